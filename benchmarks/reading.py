@@ -14,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.common import print_table
-from elmedge.streams.loading import load_dataset
-from elmedge.tables.options import ReadOptions
-from elmedge.tables.roles import Roles
-from elmedge.tables.table import open_table
+from elmedge.data.for_training import load_dataset
+from elmedge.data.formats.options import ReadOptions
+from elmedge.data.formats.table import open_table
+from elmedge.data.infer.roles import Roles
 
 
 def make_tables(rows: int) -> dict[str, pd.DataFrame]:

@@ -20,7 +20,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from benchmarks.common import print_table
 from elmedge import ELMClassifier
-from elmedge.maths.sums import Nodes, accumulate
+from elmedge.solvers.sums import Nodes, accumulate
 
 NODES = 1000
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
 from elmedge_runtime.arrays import Array, Floats, Ints
-from elmedge_runtime.schema import Schema
+from elmedge_runtime.model.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ Total = TypeVar("Total", bound=Addable)
 
 
 @dataclass(frozen=True)
-class Several:
+class Totals:
     """Totals that are gathered in one pass, and add up side by side."""
 
     parts: tuple[Any, ...]

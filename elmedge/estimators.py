@@ -13,16 +13,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from elmedge import estimator_inputs as inputs
+from elmedge.data import in_memory as inputs
 from elmedge.recipe import ClassWeight, FusionChoice, Method, Recipe, Ridge, parse_size
 from elmedge.training import fit_model, fit_stream, update_model
 from elmedge_exporters.skl2onnx_adapter import register_converters
 from elmedge_runtime.arrays import Array, Floats
-from elmedge_runtime.elmfile import load_model, save_model
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.model import Activation, Model
-from elmedge_runtime.schema import Schema, Task
+from elmedge_runtime.files.elm import load_model, save_model
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.model import Activation, Model
+from elmedge_runtime.model.schema import Schema, Task
 
 Seed = int | np.random.RandomState | None
 
@@ -56,7 +56,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             return self._fit(self._recipe(), X, y, sample_weight, groups, times)
         if not (sample_weight is None and groups is None and times is None):
             raise DataError("With Dask input, fit takes X and y alone. `elmedge train --scheduler` takes the rest.")
-        from elmedge.streams.dask_stream import type_dask
+        from elmedge.data.streams.dask_stream import type_dask
 
         recipe = self._recipe()
         stream, typing = type_dask(X, y, task=self._task, seed=recipe.seed)

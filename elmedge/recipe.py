@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from elmedge_runtime.model import Activation
-from elmedge_runtime.schema import Label
+from elmedge_runtime.model.model import Activation
+from elmedge_runtime.model.schema import Label
 
 Method = Literal["auto", "fi-elm", "mv-elm", "elm"]
 FusionChoice = Literal["choquet", "vote", "mean"]

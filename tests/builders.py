@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from elmedge.maths.measure import proportional_densities, solve_lambda
-from elmedge_runtime.model import Fusion, Member, Model, Transform, count_inputs
-from elmedge_runtime.schema import Column, Schema
+from elmedge.fusion.measure import proportional_densities, solve_lambda
+from elmedge_runtime.model.model import Fusion, Member, Model, Transform, count_inputs
+from elmedge_runtime.model.schema import Column, Schema
 
 
 def random_model(

@@ -21,12 +21,7 @@ def imported(folder):
     [
         ("runtime/elmedge_runtime", {"elmedge_runtime", "numpy", "onnxruntime"}),
         ("exporters/elmedge_exporters", {"elmedge_exporters", "elmedge_runtime", "numpy", "onnx", "skl2onnx"}),
-        ("elmedge/maths", {"elmedge", "elmedge_runtime", "numpy", "scipy"}),
     ],
 )
 def test_a_package_imports_only_what_lies_below_it(folder, allowed):
     assert {name.partition(".")[0] for name in imported(folder)} - sys.stdlib_module_names <= allowed
-
-
-def test_the_mathematics_knows_nothing_else_of_elmedge():
-    assert all(name.startswith("elmedge.maths") for name in imported("elmedge/maths") if name.startswith("elmedge."))

@@ -17,7 +17,7 @@ from elmedge.cli.options import json_option, model_argument, threads_option
 @json_option
 def command(model: str, seconds: float, threads: int, as_json: bool) -> None:
     """Measure the load time, latency, throughput and memory of MODEL on this machine."""
-    from elmedge_runtime.timing import time_model
+    from elmedge_runtime.serve.timing import time_model
 
     timing = time_model(model, seconds, threads)
     if as_json:

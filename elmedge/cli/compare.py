@@ -7,11 +7,11 @@ import click
 from elmedge.cli.console import note, print_json, progress_bar, say, warn
 from elmedge.cli.evaluate import name_files, print_listing, report_option, unseen_class_warnings, write_report
 from elmedge.cli.options import column_options, data_argument, json_option, make_recipe, reading_options, seed_option
-from elmedge.tables.options import ReadOptions
+from elmedge.data.formats.options import ReadOptions
 
 if TYPE_CHECKING:
+    from elmedge.data.infer.roles import Roles
     from elmedge.evaluation.comparison import Comparison
-    from elmedge.tables.roles import Roles
 
 _METHODS = ("elm", "mv-elm", "fi-elm", "auto", "auto-mean", "mlp", "random-forest")
 
@@ -47,12 +47,12 @@ def command(
     except ValueError as error:
         raise click.UsageError(str(error)) from None
 
-    from elmedge.cli.loading import load_training_data, open_data
     from elmedge.cli.outputs import check_output
+    from elmedge.cli.reading import load_training_data, open_data
+    from elmedge.data.formats.table import expand
+    from elmedge.data.labelled import LabelledTable
     from elmedge.evaluation.comparison import compare
-    from elmedge.evaluation.evaluation import LabelledTable
-    from elmedge.evaluation.verdicts import left_out_messages
-    from elmedge.tables.table import expand
+    from elmedge.reports.verdicts import left_out_messages
 
     if report is not None:
         check_output(report, expand([*data, test] if test else data))
@@ -78,7 +78,7 @@ def command(
     else:
         _print_comparison(result)
     if report:
-        from elmedge.evaluation.comparison_report import comparison_page
+        from elmedge.reports.comparison_page import comparison_page
 
         title = f"Methods compared on {name_files(data)}"
         write_report(report, comparison_page(title, result, [*typing.warnings, *unused, *warnings]))
@@ -86,7 +86,7 @@ def command(
 
 def _print_comparison(result: "Comparison") -> None:
     from elmedge.cli.summary import describe_target
-    from elmedge.evaluation.verdicts import TEST_TITLE, method_listing, verdict_listing
+    from elmedge.reports.verdicts import TEST_TITLE, method_listing, verdict_listing
 
     say(f"{describe_target(result.schema)}.")
     say(f"{result.rows:,} rows; {result.how}. Scores are mean ± standard deviation.")

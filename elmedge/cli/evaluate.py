@@ -8,13 +8,13 @@ import click
 
 from elmedge.cli.console import note, print_json, print_table, progress_bar, say, warn
 from elmedge.cli.options import data_argument, json_option, model_argument, reading_options, threads_option
-from elmedge.tables.options import ReadOptions
+from elmedge.data.formats.options import ReadOptions
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from elmedge.evaluation.listings import Listing
     from elmedge.evaluation.scores import Scores
+    from elmedge.reports.listings import Listing
 
 report_option = click.option("--report", type=click.Path(), metavar="FILE", help="Also write this HTML page.")
 
@@ -30,13 +30,14 @@ def command(
     model: str, data: tuple[str, ...], report: str | None, threads: int, reading: ReadOptions, as_json: bool
 ) -> None:
     """Score MODEL, a .elm or .onnx file, on the rows of DATA, which must have the target's column."""
-    from elmedge.cli.loading import open_data
     from elmedge.cli.outputs import check_output
-    from elmedge.evaluation.evaluation import LabelledTable, at_each_precision, evaluate
-    from elmedge.tables.table import expand
+    from elmedge.cli.reading import open_data
+    from elmedge.data.formats.table import expand
+    from elmedge.data.labelled import LabelledTable
+    from elmedge.evaluation.evaluation import at_each_precision, evaluate
     from elmedge_runtime import Predictor
-    from elmedge_runtime.document import read_precision
-    from elmedge_runtime.elmfile import load_model
+    from elmedge_runtime.files.document import read_precision
+    from elmedge_runtime.files.elm import load_model
 
     if report is not None:
         check_output(report, [model, *expand(data)])
@@ -59,8 +60,8 @@ def command(
     else:
         _print_scores(result.scores)
     if report:
-        from elmedge.evaluation.report import evaluation_page
-        from elmedge_exporters.onnx_file import build_onnx
+        from elmedge.reports.evaluation_page import evaluation_page
+        from elmedge_exporters.onnx.file import build_onnx
 
         sizes = {precision: len(build_onnx(variant)) for precision, variant in variants.items()}
         sizes = sizes or {read_precision(predictor.document): os.path.getsize(model)}
@@ -69,8 +70,8 @@ def command(
 
 
 def unseen_class_warnings(scores: "Scores") -> list[str]:
-    from elmedge.tables.plan import counted
-    from elmedge_runtime.schema import listed
+    from elmedge.data.infer.plan import counted
+    from elmedge_runtime.model.schema import listed
 
     unseen = scores.summary().get("unseen_classes")
     if not unseen:
@@ -89,7 +90,7 @@ def print_listing(listing: "Listing") -> None:
 
 
 def write_report(path: str, page: bytes) -> None:
-    from elmedge_runtime.atomic import atomic_write
+    from elmedge_runtime.files.atomic import atomic_write
 
     with atomic_write(path) as file:
         file.write(page)
@@ -97,9 +98,9 @@ def write_report(path: str, page: bytes) -> None:
 
 
 def _print_scores(scores: "Scores") -> None:
-    from elmedge.evaluation import listings
+    from elmedge.data.infer.plan import counted
     from elmedge.evaluation.scores import ValueScores
-    from elmedge.tables.plan import counted
+    from elmedge.reports import listings
 
     if isinstance(scores, ValueScores):
         say(f"Errors on {counted(scores.rows, 'row')}:")

@@ -29,7 +29,7 @@ def command(model: str, output: str, weights: Any, inline: bool, name: str | Non
     """Write the .elm file MODEL as ONNX or as C, once the result has been checked against it."""
     from elmedge.cli.outputs import check_output
     from elmedge.exporting import export, export_format
-    from elmedge_runtime.elmfile import load_model
+    from elmedge_runtime.files.elm import load_model
 
     check_output(output, [model])
     try:

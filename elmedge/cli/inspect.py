@@ -15,9 +15,9 @@ def command(model: str, as_json: bool) -> None:
     """Show the columns, classes and members of MODEL, a .elm or .onnx file."""
     from elmedge.cli.summary import describe_target, print_columns, print_members, size_text
     from elmedge_runtime import Predictor
-    from elmedge_runtime.document import read_fusion, read_precision, read_training
     from elmedge_runtime.errors import ModelFileError
-    from elmedge_runtime.schema import listed
+    from elmedge_runtime.files.document import read_fusion, read_precision, read_training
+    from elmedge_runtime.model.schema import listed
 
     predictor = Predictor(model)
     document, schema, size = predictor.document, predictor.schema, os.path.getsize(model)

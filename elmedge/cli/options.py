@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from elmedge.cli.console import decoded
-from elmedge.tables.options import ReadOptions
+from elmedge.data.formats.options import ReadOptions
 
 if TYPE_CHECKING:
     from elmedge.recipe import Recipe
@@ -94,7 +94,7 @@ reading_options = _bundle(
 
 
 def _roles(task: str, **settings: Any) -> object:
-    from elmedge.tables.roles import Roles
+    from elmedge.data.infer.roles import Roles
 
     if settings["group"] and settings["time"]:
         raise ValueError("Validation goes by --group or by --time, not both.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.records import refuse_overwrite
+from elmedge_runtime.serve.records import refuse_overwrite
 
 
 def check_output(output: str, inputs: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ import click
 
 from elmedge.cli.console import note, progress_bar, warn
 from elmedge.cli.options import column_option, data_argument, model_argument, reading_options, threads_option
-from elmedge.tables.options import ReadOptions
+from elmedge.data.formats.options import ReadOptions
 
 _MOST_CELLS_WRITTEN_AT_ONCE = 200_000
 
@@ -37,14 +37,14 @@ def command(
     if suffix in (".xlsx", ".xls", ".parquet", ".gz", ".tsv", ".elm", ".onnx"):
         raise click.UsageError(f"predict writes CSV or JSON Lines, so the output cannot be a {suffix} file.")
 
-    from elmedge.cli.loading import open_for_model
     from elmedge.cli.outputs import check_output
-    from elmedge.tables.cells import plain_values
-    from elmedge.tables.plan import counted
-    from elmedge.tables.roles import resolve_names
-    from elmedge.tables.table import expand
+    from elmedge.cli.reading import open_for_model
+    from elmedge.data.formats.cells import plain_values
+    from elmedge.data.formats.table import expand
+    from elmedge.data.infer.plan import counted
+    from elmedge.data.infer.roles import resolve_names
     from elmedge_runtime import Predictor
-    from elmedge_runtime.records import open_records
+    from elmedge_runtime.serve.records import open_records
 
     if output:
         check_output(output, [model, *expand(data)])

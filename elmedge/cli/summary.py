@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from elmedge.cli.console import print_table, say
-from elmedge_runtime.schema import Column, Schema, listed
+from elmedge_runtime.model.schema import Column, Schema, listed
 
 
 def size_text(size: int) -> str:

@@ -11,12 +11,12 @@ import click
 
 from elmedge.cli.console import print_json, progress_bar, say, warn
 from elmedge.cli.options import column_options, data_argument, json_option, reading_options, recipe_options
-from elmedge.tables.options import ReadOptions
+from elmedge.data.formats.options import ReadOptions
 
 if TYPE_CHECKING:
+    from elmedge.data.infer.plan import Typing
+    from elmedge.data.infer.roles import Roles
     from elmedge.recipe import Recipe
-    from elmedge.tables.plan import Typing
-    from elmedge.tables.roles import Roles
 
 _MOST_COLUMNS_SHOWN = 40
 
@@ -42,15 +42,15 @@ def command(
     if Path(output).suffix.lower() in (".onnx", ".c"):
         raise click.UsageError(f"train writes a .elm file. Make {output} from it with `elmedge export`.")
 
-    from elmedge.cli.loading import open_data
     from elmedge.cli.outputs import check_output
+    from elmedge.cli.reading import open_data
     from elmedge.cli.summary import print_members, size_text
+    from elmedge.data.for_training import load_rows
+    from elmedge.data.formats.table import expand
+    from elmedge.data.streams.cluster import connect
     from elmedge.dataset import Dataset
-    from elmedge.streams.cluster import connect
-    from elmedge.streams.loading import load_rows
-    from elmedge.tables.table import expand
-    from elmedge_runtime.document import describe
-    from elmedge_runtime.elmfile import save_model
+    from elmedge_runtime.files.document import describe
+    from elmedge_runtime.files.elm import save_model
 
     check_output(output, expand(data))
     start = time.perf_counter()

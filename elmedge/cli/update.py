@@ -7,7 +7,7 @@ import click
 
 from elmedge.cli.console import print_json, print_table, progress_bar, say, warn
 from elmedge.cli.options import column_option, data_argument, json_option, model_argument, reading_options
-from elmedge.tables.options import ReadOptions
+from elmedge.data.formats.options import ReadOptions
 
 _UNWEIGHTED = "Earlier rows had weights, and each new row got a weight of 1. To weight them, give --sample-weight."
 
@@ -43,14 +43,14 @@ def command(
     if Path(model).suffix.lower() == ".onnx":
         raise click.ClickException("An ONNX file cannot be updated. Update its .elm file, and export that again.")
 
-    from elmedge.cli.loading import open_for_model
     from elmedge.cli.outputs import check_output
-    from elmedge.tables.table import expand
+    from elmedge.cli.reading import open_for_model
+    from elmedge.data.formats.table import expand
     from elmedge.training import update_model
     from elmedge.training.memory import Memory, marked_weighted
-    from elmedge_runtime.document import describe
-    from elmedge_runtime.elmfile import load_model, save_model
-    from elmedge_runtime.schema import listed
+    from elmedge_runtime.files.document import describe
+    from elmedge_runtime.files.elm import load_model, save_model
+    from elmedge_runtime.model.schema import listed
 
     check_output(output, expand(data))
     old = load_model(model)

@@ -9,13 +9,13 @@ import click
 from elmedge.cli.console import print_json, say
 from elmedge.cli.export import describe_parity
 from elmedge.cli.options import json_option, model_argument, reading_options, threads_option
-from elmedge.tables.options import ReadOptions
+from elmedge.data.formats.options import ReadOptions
 
 if TYPE_CHECKING:
     from elmedge_exporters.parity import Parity
     from elmedge_runtime import Predictor
     from elmedge_runtime.arrays import Floats
-    from elmedge_runtime.model import Model
+    from elmedge_runtime.model.model import Model
 
 _SYNTHETIC_ROWS = 1_000
 
@@ -38,7 +38,7 @@ def command(
         raise click.UsageError("DATA is for comparing two models. Add --against model.elm, or leave DATA out.")
 
     from elmedge_runtime import Predictor
-    from elmedge_runtime.selftest import self_test
+    from elmedge_runtime.serve.selftest import self_test
 
     predictor = Predictor(model, threads=threads)
     probes = self_test(predictor)
@@ -56,12 +56,12 @@ def command(
 
 
 def _compare(predictor: "Predictor", path: str, against: str, data: tuple[str, ...], reading: ReadOptions) -> "Parity":
-    from elmedge.cli.loading import open_for_model
+    from elmedge.cli.reading import open_for_model
     from elmedge_exporters.rounding import round_weights
-    from elmedge_runtime.document import read_precision
-    from elmedge_runtime.elmfile import load_model
     from elmedge_runtime.errors import DataError
-    from elmedge_runtime.synthetic import synthetic_rows
+    from elmedge_runtime.files.document import read_precision
+    from elmedge_runtime.files.elm import load_model
+    from elmedge_runtime.model.synthetic import synthetic_rows
 
     reference, schema = load_model(against), predictor.schema
     ports = [([(c.name, c.categories) for c in s.columns], s.targets, s.classes) for s in (schema, reference.schema)]
@@ -80,7 +80,7 @@ def _compare(predictor: "Predictor", path: str, against: str, data: tuple[str, .
 
 def _parity(predictor: "Predictor", reference: "Model", blocks: "Iterable[Floats]") -> "Parity":
     from elmedge_exporters.parity import Parity, measure_parity
-    from elmedge_runtime.predictor import outputs_of
+    from elmedge_runtime.serve.predictor import outputs_of
 
     parts = [measure_parity(reference, rows, outputs_of(predictor.run_features(rows))) for rows in filter(len, blocks)]
     return Parity(

@@ -16,9 +16,9 @@ from elmedge.evaluation.splits import describe_splits, make_splits
 from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model import Model
-from elmedge_runtime.schema import Schema
-from elmedge_runtime.session import INPUT, open_session
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.serve.session import INPUT, open_session
 
 _PUBLISHED_PAIRS = (("fi-elm", "mv-elm"), ("fi-elm", "elm"))
 _TIMED_ROWS, _TIMED_ROUNDS = 32, 20

@@ -16,14 +16,14 @@ from elmedge.recipe import Recipe
 from elmedge.training import fit_model
 from elmedge.training.rows import TargetCoding
 from elmedge_exporters.lowering import lower
+from elmedge_exporters.onnx.file import build_onnx
 from elmedge_exporters.onnx_builder import OPSET
-from elmedge_exporters.onnx_file import build_onnx
 from elmedge_runtime.arrays import Array, Floats
-from elmedge_runtime.encoding import Encoding
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.model import Model, Transform
-from elmedge_runtime.session import INPUT
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.model import Model, Transform
+from elmedge_runtime.model.row import Encoding
+from elmedge_runtime.serve.session import INPUT
 
 TITLES = {
     "elm": "ELM",

@@ -6,7 +6,7 @@ import numpy as np
 
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats, Ints
-from elmedge_runtime.schema import Label, Schema
+from elmedge_runtime.model.schema import Label, Schema
 
 _BINS = 10
 _SAMPLED_ROWS = 1_500

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from elmedge.training.fusing import make_fusion
-from elmedge_exporters.onnx_file import build_onnx
+from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model import FusionKind, Member, Model, Precision
+from elmedge_runtime.model.model import FusionKind, Member, Model, Precision
 
 ALL_PRECISIONS: tuple[Precision, ...] = ("float32", "float16", "int8")
 # The longest that the facts about a fit can be, as they stand in the file's metadata.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.model import Model
+from elmedge_runtime.model.model import Model
 
 Solver = Literal["logistic", "ridge"]
 

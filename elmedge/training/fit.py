@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from elmedge.dataset import Dataset, Stream
-from elmedge.maths.quantising import relu_balance, round_with_feedback
-from elmedge.maths.ridge import CholeskyRidge
+from elmedge.methods.auto import draft_auto
+from elmedge.methods.published import draft_published
 from elmedge.recipe import Progress, Recipe, no_progress
-from elmedge.training.auto import draft_auto
+from elmedge.solvers.quantising import relu_balance, round_with_feedback
+from elmedge.solvers.ridge import CholeskyRidge
 from elmedge.training.budget import ALL_PRECISIONS, Budget
 from elmedge.training.draft import Draft
 from elmedge.training.fusing import fusion_kind
 from elmedge.training.memory import Memory
 from elmedge.training.passes import HeldStream, logistic_solutions, ridge_sums, sample_of
 from elmedge.training.problem import Posing, make_member, nodes_of, solution_of
-from elmedge.training.published import draft_published
 from elmedge.training.rows import (
     TargetCoding,
     apply_class_weights,
@@ -29,8 +29,8 @@ from elmedge.training.scaling import range_transforms, robust_transforms
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.limits import MAX_MEMBERS
-from elmedge_runtime.model import Fusion, Model
+from elmedge_runtime.files.limits import MAX_MEMBERS
+from elmedge_runtime.model.model import Fusion, Model
 
 # The default method keeps H in memory while it grows members, so it grows them on no more than this.
 _GROWING_ROWS, _GROWING_CELLS = 50_000, 50_000_000

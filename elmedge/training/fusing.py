@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from elmedge.maths.measure import proportional_densities, solve_lambda
+from elmedge.fusion.measure import proportional_densities, solve_lambda
 from elmedge.recipe import Recipe
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.model import Fusion, FusionKind
+from elmedge_runtime.model.model import Fusion, FusionKind
 
 
 def fusion_kind(recipe: Recipe, classes: bool) -> FusionKind:

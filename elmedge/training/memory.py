@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from elmedge.maths.sums import Sums
+from elmedge.solvers.sums import Sums
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError, ModelFileError
-from elmedge_runtime.model import Model
+from elmedge_runtime.model.model import Model
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,11 @@ from itertools import count
 import numpy as np
 from scipy.linalg import block_diag
 
-from elmedge.dataset import Dataset, Several, Stream, Total
-from elmedge.maths import logistic
-from elmedge.maths.selection import importance_sample, whitening
-from elmedge.maths.sums import BLOCK_ROWS, Nodes, Sums, accumulate
+from elmedge.dataset import Dataset, Stream, Total, Totals
+from elmedge.nodes.selection import importance_sample, whitening
 from elmedge.recipe import Progress
+from elmedge.solvers import logistic
+from elmedge.solvers.sums import BLOCK_ROWS, Nodes, Sums, accumulate
 from elmedge.training.problem import Posing, Problem
 from elmedge.training.rows import weights_of
 from elmedge_runtime.arrays import Floats
@@ -63,11 +63,11 @@ def ridge_sums(stream: Stream, posing: Posing, layers: Sequence[Nodes]) -> tuple
     return stream.total(partial(_block_sums, posing, tuple(layers)), "summing rows").parts if layers else ()
 
 
-def _block_sums(posing: Posing, layers: tuple[Nodes, ...], block: Dataset) -> Several:
+def _block_sums(posing: Posing, layers: tuple[Nodes, ...], block: Dataset) -> Totals:
     return reduce(
         operator.add,
         (
-            Several(tuple(accumulate(nodes, p.inputs, p.targets, p.weights) for nodes in layers))
+            Totals(tuple(accumulate(nodes, p.inputs, p.targets, p.weights) for nodes in layers))
             for p in pieces(block, posing)
         ),
     )

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.maths.sums import Nodes
+from elmedge.solvers.sums import Nodes
 from elmedge.training.rows import TargetCoding, apply_class_weights, weights_of
 from elmedge_runtime.arrays import Array, Floats
-from elmedge_runtime.encoding import Encoding
-from elmedge_runtime.model import Member, Model, Transform
+from elmedge_runtime.model.model import Member, Model, Transform
+from elmedge_runtime.model.row import Encoding
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.limits import exceeded_limit
-from elmedge_runtime.schema import listed
+from elmedge_runtime.files.limits import exceeded_limit
+from elmedge_runtime.model.schema import listed
 
 # With fewer distinct rows than this share, the data is discrete and new rows will be repeats too.
 _MOSTLY_REPEATS = 0.25

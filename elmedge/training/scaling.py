@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model import Transform
+from elmedge_runtime.model.model import Transform
 
 # A change of category then weighs about as much as two standard deviations of a number.
 _ONEHOT_GAIN = 1.5

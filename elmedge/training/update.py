@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.maths.ridge import CholeskyRidge
-from elmedge.maths.sums import Sums, accumulate
+from elmedge.solvers.ridge import CholeskyRidge
+from elmedge.solvers.sums import Sums, accumulate
 from elmedge.training.fusing import make_fusion
 from elmedge.training.memory import Memory
 from elmedge.training.passes import pieces
@@ -15,10 +15,10 @@ from elmedge.training.problem import Posing, coding_of, make_member, nodes_of
 from elmedge.training.rows import TargetCoding, require_within_limits, state_bytes, weights_of
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError, ModelFileError
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.fusion import fuse
-from elmedge_runtime.model import Model
-from elmedge_runtime.schema import Column, Label, Schema
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.fusion import fuse
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.schema import Column, Label, Schema
 
 # A member's earlier merit counts as this many rows, so that an update of one row cannot zero a density.
 _EARLIER_ROWS = 20

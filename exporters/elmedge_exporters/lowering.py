@@ -15,10 +15,10 @@ import numpy as np
 
 from elmedge_exporters.rounding import Stored, round_weights, store
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.encoding import Encoding
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.model import Activation, Model, Precision
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.model import Activation, Model, Precision
+from elmedge_runtime.model.row import Encoding
+from elmedge_runtime.model.synthetic import synthetic_rows
 
 FloatType = Literal["float32", "float64"]
 

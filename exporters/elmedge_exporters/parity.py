@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from elmedge_runtime.arrays import Bools, Floats, Ints
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.model import Model
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.synthetic import synthetic_rows
 
 TOLERANCE = 1e-4
 TIE_MARGIN = 2e-4

@@ -6,8 +6,8 @@ from pathlib import Path
 from elmedge_exporters.lowering import FloatType
 from elmedge_exporters.parity import Parity, measure_parity
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.model import Model, Precision
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.model import Model, Precision
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model import Model, Precision
+from elmedge_runtime.model.model import Model, Precision
 
 
 @dataclass(frozen=True, eq=False)

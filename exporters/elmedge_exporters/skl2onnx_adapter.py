@@ -13,7 +13,7 @@ def register_converters(classifiers: Sequence[type], regressors: Sequence[type])
     """Register estimator classes that have a `model_` once fitted, now or when skl2onnx is imported."""
 
     def register() -> None:
-        from elmedge_exporters.skl2onnx_converter import register_now
+        from elmedge_exporters.onnx.skl2onnx_converter import register_now
 
         register_now(classifiers, regressors)
 

@@ -1,6 +1,6 @@
 """Holds and runs an elmedge model. Needs NumPy, and onnxruntime for .onnx files."""
 
 from elmedge_runtime.errors import DataError, DataWarning, ModelFileError
-from elmedge_runtime.predictor import Prediction, Predictions, Predictor
+from elmedge_runtime.serve.predictor import Prediction, Predictions, Predictor
 
 __all__ = ["DataError", "DataWarning", "ModelFileError", "Prediction", "Predictions", "Predictor"]

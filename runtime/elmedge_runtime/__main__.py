@@ -10,13 +10,13 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from elmedge_runtime.answering import answer_lines
 from elmedge_runtime.errors import DataError, ModelFileError
-from elmedge_runtime.lines import LineReader
-from elmedge_runtime.predictor import Predictor
-from elmedge_runtime.records import open_records, refuse_overwrite
-from elmedge_runtime.selftest import self_test
-from elmedge_runtime.timing import time_model
+from elmedge_runtime.serve.answering import answer_lines
+from elmedge_runtime.serve.lines import LineReader
+from elmedge_runtime.serve.predictor import Predictor
+from elmedge_runtime.serve.records import open_records, refuse_overwrite
+from elmedge_runtime.serve.selftest import self_test
+from elmedge_runtime.serve.timing import time_model
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,16 +56,16 @@ def _predict(args: argparse.Namespace) -> int:
         )
         as_json = args.json or (lines.is_json and not (args.output or "").lower().endswith(".csv"))
         with open_records(args.output, predictor.schema, args.keep, as_json) as writer:
-            tally = answer_lines(predictor, lines, writer, stream)
+            counts = answer_lines(predictor, lines, writer, stream)
     for count, what in (
         (lines.empty_rows, "Rows of nothing but separators, passed over"),
-        (tally.marked_missing, "Cells such as n/a or #DIV/0!, read as missing"),
-        (tally.warned, "Rows with a warning"),
-        (tally.errors, "Lines with an error and no prediction"),
+        (counts.marked_missing, "Cells such as n/a or #DIV/0!, read as missing"),
+        (counts.warned, "Rows with a warning"),
+        (counts.errors, "Lines with an error and no prediction"),
     ):
         if count:
             _tell(f"Warning: {what}: {count:,}.")
-    return int(tally.errors > 0)
+    return int(counts.errors > 0)
 
 
 def _verify(args: argparse.Namespace) -> int:

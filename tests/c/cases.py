@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from elmedge_runtime.model import Transform
-from elmedge_runtime.schema import Column
+from elmedge_runtime.model.model import Transform
+from elmedge_runtime.model.schema import Column
 from tests.builders import random_model
 
 EVERY_ACTIVATION = ("tanh", "sigmoid", "relu")

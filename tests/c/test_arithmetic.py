@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 import elmedge
-from elmedge.maths.measure import solve_lambda
-from elmedge_exporters.c_check import run_source
-from elmedge_exporters.c_layout import lay_out
-from elmedge_exporters.c_source import write_source
+from elmedge.fusion.measure import solve_lambda
+from elmedge_exporters.c.check import run_source
+from elmedge_exporters.c.source import write_source
+from elmedge_exporters.kinds.dense import lay_out
 from elmedge_exporters.parity import measure_parity
 from elmedge_exporters.rounding import round_weights
-from elmedge_runtime.model import Fusion, Member, Transform
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_runtime.model.model import Fusion, Member, Transform
+from elmedge_runtime.model.synthetic import synthetic_rows
 from tests.builders import random_model
 from tests.c.cases import CASES, STRICT, mixed_model
 

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elmedge_exporters.c_file import export_c
+from elmedge_exporters.c.file import export_c
 from elmedge_exporters.c_text import comment_text, number_literals, string_literal
 from elmedge_exporters.parity import ParityError
 from elmedge_runtime import DataError
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.schema import Column
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.schema import Column
 from tests.builders import random_model
 from tests.c.cases import CASES, STRICT
 

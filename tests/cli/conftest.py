@@ -1,7 +1,7 @@
 import pytest
 
 from tests.cli.running import QUICK, run
-from tests.tables.samples import fans
+from tests.data.samples import fans
 
 
 @pytest.fixture(autouse=True)

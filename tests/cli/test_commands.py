@@ -12,9 +12,9 @@ import pytest
 
 import elmedge
 from elmedge_runtime import Predictor
-from elmedge_runtime.elmfile import load_model
+from elmedge_runtime.files.elm import load_model
 from tests.cli.running import QUICK, predictions, run
-from tests.tables.samples import fans
+from tests.data.samples import fans
 
 TRAIN = "train fans.csv --target fault -o m.elm"
 

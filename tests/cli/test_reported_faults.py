@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from elmedge_runtime import Predictor
-from elmedge_runtime.elmfile import save_model
+from elmedge_runtime.files.elm import save_model
 from tests.builders import random_model
 from tests.cli.running import ASCII_LOCALE, PROGRAM, QUICK, predictions, run, through_onnx
 

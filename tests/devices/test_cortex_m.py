@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import elmedge
-from elmedge_exporters.c_file import export_c
-from elmedge_exporters.c_layout import lay_out
+from elmedge_exporters.c.file import export_c
+from elmedge_exporters.kinds.dense import lay_out
 from elmedge_exporters.parity import measure_parity
-from elmedge_runtime.inputs import to_features
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_runtime.model.synthetic import synthetic_rows
+from elmedge_runtime.serve.inputs import to_features
 from tests.builders import random_model
 from tests.c.cases import CASES, STRICT
 from tests.devices.cortex_m import CORES, Subject, exported_subject

@@ -12,12 +12,12 @@ import pandas as pd
 from sklearn.datasets import load_digits
 
 import elmedge
-from elmedge_exporters.onnx_file import export_onnx
+from elmedge_exporters.onnx.file import export_onnx
 from elmedge_exporters.parity import measure_parity
 from elmedge_exporters.rounding import round_weights
-from elmedge_runtime.elmfile import save_model
-from elmedge_runtime.inputs import to_features
-from elmedge_runtime.model import Model
+from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.serve.inputs import to_features
 
 HERE = Path(__file__).parent
 DEVICES = HERE.parents[1] / ".devices"

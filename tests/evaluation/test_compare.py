@@ -14,9 +14,9 @@ from elmedge.evaluation.contenders import TITLES, FittedElm, FittedPeer
 from elmedge.evaluation.significance import corrected_t_test
 from elmedge.evaluation.splits import make_splits
 from elmedge_runtime import DataError
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.session import open_session
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.synthetic import synthetic_rows
+from elmedge_runtime.serve.session import open_session
 from tests.builders import random_model
 from tests.evaluation.helpers import pump_table, run, run_json, write
 

@@ -7,10 +7,10 @@ import matplotlib
 import pandas as pd
 import pytest
 
-from elmedge_exporters.onnx_file import export_onnx
-from elmedge_runtime.elmfile import save_model
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_exporters.onnx.file import export_onnx
+from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.synthetic import synthetic_rows
 from tests.builders import random_model
 from tests.evaluation.helpers import pump_table, run, run_json, write
 

@@ -9,7 +9,7 @@ import pytest
 import elmedge
 from elmedge_runtime import Predictor
 from elmedge_runtime.__main__ import main
-from elmedge_runtime.document import FORMAT_VERSION
+from elmedge_runtime.files.document import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 FILES = sorted([*HERE.glob("v*/*.elm"), *HERE.glob("v*/*.onnx")])

@@ -6,15 +6,15 @@ from scipy.optimize import minimize, minimize_scalar
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from elmedge.maths import logistic
-from elmedge.maths.calibration import Truth, fit_densities, fit_temperature
-from elmedge.maths.drawing import Family, draw_nodes, rival_rows
-from elmedge.maths.measure import solve_lambda
-from elmedge.maths.quantising import round_with_feedback
-from elmedge.maths.selection import forward_select, importance_sample, whitening
-from elmedge.maths.sums import Nodes
+from elmedge.fusion.calibration import Truth, fit_densities, fit_temperature
+from elmedge.fusion.measure import solve_lambda
+from elmedge.nodes.drawing import Family, draw_nodes, rival_rows
+from elmedge.nodes.selection import forward_select, importance_sample, whitening
+from elmedge.solvers import logistic
+from elmedge.solvers.quantising import round_with_feedback
+from elmedge.solvers.sums import Nodes
 from elmedge_exporters.rounding import store
-from elmedge_runtime.fusion import choquet
+from elmedge_runtime.model.fusion import choquet
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elmedge.maths.measure import MAX_DENSITY, proportional_densities, solve_lambda
-from elmedge_runtime.fusion import choquet, vote
+from elmedge.fusion.measure import MAX_DENSITY, proportional_densities, solve_lambda
+from elmedge_runtime.model.fusion import choquet, vote
 
 members = st.lists(st.tuples(st.floats(0.01, 0.95), st.floats(-5, 5)), min_size=2, max_size=7)
 

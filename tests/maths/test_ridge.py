@@ -5,10 +5,10 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
-from elmedge.maths.ridge import CholeskyRidge, apply_solution
-from elmedge.maths.sums import Nodes, accumulate, float32_suffices
+from elmedge.methods.ridge_member import RIDGES, fit_leave_one_out
+from elmedge.solvers.ridge import CholeskyRidge, apply_solution
+from elmedge.solvers.sums import Nodes, accumulate, float32_suffices
 from elmedge.training.problem import Problem
-from elmedge.training.ridge_member import RIDGES, fit_leave_one_out
 
 ACTIVATIONS = {"sigmoid": lambda z: 1 / (1 + np.exp(-z)), "tanh": np.tanh, "relu": lambda z: z * (z > 0)}
 

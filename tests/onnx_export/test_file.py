@@ -9,13 +9,13 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from elmedge.maths.measure import solve_lambda
+from elmedge.fusion.measure import solve_lambda
 from elmedge_exporters import ParityError
-from elmedge_exporters.onnx_choquet import choquet_function
-from elmedge_exporters.onnx_file import build_onnx, export_onnx
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.session import open_session
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_exporters.onnx.choquet import choquet_function
+from elmedge_exporters.onnx.file import build_onnx, export_onnx
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.synthetic import synthetic_rows
+from elmedge_runtime.serve.session import open_session
 from tests.builders import random_model
 
 

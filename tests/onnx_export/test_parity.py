@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 
 import elmedge
-from elmedge.maths.measure import solve_lambda
-from elmedge_exporters.onnx_file import build_onnx, export_onnx
+from elmedge.fusion.measure import solve_lambda
+from elmedge_exporters.onnx.file import build_onnx, export_onnx
 from elmedge_exporters.parity import measure_parity
 from elmedge_exporters.rounding import round_weights
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.model import Fusion, Transform
-from elmedge_runtime.schema import Column
-from elmedge_runtime.session import open_session
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.model import Fusion, Transform
+from elmedge_runtime.model.schema import Column
+from elmedge_runtime.model.synthetic import synthetic_rows
+from elmedge_runtime.serve.session import open_session
 from tests.builders import random_model
 
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from elmedge import DataError, ELMClassifier, ELMEnsembleClassifier, ELMEnsembleRegressor, ELMRegressor
-from elmedge_runtime.session import open_session
+from elmedge_runtime.serve.session import open_session
 
 X = np.random.default_rng(0).normal(size=(120, 4)).astype(np.float32)
 VALUES = np.sin(X[:, 0]) + X[:, 1]

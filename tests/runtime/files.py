@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from elmedge_exporters.onnx_file import build_onnx
-from elmedge_runtime.elmfile import save_model
-from elmedge_runtime.model import Transform
-from elmedge_runtime.schema import Column
+from elmedge_exporters.onnx.file import build_onnx
+from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.model.model import Transform
+from elmedge_runtime.model.schema import Column
 from tests.builders import random_model
 
 ROWS = [

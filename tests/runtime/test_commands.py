@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from elmedge_runtime.__main__ import main
-from elmedge_runtime.forward import Forward
+from elmedge_runtime.model.forward import Forward
 from tests.builders import random_model
 from tests.cli.running import ASCII_LOCALE
 from tests.runtime.files import FEATURES, ROWS, pump_model, write

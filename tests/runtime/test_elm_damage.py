@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from elmedge_runtime import ModelFileError, Predictor
-from elmedge_runtime.atomic import atomic_write
-from elmedge_runtime.elmfile import load_model, save_model
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_runtime.files.atomic import atomic_write
+from elmedge_runtime.files.elm import load_model, save_model
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.synthetic import synthetic_rows
 from tests.builders import random_model
 
 MODEL = random_model(mixed=True, calibrated=True, nodes=(4, 3))

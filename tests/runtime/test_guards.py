@@ -7,8 +7,8 @@ import pytest
 
 import elmedge
 from elmedge_runtime import DataError, DataWarning, Predictor
-from elmedge_runtime.guards import most_missing, quiet_range
-from elmedge_runtime.schema import Column, Schema
+from elmedge_runtime.model.schema import Column, Schema
+from elmedge_runtime.serve.guards import most_missing, quiet_range
 from tests.builders import random_model
 from tests.runtime.files import ROWS, write
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 from onnx.external_data_helper import set_external_data
 
-from elmedge_exporters.onnx_file import build_onnx
+from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import DataError, ModelFileError, Predictor
-from elmedge_runtime.selftest import self_test
+from elmedge_runtime.serve.selftest import self_test
 from tests.builders import random_model
 from tests.runtime.files import ROWS, pump_model, write
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from elmedge_runtime import DataError, DataWarning, Predictor
-from elmedge_runtime.forward import Forward
-from elmedge_runtime.synthetic import synthetic_rows
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.synthetic import synthetic_rows
 from tests.builders import random_model
 from tests.runtime.files import FEATURES, ROWS, pump_model, write
 

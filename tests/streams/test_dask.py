@@ -10,15 +10,15 @@ import dask.dataframe as dd
 import numpy as np
 import pytest
 
+from elmedge.data.streams.cluster import local_cluster
+from elmedge.data.streams.dask_stream import type_dask
 from elmedge.recipe import Recipe
-from elmedge.streams.cluster import local_cluster
-from elmedge.streams.dask_stream import type_dask
 from elmedge.training import fit_stream
 from elmedge_runtime import DataError, Predictor
-from elmedge_runtime.forward import Forward
+from elmedge_runtime.model.forward import Forward
 from tests.cli.running import run
+from tests.data.samples import fans, load_frame
 from tests.streams.measures import die_midway, moments, streamed
-from tests.tables.samples import fans, load_frame
 
 FANS = fans(2_000).sort_values("fault", ignore_index=True)
 
@@ -99,7 +99,7 @@ def test_train_takes_a_schedulers_address_or_starts_its_own(client, path, monkey
 
 
 def test_an_address_where_nothing_listens_is_an_error(path, monkeypatch):
-    monkeypatch.setattr("elmedge.streams.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("elmedge.data.streams.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         flags = f"--scheduler tcp://127.0.0.1:{reserved.getsockname()[1]}"

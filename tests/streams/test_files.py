@@ -6,15 +6,16 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from elmedge.data import for_training as loading
+from elmedge.data.formats.options import ReadOptions
+from elmedge.data.formats.table import open_table
+from elmedge.data.streams import stream
 from elmedge.dataset import Dataset
-from elmedge.streams import loading, stream
-from elmedge.tables.options import ReadOptions
-from elmedge.tables.table import open_table
 from elmedge_runtime import DataError, Predictor
 from tests.cli.running import run
+from tests.data.samples import fans, load
+from tests.data.test_formats import WRITERS
 from tests.streams.measures import moments, streamed
-from tests.tables.samples import fans, load
-from tests.tables.test_formats import WRITERS
 
 WRITERS = {"csv": lambda frame, path: frame.to_csv(path, index=False)} | WRITERS
 

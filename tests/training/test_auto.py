@@ -10,7 +10,7 @@ from elmedge import DataError, ELMEnsembleClassifier, ELMEnsembleRegressor
 from elmedge.dataset import Dataset
 from elmedge.training.folds import make_folds
 from elmedge_runtime import Predictor
-from elmedge_runtime.schema import Column, Schema
+from elmedge_runtime.model.schema import Column, Schema
 from tests.training.data import pumps, rings, waves
 
 

@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe
 from elmedge.training import fit, fit_model, fit_stream
-from elmedge_runtime.encoding import Encoding
-from elmedge_runtime.forward import Forward, hidden_layer
-from elmedge_runtime.schema import Column, Schema
+from elmedge_runtime.model.forward import Forward, hidden_layer
+from elmedge_runtime.model.row import Encoding
+from elmedge_runtime.model.schema import Column, Schema
 from tests.training.data import rings
 
 SCHEMA = Schema("classification", tuple(Column(n, "numeric", low=-1, high=1) for n in "abcd"), ("y",), (0, 1, 2))

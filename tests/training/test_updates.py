@@ -11,8 +11,8 @@ import elmedge
 from elmedge import ELMClassifier, ELMEnsembleClassifier, ELMEnsembleRegressor, ModelFileError
 from elmedge.cli import main
 from elmedge_runtime import Predictor
-from elmedge_runtime.encoding import Encoding
-from elmedge_runtime.forward import hidden_layer
+from elmedge_runtime.model.forward import hidden_layer
+from elmedge_runtime.model.row import Encoding
 from tests.training.data import pumps, rings, waves
 
 

@@ -1,0 +1,1 @@
+"""Reading files of each format as blocks of cells."""

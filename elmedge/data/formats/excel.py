@@ -1,0 +1,95 @@
+"""One sheet of an Excel or OpenDocument workbook."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from elmedge.data.formats.block import Block, Origin
+from elmedge.data.formats.delimited import rows_block
+from elmedge.data.formats.header import HEAD_ROWS, Row, count_expected, find_header
+from elmedge.data.formats.options import ReadOptions
+from elmedge.data.formats.source import File
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import category_text, find_name, listed
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A workbook cannot be read in part, so its blocks are held."""
+
+    names: tuple[str, ...]
+    origin: Origin
+    held: tuple[Block, ...]
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def open(cls, file: File, options: ReadOptions, expected: Collection[str]) -> Self:
+        try:
+            with open(file.path, "rb") as stream:
+                book = CalamineWorkbook.from_filelike(stream)
+            title, notes = _choose_sheet(book, options.sheet, expected, file.name)
+            values = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+        except CalamineError as error:
+            raise DataError(
+                f"{file.name} is not a workbook that can be read ({error}). If it has a password, save it without; "
+                "if it is a zip archive, unpack it."
+            ) from None
+        name = f"{file.name}, sheet {title!r}"
+        rows = [
+            Row(line, line, [_text(value, options.decimal) for value in cells])
+            for line, cells in enumerate(values, 1)
+            if line > (options.skip_rows or 0)
+        ]
+        # A table need not start in column A.
+        margin = next((i for i in range(len(values[0]) if rows else 0) if any(row.cells[i] for row in rows)), 0)
+        rows = [replace(row, cells=row.cells[margin:]) for row in rows] if margin else rows
+        header = find_header(rows[:HEAD_ROWS], expected, options, name)
+        body = [row for row in rows if row.line >= header.first_line]
+        origin = Origin(name, "row", options.decimal, file.position, None if options.header_rows else header.first_line)
+        step = options.block_rows(len(header.names))
+        chunks = [body[start : start + step] for start in range(0, len(body), step)]
+        size = os.path.getsize(file.path)
+        blocks = tuple(rows_block(chunk, header, origin, size / len(chunks)) for chunk in chunks)
+        return cls(header.names, origin, blocks, notes + header.notes)
+
+    def blocks(self) -> Iterator[Block]:
+        return iter(self.held)
+
+    def split(self) -> list[Self]:
+        return [replace(self, held=(block,)) for block in self.held]
+
+
+def _choose_sheet(
+    book: CalamineWorkbook, wanted: str | None, expected: Collection[str], source: str
+) -> tuple[str, tuple[str, ...]]:
+    """The sheet asked for, or else the first visible one that holds the most expected names; and a note."""
+    titles = book.sheet_names
+    if wanted is not None:
+        position = find_name(wanted, titles)
+        if position is None and wanted.isdecimal() and 0 < int(wanted) <= len(titles):
+            position = int(wanted) - 1
+        if position is None:
+            raise DataError(f"{source} has no sheet {wanted!r}. Its sheets are {listed(titles, 30)}.")
+        return titles[position], ()
+    visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible] or titles
+    if len(visible) == 1:
+        return visible[0], ()
+    heads = {title: book.get_sheet_by_name(title).to_python(nrows=HEAD_ROWS) for title in visible}
+    filled = [title for title in visible if heads[title]] or visible
+    title = max(filled, key=lambda title: _merit(heads[title], expected))
+    note = f"{source}: reading sheet {title!r}, of {listed(filled)}. --sheet chooses another."
+    return title, (note,) * (len(filled) > 1)
+
+
+def _merit(head: Sequence[Sequence[object]], expected: Collection[str]) -> int:
+    return max((count_expected([str(value) for value in row], expected) for row in head[:20]), default=0)
+
+
+def _text(value: object, decimal: str | None) -> str:
+    """A cell as text. A true number takes the decimal mark that the sheet's text numbers are said to have."""
+    if isinstance(value, float):
+        return (category_text(value) or "").replace(".", decimal or ".")
+    return str(value).upper() if isinstance(value, bool) else str(value)

@@ -1,0 +1,42 @@
+"""What a reader of one file offers, whatever the format."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from elmedge.data.formats.block import Block, Origin
+
+MOST_PARTS = 64
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str
+    """What messages call it."""
+    position: int
+    compressed: bool = False
+
+
+class Part(Protocol):
+    """Rows that one process can read by itself, as often as needed. It is picklable."""
+
+    def blocks(self) -> Iterator[Block]: ...
+
+
+class Source(Part, Protocol):
+    """One file, whose header has been found."""
+
+    @property
+    def origin(self) -> Origin: ...
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the reader decided that the user should hear of."""
+
+    def split(self) -> Sequence[Part]:
+        """At most about MOST_PARTS parts that hold the same rows between them, in order."""

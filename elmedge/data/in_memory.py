@@ -1,0 +1,165 @@
+"""From what scikit-learn users pass to `fit` and `predict` to typed rows."""
+
+import numbers
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
+
+from elmedge.data.infer.columns import type_features
+from elmedge.dataset import Dataset
+from elmedge_runtime.arrays import Array, Floats, Ints
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import Column, Label, Schema, listed
+from elmedge_runtime.serve.inputs import RowReader, to_features
+
+
+def is_dask(value: object) -> bool:
+    return hasattr(value, "__dask_graph__")
+
+
+def _has_names(X: object) -> bool:
+    return isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+
+
+def _numeric_array(estimator: Any, X: Any, reset: bool) -> Floats:
+    array: Floats = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+    return array
+
+
+def training_features(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats, dict[str, str]]:
+    """The columns, features [n, columns] and left-out columns of X. Sets the estimator's `n_features_in_`."""
+    if isinstance(X, pd.DataFrame) and (_has_names(X) or not all(map(pd.api.types.is_numeric_dtype, X.dtypes))):
+        validate_data(estimator, X, skip_check_array=True)
+        if _has_names(X):
+            typed = type_features(X)
+        else:
+            # Without names, columns bind by position, so none may be left out.
+            names = [f"x{i}" for i in range(X.shape[1])]
+            typed = type_features(X.set_axis(names, axis=1), keep=names)
+        return typed.columns, typed.features, dict(typed.left_out)
+    features = _numeric_array(estimator, X, reset=True)
+    lows, highs = np.nan_to_num(np.fmin.reduce(features)), np.nan_to_num(np.fmax.reduce(features))
+    spans = zip(lows.tolist(), highs.tolist(), np.isnan(features).mean(axis=0).tolist(), strict=True)
+    return tuple(Column(f"x{i}", "numeric", (), *span) for i, span in enumerate(spans)), features, {}
+
+
+def _as_table(estimator: Any, schema: Schema, X: Any) -> Any:
+    """New rows in a form whose columns bind by name, or None where they can only be an array of numbers."""
+    if (isinstance(X, list) and len(X) > 0 and isinstance(X[0], dict)) or (schema.named and _has_names(X)):
+        return X
+    given = list(getattr(estimator, "feature_names_in_", schema.names))
+    if len(given) == len(schema.columns) and all(column.kind == "numeric" for column in schema.columns):
+        return None
+    frame = pd.DataFrame(X)
+    if frame.shape[1] != len(given):
+        raise DataError(f"X has {frame.shape[1]} features, but the model is expecting {len(given)} features.")
+    return frame.set_axis(given, axis=1)
+
+
+def prediction_features(estimator: Any, schema: Schema, X: Any) -> Floats:
+    """Features [n, columns] of new rows: by name where both sides have names, and otherwise by position."""
+    table = _as_table(estimator, schema, X)
+    return _numeric_array(estimator, X, reset=False) if table is None else to_features(schema, table)
+
+
+def unseen_categories(estimator: Any, schema: Schema, X: Any) -> list[str]:
+    """A message for each column of X that holds categories which the model does not know."""
+    table, unseen = _as_table(estimator, schema, X), defaultdict(set)
+    if any(column.kind == "category" for column in schema.columns):
+        for block in RowReader(schema).read(table)[1]:
+            for column, text in (cell for row in block.unseen.values() for cell in row.items()):
+                unseen[schema.names[column]].add(text)
+    return [f"{name!r} has new categories, which count as missing: {listed(sorted(unseen[name]))}." for name in unseen]
+
+
+def _class_labels(y: Any) -> Array:
+    """Labels [n], checked as scikit-learn checks them."""
+    if y is None:
+        raise DataError("This estimator requires y to be passed, but the target y is None.")
+    labels: Array = column_or_1d(np.asarray(y), warn=True)
+    if pd.isna(labels).any():
+        raise DataError(f"y is missing (NaN) in {pd.isna(labels).sum():,} rows. Drop them before fitting.")
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        kinds = {type(label) for label in labels}
+        if not all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
+            found = ", ".join(sorted(kind.__name__ for kind in kinds))
+            raise DataError(f"Unknown label type: y holds {found}. Labels must be all text or all numbers.")
+        if not isinstance(y, pd.Series):
+            check_classification_targets(labels)
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind not in "OUbiuf":
+        raise DataError(f"Unknown label type: y holds {labels.dtype}. Labels must be text, numbers or booleans.")
+    if labels.dtype.kind == "f":
+        check_classification_targets(check_array(labels, ensure_2d=False, input_name="y"))
+    return labels
+
+
+def class_codes(y: Any, known: tuple[Label, ...], announced: Any) -> tuple[tuple[Label, ...], Ints]:
+    """The sorted classes among y, those `known` and those `announced`; and each row's index [n] in them."""
+    codes, found = pd.factorize(_class_labels(y))
+    present = _plain(found)
+    labels = {*known, *present, *(() if announced is None else _plain(_class_labels(announced)))}
+    if len({type(label) for label in labels}) > 1:
+        raise DataError(f"y holds labels such as {present[0]!r}, of another type than the model's other classes.")
+    # A model from a file may have had classes appended, and their indices should stay while they can.
+    classes = known if len(labels) == len(known) else tuple(sorted(labels))
+    places = {label: i for i, label in enumerate(classes)}
+    return classes, np.array([places[label] for label in present], dtype=np.int64)[codes]
+
+
+def _plain(labels: Array) -> list[Label]:
+    return [str(label) if isinstance(label, str) else label for label in labels.tolist()]
+
+
+def regression_targets(y: Any) -> Floats:
+    """Targets [n] or [n, targets]."""
+    if y is None:
+        raise DataError("This estimator requires y to be passed, but the target y is None.")
+    targets: Floats = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    return targets
+
+
+def target_names(y: Any, count: int) -> tuple[str, ...]:
+    names = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+    if len(set(names)) == count and all(isinstance(name, str) for name in names):
+        return tuple(map(str, names))
+    return ("target",) if count == 1 else tuple(f"target{i}" for i in range(count))
+
+
+def make_dataset(
+    schema: Schema, features: Floats, targets: Array, sample_weight: Any, groups: Any = None, times: Any = None
+) -> Dataset:
+    check_consistent_length(features, targets, groups, times)
+    return Dataset(schema, features, targets, _weights(sample_weight, len(features)), _codes(groups), _times(times))
+
+
+def _weights(sample_weight: Any, n: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(n, sample_weight)
+    weights: Floats = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n,):
+        raise DataError(f"sample_weight has shape {weights.shape}, and needs one number for each of {n:,} rows.")
+    if (weights < 0).any():
+        raise DataError("Negative values in sample_weight: weights must be 0 or more.")
+    return weights
+
+
+def _codes(groups: Any) -> Ints | None:
+    return None if groups is None else np.asarray(pd.factorize(pd.Series(groups), use_na_sentinel=False)[0])
+
+
+def _times(times: Any) -> Floats | None:
+    if times is None:
+        return None
+    series = pd.Series(times)
+    if series.isna().any():
+        raise DataError(f"times is missing in {series.isna().sum():,} rows, and validation by time needs them all.")
+    if pd.api.types.is_string_dtype(series):
+        series = pd.to_datetime(series, format="ISO8601", utc=True)
+    return np.asarray(series.rank(method="dense"), dtype=np.float64)

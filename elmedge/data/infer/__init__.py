@@ -1,0 +1,1 @@
+"""Working out what a training table's columns hold."""

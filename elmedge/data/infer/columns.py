@@ -1,0 +1,195 @@
+"""From raw columns to the schema's columns and the feature matrix.
+
+A sample settles each column's kind. Every block is then parsed and tallied, and the tallies, which add up,
+settle the ranges and categories. So rows in memory and rows in a stream are typed by the same code.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from elmedge.data.formats.block import Block, frame_block
+from elmedge.data.formats.cells import Cells, as_codes, category_of, count_texts, map_texts, respell
+from elmedge.data.infer.kinds import Verdict, judge
+from elmedge.data.infer.roles import resolve_names
+from elmedge.data.infer.sampling import Sample, sample_size
+from elmedge.data.infer.spellings import settle_case
+from elmedge_runtime.arrays import Floats
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.files.limits import MAX_INPUTS
+from elmedge_runtime.model.schema import Column
+
+_TILE_ROWS = 4_096
+_REMEDY = " If the column is not numeric, give it to --categorical or --ignore."
+
+
+@dataclass(frozen=True)
+class ColumnTally:
+    """What some rows of one column held."""
+
+    present: int = 0
+    marked: int = 0
+    low: float = math.inf
+    high: float = -math.inf
+    spellings: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, cells: Cells, marked: int = 0) -> Self:
+        """The tally of parsed cells: float64 with NaN for missing, or text."""
+        if pa.types.is_dictionary(cells.type):
+            return cls(spellings=count_texts(cells))
+        values = cells.to_numpy()
+        low, high = np.fmin.reduce(values, initial=math.inf), np.fmax.reduce(values, initial=-math.inf)
+        return cls(len(values) - int(np.count_nonzero(np.isnan(values))), marked, float(low), float(high))
+
+    def __add__(self, other: Self) -> Self:
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        spellings = self.spellings + other.spellings
+        return type(self)(self.present + other.present, self.marked + other.marked, low, high, spellings)
+
+
+@dataclass(frozen=True)
+class FeaturePlan:
+    """Which columns are features, and of what kind."""
+
+    kinds: Mapping[str, str]
+    left_out: Mapping[str, str]
+    markers: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        names: Iterable[str],
+        categorical: Collection[str],
+        keep: Collection[str],
+        markers: tuple[str, ...] = (),
+    ) -> Self:
+        cells, lines = dict(zip(sample.cells.column_names, sample.cells.columns, strict=True)), sample.lines
+        verdicts = {
+            name: Verdict("category") if name in categorical else judge(name, cells[name], lines, markers)
+            for name in names
+        }
+        left_out = {name: v.objection for name, v in verdicts.items() if v.objection and name not in keep}
+        if len(verdicts) == 1 and all(verdict.kind == "numeric" for verdict in verdicts.values()):
+            left_out = {}  # The x of a curve y = f(x) may well count its rows.
+        return cls({name: v.kind for name, v in verdicts.items() if name not in left_out}, left_out, markers)
+
+    def parse(self, block: Block) -> tuple[dict[str, Cells], dict[str, int]]:
+        """Each feature as float64 or as text, and how many of its cells were marked as missing."""
+        parsed, marked = {}, {}
+        for (name, kind), cells in zip(self.kinds.items(), block.columns(list(self.kinds)), strict=True):
+            if kind == "numeric":
+                numbers = block.numbers(name, cells, self.markers, _REMEDY)
+                parsed[name], marked[name] = pa.array(numbers.values), int(np.count_nonzero(numbers.marked))
+            else:
+                parsed[name] = as_codes(cells)
+        return parsed, marked
+
+    def settle(
+        self, tallies: Mapping[str, ColumnTally], rows: int, keep: Collection[str], match_case: bool | None = None
+    ) -> tuple[tuple[Column, ...], dict[str, str], list[str]]:
+        """The schema's columns, every column left out with its reason, and warnings."""
+        columns, left_out, warnings = [], dict(self.left_out), []
+        for name, kind in self.kinds.items():
+            tally = tallies[name]
+            counts = count_categories(tally.spellings, self.markers)
+            present = tally.present + counts.total()
+            if not present and name not in keep:
+                left_out[name] = "it has no values"
+            elif kind == "numeric":
+                low, high = (tally.low, tally.high) if present else (0.0, 0.0)
+                columns.append(Column(name, "numeric", low=low, high=high, missing=1 - present / rows))
+            elif len(counts) == 1 and present == rows and name not in keep:
+                left_out[name] = "it has the same text in every row"
+            else:
+                categories, notes = settle_case(name, counts, match_case)
+                columns.append(Column(name, "category", tuple(categories), missing=1 - present / rows))
+                warnings += notes
+        if not columns:
+            reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:10])
+            raise DataError(f"No column is left to learn from{f' ({reasons})' * bool(reasons)}. Add measurements.")
+        require_few_inputs({column.name: len(column.categories) or 1 for column in columns})
+        return tuple(columns), left_out, warnings
+
+
+def count_categories(spellings: Counter[str], markers: Sequence[str]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for text, count in spellings.items():
+        if (category := category_of(text, markers)) is not None:
+            counts[category] += count
+    return counts
+
+
+def require_few_inputs(widths: Mapping[str, int]) -> None:
+    """Refuse columns that would give more inputs than the limit, given how many each one gives."""
+    if sum(widths.values()) > MAX_INPUTS:
+        widest = max(widths, key=widths.__getitem__)
+        cause = f" {widest!r} alone has {widths[widest]:,} categories or more." * (widths[widest] > 1)
+        raise DataError(
+            f"The data gives at least {sum(widths.values()):,} inputs after encoding, and the limit is "
+            f"{MAX_INPUTS:,}.{cause} Leave columns out."
+        )
+
+
+def typing_sample(block: Block, names: Sequence[str]) -> Sample:
+    """A block's share of the sample that kinds are judged from, with its numbers in the plain spelling."""
+    raw = pa.table(block.columns(names), names=list(names))
+    sample = Sample.of(raw, block, sample_size(4_000, 1_000_000, len(names)))
+    plain = [respell(cells, block.origin.decimal) for cells in sample.cells.columns]
+    return Sample(pa.table(plain, names=list(names)), sample.places, sample.size)
+
+
+def encode(parsed: Sequence[Cells], columns: Sequence[Column], markers: Sequence[str]) -> Floats:
+    """Features [n, columns] from the columns' parsed cells. An unknown category is NaN."""
+    values = [
+        cells if column.kind == "numeric" else map_texts(cells, partial(_code, column, markers), float)
+        for cells, column in zip(parsed, columns, strict=True)
+    ]
+    features = np.empty((len(parsed[0]), len(columns)))
+    for start in range(0, len(features), _TILE_ROWS):  # Columns turn into rows fastest within the cache.
+        rows = slice(start, start + _TILE_ROWS)
+        features[rows] = np.array([np.asarray(cells[rows]) for cells in values]).T
+    return features
+
+
+def _code(column: Column, markers: Sequence[str], text: str | None) -> float:
+    code = column.vocabulary.code(category_of(text, markers))
+    return math.nan if code is None else code
+
+
+@dataclass(frozen=True, eq=False)
+class TypedFeatures:
+    columns: tuple[Column, ...]
+    features: Floats
+    """[n, columns] float64 in raw units, with category codes, and NaN where missing."""
+    left_out: dict[str, str]
+
+
+def declared_categories(frame: Any) -> list[str]:
+    return [str(name) for name, dtype in frame.dtypes.items() if dtype.name == "category"]
+
+
+def type_features(
+    frame: Any, *, categorical: Iterable[str] = (), ignore: Iterable[str] = (), keep: Iterable[str] = ()
+) -> TypedFeatures:
+    """Type a DataFrame's columns. `keep` overrides leaving one out, and a category dtype counts as `categorical`."""
+    block = frame_block(frame)
+    offered = block.cells.column_names
+    categorical = {*resolve_names(categorical, offered, "categorical"), *declared_categories(frame)}
+    ignore, keep = resolve_names(ignore, offered, "ignore"), {*resolve_names(keep, offered, "keep"), *categorical}
+    names = [name for name in offered if name not in ignore]
+    if not len(block) or not names:
+        raise DataError(f"The data has {len(block):,} rows and {len(names):,} columns, so there is nothing to learn.")
+    require_few_inputs(dict.fromkeys(names, 1))
+    plan = FeaturePlan.of(typing_sample(block, names), names, categorical, keep)
+    parsed, _ = plan.parse(block)
+    tallies = {name: ColumnTally.of(cells) for name, cells in parsed.items()}
+    columns, left_out, _ = plan.settle(tallies, len(block), keep, match_case=True)
+    return TypedFeatures(columns, encode([parsed[column.name] for column in columns], columns, ()), left_out)

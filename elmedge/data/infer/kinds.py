@@ -1,0 +1,125 @@
+"""What a column means, judged from a sample of its cells: numbers, categories, or nothing to learn from."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from elmedge.data.formats.cells import (
+    INFINITY,
+    WRITTEN_NUMBER,
+    Cells,
+    count_texts,
+    is_number_type,
+    matches,
+    read_numbers,
+    trimmed,
+)
+from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.model.schema import category_text
+
+MOST_CATEGORIES = 1_000
+"""A text column with more distinct values than this is used only on request."""
+_FEW_VALUES = 12
+_LEAST_ROWS = 10
+"""Fewer rows than this can all differ, or count upwards, by chance."""
+
+_CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|GMT|[+-][0-9:]{2,5}))?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})"
+    rf"|[0-9]{{1,2}}[- ]{_MONTH}[- ][0-9]{{2,4}}|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}"
+)
+_TIMESTAMP = rf"(?:[A-Z][a-z]{{2}},? )?(?:{_DATE})(?:(?:T|,? +){_CLOCK})?|{_CLOCK}"
+_WRITTEN = "|".join(WRITTEN_NUMBER.values())
+_WITH_UNIT = rf"[<>~≈−(]? ?[$€£¥]? ?(?:{_WRITTEN})[-)]?(?:[ \x{{a0}}]?[%$€£¥°℃\pL/²³]{{1,6}})?"
+_ID_WORDS = {"id", "idx", "index", "uid", "uuid", "row", "rowid", "serial", "key", "record", "seq", "unnamed"}
+_TIME_WORDS = {"time", "timestamp", "ts", "epoch", "date", "datetime", "unix", "unixtime", "utc", "at"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: Literal["numeric", "category"]
+    objection: str | None = None
+    """Why the column is left out, unless the user asks for it."""
+
+
+def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str]) -> Verdict:
+    """Judge a column from sampled cells [n] in the order of the input, and the lines [n] that they stand on."""
+    if pa.types.is_temporal(cells.type):
+        return Verdict("category", "it holds dates or times")
+    if pa.types.is_boolean(cells.type):
+        return Verdict("category")
+    numbers = read_numbers(cells, markers)
+    present = ~np.isnan(numbers.values)
+    if is_number_type(cells) or not numbers.bad.any():
+        if not present.any() and len(count_texts(trimmed(cells.filter(numbers.marked))).keys() - set(markers)) > 1:
+            return Verdict("category")  # Such as "None" and "-", with no number to make them mean missing.
+        return Verdict("numeric", _objection_to_numbers(name, numbers.values[present], lines[present]))
+    texts = trimmed(cells.filter(numbers.bad))
+    if matches(texts, _TIMESTAMP).mean() > 0.9 and len(texts) > present.sum():
+        return Verdict("category", "it holds dates or times")
+    if are_spoilt_numbers(numbers.values[present], texts):
+        return Verdict("numeric")  # Reading it then stops at the first cell that is not a number, and names it.
+    return Verdict("category", _objection_to_texts(count_texts(trimmed(cells.filter(present | numbers.bad)))))
+
+
+def are_spoilt_numbers(values: Floats, texts: Cells) -> bool:
+    """Whether a column with these numbers, and these other cells, was meant to hold numbers."""
+    n_numbers, n_texts, rows = len(np.unique(values)), len(count_texts(texts)), len(values) + len(texts)
+    if matches(texts, _WRITTEN).mean() > 0.5 or (len(values) and matches(texts, INFINITY).all()):
+        return True
+    if n_numbers + n_texts <= _FEW_VALUES:
+        # A few levels such as 2, 4 and "more" are categories, if the words are more than a slip.
+        return len(values) > len(texts) and len(texts) < max(3, rows / 20)
+    mostly_numbers = len(values) > len(texts)
+    if matches(texts, _WITH_UNIT).mean() > 0.9:
+        return mostly_numbers or n_numbers > _FEW_VALUES or n_texts > 2 * _FEW_VALUES
+    # Ticket numbers, of which a good share have letters, are whole and nearly all differ.
+    like_identifiers = n_numbers + n_texts > rows / 2 and len(texts) > rows / 10 and (values % 1 == 0).all()
+    return n_numbers > n_texts and (n_texts <= _FEW_VALUES or (mostly_numbers and not like_identifiers))
+
+
+def _objection_to_numbers(name: str, values: Floats, lines: Ints) -> str | None:
+    if len(values) < _LEAST_ROWS:
+        return None
+    # Being sorted or all distinct proves nothing: measurements are too. The name must agree, or the values count rows.
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    if _TIME_WORDS.intersection(words) and _are_instants(values):
+        return "it holds timestamps"
+    if {"date", "datetime", "timestamp"}.intersection(words) and 30_000 < values.min() < values.max() < 60_000:
+        return "it holds a spreadsheet's dates"
+    if (values != np.floor(values)).any():
+        return None
+    if 0 <= values[0] <= lines[0] + 1 and np.mean(np.diff(values) == np.diff(lines)) > 0.9:
+        return "it numbers the rows"
+    named_as_id = _ID_WORDS.intersection(words) and set(words) <= _ID_WORDS | {"no", "nr", "number", "level"}
+    if (named_as_id or words[-1:] == ["id"]) and len(np.unique(values)) > 0.95 * len(values):
+        return "it is an identifier, different in each row"
+    return None
+
+
+def _are_instants(values: Floats) -> bool:
+    """Whether these are seconds since 1970 (or thousandths of them, and so on), or dates like 20240131."""
+    low, high = values.min(), values.max()
+    if 19000101 <= low < high <= 21001231:
+        return bool(((values % 100 <= 31) & (values // 100 % 100 <= 12)).all())
+    rising = bool((np.diff(values) >= 0).all())
+    return any(
+        5e8 * unit < low < high < 4e9 * unit and (rising or high - low > 3600 * unit) for unit in 1e3 ** np.r_[:4]
+    )
+
+
+def _objection_to_texts(spellings: Counter[str]) -> str | None:
+    distinct, rows = len({category_text(text) for text in spellings}), spellings.total()
+    if (rows >= _LEAST_ROWS and distinct > 0.9 * rows) or (distinct > 30 and distinct > rows / 2):
+        if np.mean([" " in text for text in spellings]) > 0.5:
+            return "it is free text"
+        return "it is an identifier, different in most rows"
+    if distinct > MOST_CATEGORIES:
+        return f"it has more than {MOST_CATEGORIES:,} different values"
+    return None

@@ -1,0 +1,163 @@
+"""How each column of a training table is read, and what all its rows add up to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from elmedge.data.formats.block import Block
+from elmedge.data.formats.cells import trimmed
+from elmedge.data.infer.columns import ColumnTally, FeaturePlan, encode, require_few_inputs
+from elmedge.data.infer.roles import Roles
+from elmedge.data.infer.sampling import Sample
+from elmedge.data.infer.side_columns import read_times, read_weights
+from elmedge.data.infer.targets import TargetPlan, encode_targets
+from elmedge.dataset import Dataset
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import Schema
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What some rows held. Rows with no target count only as `unlabelled`."""
+
+    columns: Mapping[str, ColumnTally]
+    rows: int
+    unlabelled: int
+    blank: int
+
+    def __add__(self, other: Self) -> Self:
+        columns = {name: tally + other.columns[name] for name, tally in self.columns.items()}
+        return type(self)(columns, self.rows + other.rows, self.unlabelled + other.unlabelled, self.blank + other.blank)
+
+
+@dataclass(frozen=True)
+class Typing:
+    """How a table was understood."""
+
+    schema: Schema
+    rows: int
+    task_reason: str
+    left_out: Mapping[str, str]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    """What is known of a training table before any row is read."""
+
+    source: str
+    names: tuple[str, ...]
+    """The columns to read."""
+    roles: Roles
+    markers: tuple[str, ...]
+    named: bool
+
+    @classmethod
+    def of(cls, source: str, offered: Sequence[str], roles: Roles, markers: tuple[str, ...], named: bool) -> Self:
+        roles = roles.resolved(offered)
+        names = tuple(name for name in offered if name not in roles.ignore)
+        require_few_inputs({name: 1 for name in names if name not in roles.reserved})
+        return cls(source, names, roles, markers, named)
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: TableSpec
+    features: FeaturePlan
+    targets: TargetPlan
+
+    @classmethod
+    def of(cls, sample: Sample | None, spec: TableSpec) -> Self:
+        if sample is None or not len(sample.cells):
+            raise DataError(f"{spec.source} has no rows, so there is nothing to learn from.")
+        roles = spec.roles
+        names = [name for name in spec.names if name not in roles.reserved]
+        features = FeaturePlan.of(sample, names, roles.categorical, roles.kept, spec.markers)
+        return cls(spec, features, TargetPlan.of(sample.cells, roles.targets, roles.task, spec.markers))
+
+    @property
+    def roles(self) -> Roles:
+        return self.spec.roles
+
+    def parse(self, block: Block) -> tuple[Block, dict[str, int]]:
+        """The rows that have a target, with each column as float64 or text; and the cells marked as missing."""
+        targets, labelled = self.targets.parse(block, block.columns(self.roles.targets))
+        if not labelled.all():
+            block = block.filter(labelled)
+            targets = [cells.filter(labelled) for cells in targets]
+        parsed, marked = self.features.parse(block)
+        parsed |= dict(zip(self.roles.targets, targets, strict=True))
+        if self.roles.weight:
+            parsed[self.roles.weight] = pa.array(read_weights(block, self.roles.weight))
+        if self.roles.group:
+            parsed[self.roles.group] = trimmed(block.columns([self.roles.group])[0])
+        if self.roles.time:
+            parsed[self.roles.time] = pa.array(read_times(block, self.roles.time))
+        return replace(block, cells=pa.table(parsed)), marked
+
+    def survey(self, block: Block) -> tuple[Block, Tally]:
+        """The parsed block, and its tally."""
+        parsed, marked = self.parse(block)
+        names = [*self.features.kinds, *self.roles.targets]
+        tallies = {
+            name: ColumnTally.of(cells, marked.get(name, 0))
+            for name, cells in zip(names, parsed.columns(names), strict=True)
+        }
+        return parsed, self.checked(Tally(tallies, len(parsed), len(block) - len(parsed), block.blank_rows))
+
+    def checked(self, tally: Tally) -> Tally:
+        """Refuse a tally as soon as it passes a limit, so that it cannot grow with the input."""
+        self.targets.require_few_classes(tally.columns[self.roles.targets[0]].spellings)
+        require_few_inputs({name: len(tally.columns[name].spellings) or 1 for name in self.features.kinds})
+        return tally
+
+    def settle(self, tally: Tally) -> Typing:
+        roles, source, named = self.roles, self.spec.source, self.spec.named
+        if not tally.rows:
+            raise DataError(
+                f"{source} has no rows with a value in {', '.join(map(repr, roles.targets))} to learn from."
+            )
+        columns, left_out, warnings = self.features.settle(tally.columns, tally.rows, roles.kept, roles.match_case)
+        schema = Schema(self.targets.task, columns, roles.targets, missing_markers=self.features.markers, named=named)
+        if schema.task == "classification":
+            classes, more = self.targets.classes(tally.columns[roles.targets[0]].spellings, roles.match_case)
+            schema, warnings = replace(schema, classes=classes), warnings + more
+        marked = {name: column.marked for name, column in tally.columns.items()}
+        warnings = [*describe_gaps(tally.blank, tally.unlabelled, marked), *warnings]
+        return Typing(schema, tally.rows, self.targets.reason, left_out, tuple(warnings))
+
+    def dataset(self, parsed: pa.Table, schema: Schema) -> Dataset:
+        """Parsed rows as the arrays that training takes."""
+        cells, roles = dict(zip(parsed.column_names, parsed.columns, strict=True)), self.roles
+        return Dataset(
+            schema,
+            encode([cells[name] for name in schema.names], schema.columns, schema.missing_markers),
+            encode_targets([cells[name] for name in schema.targets], schema),
+            weights=np.array(cells[roles.weight]) if roles.weight else None,
+            groups=np.unique(np.array(cells[roles.group]), return_inverse=True)[1] if roles.group else None,
+            times=np.array(cells[roles.time]) if roles.time else None,
+        )
+
+
+def describe_gaps(blank: int, unlabelled: int, marked: Mapping[str, int]) -> list[str]:
+    """Warnings about empty rows, rows with no target, and cells that say they are missing."""
+    warnings = []
+    if blank:
+        warnings.append(f"Passed over {counted(blank, 'empty row')}.")
+    if unlabelled:
+        warnings.append(f"Dropped {counted(unlabelled, 'row')} with no target.")
+    if counts := count_by_column(marked):
+        warnings.append(f"Cells with a marker such as n/a or #DIV/0! count as missing: {counts}.")
+    return warnings
+
+
+def count_by_column(counts: Mapping[str, int]) -> str:
+    phrases = [f"{count:,} in {name!r}" for name, count in counts.items() if count]
+    return ", ".join(phrases[:10]) + f" and more in {counted(len(phrases) - 10, 'other column')}" * (len(phrases) > 10)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

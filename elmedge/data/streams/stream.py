@@ -1,0 +1,100 @@
+"""The Stream that training reads: two passes to understand the input, and then one for each sum."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from elmedge.data.formats.block import Block
+from elmedge.data.formats.cells import count_texts, map_texts
+from elmedge.data.infer.columns import typing_sample
+from elmedge.data.infer.plan import Plan, TableSpec, Tally, Typing
+from elmedge.data.infer.sampling import Sample, sample_size
+from elmedge.data.streams.passes import Passes
+from elmedge.dataset import Dataset, Total
+from elmedge.recipe import Progress, no_progress
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import Schema
+
+SAMPLE_ROWS = 50_000
+SAMPLE_CELLS = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class BlockStream:
+    passes: Passes
+    plan: Plan
+    sample: Dataset
+    n_rows: int
+    progress: Progress = no_progress
+
+    def showing(self, progress: Progress) -> Self:
+        return replace(self, progress=progress)
+
+    def total(self, measure: Callable[[Dataset], Total], label: str) -> Total:
+        counted = self.passes.total(
+            partial(_measure_block, self.plan, self.sample.schema, measure), label, self.progress
+        )
+        if counted is None or counted.rows != self.n_rows:
+            raise _changed(f"it had {self.n_rows:,} rows, and now has {counted.rows if counted else 0:,}")
+        total: Total = counted.total
+        return total
+
+
+@dataclass(frozen=True)
+class _Counted:
+    rows: int
+    total: Any
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.rows + other.rows, self.total + other.total)
+
+
+def _measure_block(plan: Plan, schema: Schema, measure: Callable[[Dataset], Total], block: Block) -> _Counted | None:
+    parsed, _ = plan.parse(block)
+    if schema.task == "classification":
+        for label in count_texts(parsed.cells[schema.targets[0]]):
+            if schema.class_vocabulary.code(label) is None:
+                raise _changed(f"it now has the class {label!r}")
+    return _Counted(len(parsed), measure(plan.dataset(parsed.cells, schema))) if len(parsed) else None
+
+
+def _changed(how: str) -> DataError:
+    return DataError(f"The input changed while training read it: {how}. Train on a copy that nothing writes to.")
+
+
+@dataclass(frozen=True)
+class _Survey:
+    plan: Plan
+    tally: Tally
+    sample: Sample
+
+    @classmethod
+    def of(cls, plan: Plan, size: int, seed: int, block: Block) -> Self:
+        parsed, tally = plan.survey(block)
+        stratum = plan.targets.names[0] if plan.targets.task == "classification" else None
+        return cls(plan, tally, Sample.of(parsed.cells, parsed, size, seed, stratum))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.plan, self.plan.checked(self.tally + other.tally), self.sample + other.sample)
+
+
+def open_stream(
+    passes: Passes, spec: TableSpec, seed: int, progress: Progress = no_progress
+) -> tuple[BlockStream, Typing]:
+    """Judge the columns' kinds; then find the ranges, categories and classes of all rows, and draw the sample."""
+    plan = Plan.of(passes.total(partial(typing_sample, names=spec.names), "Typing columns", progress), spec)
+    size = sample_size(SAMPLE_ROWS, SAMPLE_CELLS, len(plan.features.kinds))
+    survey = passes.total(partial(_Survey.of, plan, size, seed), "Sampling rows", progress)
+    if survey is None:
+        raise _changed("it has no rows now")
+    typing, cells = plan.settle(survey.tally), survey.sample.cells
+    sample = plan.dataset(cells, typing.schema)
+    stands_for = np.full(len(sample), typing.rows / len(sample))
+    if (name := survey.sample.stratum) is not None:
+        in_all, in_sample = survey.tally.columns[name].spellings, count_texts(cells[name])
+        stands_for = map_texts(cells[name], lambda label: in_all[label or ""] / in_sample[label or ""], float)
+    sample = replace(sample, weights=stands_for if sample.weights is None else stands_for * sample.weights)
+    return BlockStream(passes, plan, sample, typing.rows), typing

@@ -1,0 +1,1 @@
+"""Fitting the fuzzy measure and the temperatures, as functions from arrays to arrays."""

@@ -1,1 +1,0 @@
-"""Functions from arrays to arrays. Nothing here reads, writes or prints."""

@@ -1,0 +1,1 @@
+"""How the nodes of each kind of layer are chosen."""

@@ -1,0 +1,109 @@
+"""The report's charts, as SVG. No user's text is drawn here: names stay in the page, where they are plain text."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from itertools import cycle
+from typing import Any, Concatenate, ParamSpec
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+
+from elmedge.reports.listings import METRIC_TITLES
+from elmedge_runtime.arrays import Floats
+
+_BLUE, _GREY = "#1f63b5", "#8a94a0"
+_MARKS = [
+    (_GREY, "v"),
+    ("#7b5ea7", "^"),
+    ("#1b9e8f", "D"),
+    (_BLUE, "o"),
+    ("#e69f00", "x"),
+    ("#c2452d", "s"),
+    ("#4d7c1f", "P"),
+]
+# Two methods often fall on one spot.
+_HOLLOW: dict[str, Any] = {"fillstyle": "none", "markersize": 8, "markeredgewidth": 1.5, "elinewidth": 0.8}
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "elmedge",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8ebef",
+    "xtick.labelcolor": "#4a5563",
+    "ytick.labelcolor": "#4a5563",
+    "xtick.color": _GREY,
+    "ytick.color": _GREY,
+}
+Arguments = ParamSpec("Arguments")
+
+
+@dataclass(frozen=True)
+class Point:
+    title: str
+    size: int
+    score: float
+    spread: float = 0.0
+
+
+def _chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
+    """Turn a function that draws on axes into one that returns an <svg> element."""
+
+    @wraps(draw)
+    def chart(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
+        text = io.StringIO()
+        with matplotlib.style.context(["default", _STYLE]):
+            figure = Figure(figsize=(5.0, 3.7), layout="constrained")
+            draw(figure.subplots(), *args, **kwargs)
+            figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        return "<svg" + text.getvalue().partition("<svg")[2]
+
+    return chart
+
+
+@_chart
+def reliability_chart(axes: Axes, rows: Floats, confidence: Floats, right: Floats) -> None:
+    axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1)
+    axes.plot(confidence, right, color=_BLUE, linewidth=1, alpha=0.3)
+    axes.scatter(confidence, right, 12 + 260 * rows / rows.sum(), _BLUE, zorder=3, clip_on=False)
+    axes.set(xlim=(0, 1.03), ylim=(0, 1.05), xlabel="probability of the predicted class", ylabel="share that was right")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+@_chart
+def scatter_chart(axes: Axes, truth: Floats, predicted: Floats) -> None:
+    ends = [min(truth.min(), predicted.min()), max(truth.max(), predicted.max())]
+    axes.plot(ends, ends, color=_GREY, linestyle="--", linewidth=1)
+    axes.plot(truth, predicted, "o", color=_BLUE, markersize=3.5, markeredgewidth=0, alpha=0.45)
+    axes.set(xlabel="true", ylabel="predicted")
+
+
+@_chart
+def size_chart(axes: Axes, points: Sequence[Point], metric: str) -> None:
+    for point, (colour, marker) in zip(points, cycle(_MARKS if len(points) > 3 else _MARKS[3:0:-1])):
+        axes.errorbar(
+            point.size / 1024, point.score, point.spread or None, fmt=marker, color=colour, label=point.title, **_HOLLOW
+        )
+    sizes = np.array([point.size for point in points]) / 1024
+    axes.set(xscale="log", xlim=(sizes.min() / 2, sizes.max() * 2), xlabel="ONNX file, KB")
+    axes.set(ylabel=METRIC_TITLES[metric])
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if sizes.max() < 50 * sizes.min() else (1,)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,g}"))
+    # Left to itself, the axis would stretch a difference of one row to the whole height.
+    low, high = axes.get_ylim()
+    margin = max(0.0, (0.02 if metric == "accuracy" else 0.05 * high) - (high - low)) / 2
+    axes.set_ylim(low - margin, high + margin)
+    if metric == "accuracy":
+        axes.set_ylim(top=min(high + margin, 1.002))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.figure.legend(loc="outside upper center", ncols=4, frameon=False, handletextpad=0.1, columnspacing=0.8)

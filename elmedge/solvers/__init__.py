@@ -1,0 +1,1 @@
+"""Solving for output weights, as functions from arrays to arrays."""

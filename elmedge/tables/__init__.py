@@ -1,1 +1,0 @@
-"""From the tables that people have to typed rows."""

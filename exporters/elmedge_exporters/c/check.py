@@ -1,0 +1,73 @@
+"""Compiling exported C on this machine and running it, in a folder of its own."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from elmedge_exporters.c.source import CSource
+from elmedge_exporters.parity import ParityError
+from elmedge_runtime.arrays import Floats, Ints
+
+_FLAGS = ("-std=c99", "-O2")
+_SMALLEST_PROGRAM = "#include <math.h>\n#include <stdio.h>\nint main(void) { return 0; }\n"
+
+
+class NoCompilerError(Exception):
+    """Says why no C program can be built and run here."""
+
+
+@dataclass(frozen=True, eq=False)
+class CRun:
+    statuses: Ints  # [n]
+    results: Floats  # [n, k]
+    self_test_failures: int
+
+
+def find_compiler() -> list[str]:
+    """The command in $CC, or else the usual compiler, once it has shown that its programs run here."""
+    compiler = (
+        shlex.split(os.environ.get("CC", "")) or [name for name in ("cc", "gcc", "clang") if shutil.which(name)][:1]
+    )
+    if not compiler:
+        raise NoCompilerError("no C compiler was found (cc, gcc, clang or $CC)")
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            _build_and_run(Path(folder), compiler, {"smallest.c": _SMALLEST_PROGRAM})
+        except (OSError, subprocess.CalledProcessError):
+            raise NoCompilerError(f"{shlex.join(compiler)} cannot build a program that runs on this machine") from None
+    return compiler
+
+
+def run_source(code: CSource, compiler: Sequence[str], features: Floats) -> CRun:
+    """Run the code on features [n, columns], n > 0, which must be of the type that it takes."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "features.bin").write_bytes(features.tobytes())
+        sources = {code.header_name: code.header, "model.c": code.source, "check.c": code.check}
+        try:
+            printed = _build_and_run(folder, compiler, sources)
+        except subprocess.CalledProcessError as error:
+            raise ParityError(
+                f"The C code could not be checked, so nothing was written. {shlex.join(error.cmd)} ended with "
+                f"status {error.returncode}. {error.stderr[:2000]}"
+            ) from None
+        records = np.fromfile(folder / "results.bin").reshape(len(features), -1)
+    return CRun(records[:, 0].astype(np.int64), records[:, 1:], int(printed))
+
+
+def _build_and_run(folder: Path, compiler: Sequence[str], sources: dict[str, str]) -> str:
+    for name, text in sources.items():
+        (folder / name).write_text(text, "utf-8")
+    program = str(folder / "program.exe")
+    units = [str(folder / name) for name in sources if name.endswith(".c")]
+    subprocess.run(
+        [*compiler, *_FLAGS, *units, "-lm", "-o", program], check=True, capture_output=True, errors="replace"
+    )
+    return subprocess.run([program], cwd=folder, check=True, capture_output=True, errors="replace").stdout

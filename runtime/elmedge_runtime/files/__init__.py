@@ -1,0 +1,1 @@
+"""Writing model files, and checking them as they are read."""

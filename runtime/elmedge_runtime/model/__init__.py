@@ -1,0 +1,1 @@
+"""What a model is: its schema, and a file for each kind of part."""

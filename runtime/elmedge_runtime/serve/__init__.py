@@ -1,0 +1,1 @@
+"""Answering rows on a device."""

@@ -1,0 +1,108 @@
+"""Which rows are unlike anything that training saw, and how to say so."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from elmedge_runtime.arrays import Bools, Floats
+from elmedge_runtime.model.schema import Column, Schema
+from elmedge_runtime.serve.inputs import Batch
+
+_MOST_NAMED = 3
+_FLOAT32 = np.dtype(np.float32)
+# Every node is saturated long before this many ranges out, and float32 has not yet overflowed.
+_SATURATED = 1e9
+
+
+def quiet_range(column: Column) -> tuple[float, float]:
+    """The values that draw no warning: the training range, and half as much again on each side.
+
+    A range that stays well clear of zero also ends at a tenth of its nearer end, which is where a value
+    in too large a unit falls.
+    """
+    if column.kind == "category":
+        return 0.0, len(column.categories) - 1.0
+    low, high = column.low, column.high
+    margin = (high - low or abs(low) or 2.0) / 2
+    lower, upper = low - margin, high + margin
+    if low > margin / 5:
+        lower = max(lower, low / 10)
+    if high < -margin / 5:
+        upper = min(upper, high / 10)
+    return lower, upper
+
+
+def most_missing(schema: Schema) -> int:
+    """The most cells that a row may lack without a warning.
+
+    That is half of those usually present, or more where training rows often lacked more, but never all.
+    """
+    shares = np.array([column.missing for column in schema.columns])
+    usual, spread = shares.sum(), math.sqrt((shares * (1 - shares)).sum())
+    return min(int(max((len(shares) + usual) / 2, usual + 3 * spread)), len(shares) - 1)
+
+
+class Guards:
+    """The checks for one schema, on features [n, columns]."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._columns = schema.columns
+        bounds = np.array([quiet_range(column) for column in schema.columns]).T[:, None].copy()
+        self._lower, self._upper = self._bounds = tuple(bounds)  # Each [1, columns].
+        # NumPy compares like types twice as fast.
+        largest = np.finfo(np.float32).max
+        self._narrow_bounds = tuple(bounds.clip(-largest, largest).astype(np.float32))
+        self._most_missing = most_missing(schema)
+        reach = _SATURATED * (self._upper - self._lower)
+        self._extremes = self._lower - reach, self._upper + reach
+
+    def all_quiet(self, features: Floats) -> bool:
+        """Whether no row has a value far out, or too many missing. Every call passes through here."""
+        lower, upper = self._narrow_bounds if features.dtype is _FLOAT32 else self._bounds
+        # On one row, searching bytes takes a fraction of the time of NumPy's all(). NaN fails both comparisons.
+        above, below = (features >= lower).tobytes(), (features <= upper).tobytes()
+        if 0 not in above and 0 not in below:
+            return True
+        missing = np.isnan(features)
+        count = missing.tobytes().count(1)
+        if above.count(0) > count or below.count(0) > count:
+            return False
+        return count <= self._most_missing or not self._too_sparse(missing).any()
+
+    def tamed(self, features: Floats) -> Floats:
+        """The features with absurd values drawn in, so that they give a prediction and not an overflow."""
+        tame: Floats = np.clip(features, *self._extremes)
+        return tame
+
+    def flagged(self, block: Batch) -> list[int]:
+        """The rows of a block that deserve a warning."""
+        rows = self._far(block.features).any(axis=1) | self._too_sparse(np.isnan(block.features))
+        rows[list(block.unseen)] = True
+        return [int(row) for row in np.flatnonzero(rows)]
+
+    def warnings(self, block: Batch, row: int, with_values: bool = True) -> tuple[str, ...]:
+        """What is wrong with one row. Without values there are only so many different messages."""
+        features, messages = block.features[row], []
+        for j in np.flatnonzero(self._far(features)).tolist():
+            column, value = self._columns[j], f" = {features[j]:.10g}" * with_values
+            known = f"{column.low:.10g} to {column.high:.10g}"
+            messages.append(f"{column.name!r}{value} is far outside its training range of {known}")
+        for j, text in block.unseen.get(row, {}).items():
+            value = f" = {text[:60]!r}" * with_values
+            messages.append(f"{self._columns[j].name!r}{value} is a category not seen in training")
+        if len(messages) > _MOST_NAMED + 1:
+            messages[_MOST_NAMED:] = [f"{len(messages) - _MOST_NAMED} more columns have such values"]
+        missing = int(np.isnan(features).sum()) - len(block.unseen.get(row, ()))
+        if missing > self._most_missing:
+            messages.append(f"{missing} of {len(features)} values are missing")
+        return tuple(messages)
+
+    def _far(self, features: Floats) -> Bools:
+        far: Bools = (features < self._lower) | (features > self._upper)
+        return far
+
+    def _too_sparse(self, missing: Bools) -> Bools:
+        sparse: Bools = missing.sum(axis=1) > self._most_missing
+        return sparse

@@ -1,0 +1,243 @@
+"""The one object that a device needs: a model file, ready to answer rows and to doubt them."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from elmedge_runtime.arrays import Array, Bools, Floats
+from elmedge_runtime.errors import DataError, DataWarning, ModelFileError
+from elmedge_runtime.files import document as doc
+from elmedge_runtime.files.elm import load_with_document
+from elmedge_runtime.files.limits import MAX_MODEL_BYTES
+from elmedge_runtime.files.onnx import read_document
+from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.schema import Label, Schema
+from elmedge_runtime.serve.guards import Guards
+from elmedge_runtime.serve.inputs import Batch, CellError, RowReader
+from elmedge_runtime.serve.session import Session
+
+Engine = Callable[[Floats], Floats]
+_ABSTAINED = "abstained, as no class has a probability of {:g}"
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one row. The fields of the other task are None."""
+
+    label: Label | None
+    """None also when the model abstains."""
+    value: float | tuple[float, ...] | None
+    """A tuple if there are several targets."""
+    probabilities: dict[Label, float] | None
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """The answers for n rows. The fields of the other task are None."""
+
+    labels: Array | None
+    """[n], with None where the model abstains."""
+    values: Floats | None
+    """[n], or [n, targets] if there are several."""
+    probabilities: Floats | None
+    """[n, classes], in the order of `Predictor.classes`."""
+    warnings: list[tuple[str, ...]]
+    """One tuple for each row, empty if the row is in order."""
+
+    def __len__(self) -> int:
+        return len(self.warnings)
+
+
+def outputs_of(predictions: Predictions) -> Floats:
+    """The probabilities or the values, as [n, k] for either task."""
+    numbers = np.asarray(predictions.probabilities if predictions.values is None else predictions.values)
+    return numbers[:, None] if numbers.ndim == 1 else numbers
+
+
+class Predictor:
+    """Runs a .onnx file on onnxruntime, or a .elm file on NumPy alone. Threads may share one.
+
+    Rows are a 2-D array in the order of `columns`, a DataFrame, or a list of dicts. A classifier abstains
+    where its largest probability is below `min_confidence`. `threads` is for onnxruntime.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, min_confidence: float | None = None, threads: int = 1) -> None:
+        if threads < 1:
+            raise DataError(f"threads must be 1 or more, not {threads!r}.")
+        self.document, self.schema, self._engine = _open(path, threads)
+        self.min_confidence = self._checked_confidence(min_confidence)
+        self._reader = RowReader(self.schema)
+        self._guards = Guards(self.schema)
+        self._labels = _label_array(self.schema.classes)
+        self._one_row = (1, len(self.columns))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.schema.names
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.schema.classes
+
+    def predict(self, rows: Any, *, min_confidence: float | None = None) -> Array:
+        """Labels [n], or values [n] or [n, targets]. Doubtful rows raise a DataWarning; `run` says which."""
+        floor = self._checked_confidence(min_confidence, self.min_confidence)
+        outputs = self._outputs(rows)
+        return self._choose(outputs, floor) if self.classes else _squeezed(outputs)
+
+    def predict_proba(self, rows: Any) -> Floats:
+        """Probabilities [n, classes]. Doubtful rows raise a DataWarning; `run` says which."""
+        if not self.schema.classes:
+            raise DataError("This is a regression model, so it has no probabilities. Use predict.")
+        return self._outputs(rows)
+
+    def predict_one(self, row: Any, *, min_confidence: float | None = None) -> Prediction:
+        """The answer for one dict, or one sequence in the order of `columns`."""
+        floor = self._checked_confidence(min_confidence, self.min_confidence)
+        try:
+            block = self._reader.from_rows([row])
+        except CellError as error:
+            raise DataError(f"In {error.problem}") from None
+        outputs, flagged = self._run_block(block)
+        numbers = outputs.tolist()[0]
+        doubts = self._guards.warnings(block, 0) if flagged else ()
+        if not self.schema.classes:
+            return Prediction(None, numbers[0] if len(numbers) == 1 else tuple(numbers), None, doubts)
+        probabilities, largest = dict(zip(self.schema.classes, numbers)), max(numbers)
+        if floor and largest < floor:
+            return Prediction(None, None, probabilities, (*doubts, _ABSTAINED.format(floor)))
+        return Prediction(self.schema.classes[numbers.index(largest)], None, probabilities, doubts)
+
+    def run(self, rows: Any, *, min_confidence: float | None = None) -> Predictions:
+        """The answers for a batch, with each row's own warnings."""
+        floor = self._checked_confidence(min_confidence, self.min_confidence)
+        return self._answer(*self._reader.read(rows), floor)
+
+    def run_features(self, features: Floats) -> Predictions:
+        """As `run`, for rows [n, columns] as the ONNX graph takes them: category codes, and NaN for missing."""
+        features = np.asarray(features, dtype=np.float64)
+        if features.shape[1:] != (len(self.columns),) or np.isinf(features).any():
+            raise DataError(f"Features must have shape [n, {len(self.columns)}] and hold no infinity.")
+        return self._answer(len(features), [Batch(0, features, {})] if len(features) else [], self.min_confidence)
+
+    def _outputs(self, rows: Any) -> Floats:
+        if type(rows) is np.ndarray and rows.shape == self._one_row:
+            # The usual call on a device, in the fewest steps. Any doubt sends the row the long way, below.
+            if self._reader.takes_numbers_as_given and rows.dtype.kind in "fi":
+                if self._guards.all_quiet(rows):
+                    return self._engine(rows)
+            elif rows.dtype.kind == "O":
+                _, features, unseen = self._reader.from_rows(rows.tolist())
+                if not unseen and self._guards.all_quiet(features):
+                    return self._engine(features)
+        doubts: list[str] = []
+
+        def note_first(block: Batch, flagged: list[int]) -> None:
+            # Python remembers every distinct warning for ever, so this one holds no value or row number.
+            doubts[:] = doubts or self._guards.warnings(block, flagged[0], with_values=False)[:1]
+
+        outputs = self._compute(*self._reader.read(rows), note_first)
+        if doubts:
+            message = f"A prediction is doubtful: {doubts[0]}. Predictor.run gives the warnings of each row."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return outputs
+
+    def _answer(self, count: int, blocks: Iterable[Batch], floor: float | None) -> Predictions:
+        doubts: list[tuple[str, ...]] = [()] * count
+
+        def note_each(block: Batch, flagged: list[int]) -> None:
+            for row in flagged:
+                doubts[block.start + row] = self._guards.warnings(block, row)
+
+        outputs = self._compute(count, blocks, note_each)
+        if not self.classes:
+            return Predictions(None, _squeezed(outputs), None, doubts)
+        if floor:
+            abstained = (_ABSTAINED.format(floor),)
+            for row in np.flatnonzero(_unsure(outputs, floor)):
+                doubts[row] += abstained
+        return Predictions(self._choose(outputs, floor), None, outputs, doubts)
+
+    def _compute(self, count: int, blocks: Iterable[Batch], note: Callable[[Batch, list[int]], None]) -> Floats:
+        """Outputs [count, k]. `note` hears of each block that has doubtful rows."""
+        outputs: Floats = np.empty((0, self.schema.n_outputs))
+        for block in blocks:
+            part, flagged = self._run_block(block)
+            if flagged:
+                note(block, flagged)
+            if len(part) == count:
+                return part
+            if not block.start:
+                outputs = np.empty((count, part.shape[1]), part.dtype)
+            outputs[block.start : block.start + len(part)] = part
+        return outputs
+
+    def _run_block(self, block: Batch) -> tuple[Floats, list[int]]:
+        """A block's outputs [n, k], and which of its rows are doubtful."""
+        if not block.unseen and self._guards.all_quiet(block.features):
+            return self._engine(block.features), []
+        return self._engine(self._guards.tamed(block.features)), self._guards.flagged(block)
+
+    def _choose(self, probabilities: Floats, floor: float | None) -> Array:
+        labels: Array = self._labels[probabilities.argmax(axis=1)]
+        if floor:
+            labels = labels.astype(object, copy=False)
+            labels[_unsure(probabilities, floor)] = None
+        return labels
+
+    def _checked_confidence(self, given: float | None, default: float | None = None) -> float | None:
+        if given is None:
+            return default
+        if not self.schema.classes:
+            raise DataError("A minimum confidence needs a classifier, and this is a regression model.")
+        if not 0 <= given <= 1:
+            raise DataError(f"The minimum confidence must be a probability from 0 to 1, not {given!r}.")
+        if "calibration" not in self.document:
+            message = (
+                "This model is not calibrated, so its probabilities are no measure of confidence and it may "
+                "abstain on every row. Train with the default method to use a minimum confidence."
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return given
+
+
+def _open(path: str | os.PathLike[str], threads: int) -> tuple[doc.Document, Schema, Engine]:
+    with open(path, "rb") as file:
+        if file.peek(2)[:2] == b"PK" or os.fspath(path).lower().endswith(".elm"):
+            model, document = load_with_document(path)
+            return document, model.schema, Forward(model)
+        try:
+            if os.fstat(file.fileno()).st_size > MAX_MODEL_BYTES:
+                raise ModelFileError("it is larger than 1 GiB, the limit for a model")
+            content = file.read()
+            document = read_document(content)
+            schema = doc.read_schema(document)
+            nodes = [count for _, count in doc.read_members(document, schema)]
+            inputs = sum(len(column.categories) + 1 for column in schema.columns)
+            widest = max(inputs, *nodes, min(len(nodes), 4) * len(nodes) * schema.n_outputs)
+            return document, schema, Session(content, schema, widest, threads)
+        except ModelFileError as error:
+            raise ModelFileError(f"Cannot use {os.fspath(path)}: {error}.") from None
+
+
+def _label_array(classes: tuple[Label, ...]) -> Array:
+    labels = np.array(classes)
+    # Fixed-width text would take the longest name's bytes for every row, and huge integers would become floats.
+    exact = labels.dtype.kind != "U" and [(type(c), c) for c in labels.tolist()] == [(type(c), c) for c in classes]
+    return labels if exact else np.array(classes, dtype=object)
+
+
+def _unsure(probabilities: Floats, floor: float) -> Bools:
+    unsure: Bools = probabilities.max(axis=1).astype(np.float64) < floor
+    return unsure
+
+
+def _squeezed(values: Floats) -> Floats:
+    return values[:, 0] if values.shape[1] == 1 else values

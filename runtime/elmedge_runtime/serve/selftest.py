@@ -1,0 +1,37 @@
+"""Replaying a file's probe rows, to show that this machine computes what the model should."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from elmedge_runtime.files.document import read_target_scaling
+from elmedge_runtime.files.probes import read_probes
+from elmedge_runtime.serve.predictor import Predictor, outputs_of
+
+# Parity's 1e-4, and the rounding of the stored outputs.
+_TOLERANCE = 1e-4 + 5e-6
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    passed: bool
+    rows: int
+    max_error: float | None
+    """In probability, or for regression in standard deviations of the target. None if an output is not finite."""
+
+    def __str__(self) -> str:
+        error = "not a number" if self.max_error is None else f"{self.max_error:.2g}"
+        figures = f"{self.rows} probe rows, largest error {error} (0.0001 is allowed)."
+        if self.passed:
+            return f"Self-test passed: {figures}"
+        return f"Self-test FAILED: {figures} The file is damaged, or this machine runs it wrongly; copy it again."
+
+
+def self_test(predictor: Predictor) -> SelfTest:
+    features, expected = read_probes(predictor.document, predictor.schema)
+    _, scale = read_target_scaling(predictor.document, predictor.schema)
+    outputs = outputs_of(predictor.run_features(features))
+    error = float((np.abs(outputs - expected) / (scale or 1.0)).max())
+    return SelfTest(error <= _TOLERANCE, len(features), error if np.isfinite(error) else None)
