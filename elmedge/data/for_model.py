@@ -1,29 +1,26 @@
 """Reading a table for a model that exists: its columns bound to the model's schema."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from elmedge.data.formats.block import Block
-from elmedge.data.formats.cells import Cells, as_codes, category_of, count_texts, map_texts
+from elmedge.data.formats.cells import as_codes, category_of, count_texts, map_texts
 from elmedge.data.formats.source import Source
 from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import count_categories, encode
 from elmedge.data.infer.plan import count_by_column, describe_gaps
 from elmedge.data.infer.roles import resolve_names
 from elmedge.data.infer.side_columns import read_weights
-from elmedge.data.infer.targets import TargetPlan, encode_targets
+from elmedge.data.infer.targets import model_targets
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Schema, find_name, listed
-from elmedge_runtime.serve.inputs import bind
+from elmedge_runtime.serve.inputs import Batch, Unseen, bind
 
 _MOST_UNSEEN = 1_000
 
@@ -36,7 +33,7 @@ class ModelTable:
     schema: Schema
     progress: Progress = no_progress
     _blank: int = 0
-    _unlabelled: int = 0
+    rows_without_target: int = 0
     _marked: Counter[str] = field(default_factory=Counter)
     _gaps: Counter[str] = field(default_factory=Counter)
     """Empty cells, in the columns that training never saw empty."""
@@ -48,53 +45,39 @@ class ModelTable:
 
     def features(self) -> Iterator[Floats]:
         """Every row's features [n, columns], a block at a time."""
-        return map(self._features, self._blocks())
+        return (self._batch(block).features for block in self._blocks())
 
-    def frames(self, most_rows: int) -> Iterator[tuple[Block, Any]]:
-        """Every row, as read and as the DataFrame that a Predictor takes, with categories by their text."""
-        import pandas as pd
-
-        category = partial(category_of, markers=self._markers)
-        for whole in self._blocks():
-            columns = {
-                column.name: cells
-                if column.kind == "numeric"
-                else pd.Series(map_texts(cells, category, object), dtype=object)
-                for column, cells in zip(self.schema.columns, self._parse(whole), strict=True)
-            }
-            frame = pd.DataFrame(columns)
-            for start in range(0, len(whole), most_rows):
-                rows = slice(start, start + most_rows)
-                yield replace(whole, cells=whole.cells[rows], lines=whole.lines[rows]), frame.iloc[rows]
+    def frames(self, most_rows: int) -> Iterator[tuple[Block, Batch]]:
+        """Every row, as read and as a Predictor takes it."""
+        return ((block, self._batch(block)) for block in self._blocks(most_rows))
 
     def datasets(self, weight: str | None = None) -> Iterator[Dataset]:
         """The rows that have a target, a block at a time, with the weights in the column `weight`.
 
-        A label that the model does not know becomes a class after the model's own, in the schema of that
-        block and of every later one. If it is not of the classes' type, they all become text.
+        A new class is in the schema of the block where it first appears, and of every later one.
         """
-        schema = self.schema
-        numeric = schema.task == "classification" and not isinstance(schema.classes[0], str)
-        plan = TargetPlan(schema.targets, schema.task, "", self._markers, numeric)
+        return (rows for rows, _ in self._labelled(weight))
+
+    def _labelled(self, weight: str | None = None, most_rows: int = 1 << 62) -> Iterator[tuple[Dataset, Unseen]]:
+        schema, plan = self.schema, model_targets(self.schema, self._markers)
         positions = [self._bind_targets(i) for i in range(len(self.table.sources))]
         if weight:
             names = self.table.sources[0].names
             (weight,) = resolve_names([weight], names, "--sample-weight")
             if names.index(weight) in self._positions[0] + positions[0]:
                 raise DataError(f"{weight!r} is an input or a target of the model, so it cannot be the weight too.")
-        for block in self._blocks():
+        for block in self._blocks(most_rows):
             cells, labelled = plan.parse(block, [block.cells.column(i) for i in positions[block.origin.position]])
-            self._unlabelled += len(block) - int(labelled.sum())
+            self.rows_without_target += len(block) - int(labelled.sum())
             if not labelled.any():
                 continue
             cells = [column.filter(labelled) for column in cells]
-            if schema.task == "classification":
-                schema = _with_new_classes(schema, cells[0], plan)
-            rows, targets = block.filter(labelled), encode_targets(cells, schema)
-            yield Dataset(schema, self._features(rows), targets, read_weights(rows, weight) if weight else None)
+            schema, rows = plan.widen(schema, cells), block.filter(labelled)
+            batch, weights = self._batch(rows), read_weights(rows, weight) if weight else None
+            yield Dataset(schema, batch.features, plan.encode(cells, len(rows), schema), weights), batch.unseen
 
     def warnings(self) -> list[str]:
-        warnings = describe_gaps(self._blank, self._unlabelled, self._marked)
+        warnings = describe_gaps(self._blank, self.rows_without_target, self._marked)
         if counts := count_by_column(self._gaps):
             warnings.append(f"Cells are empty in columns that were complete in training: {counts}.")
         return warnings + [
@@ -102,11 +85,13 @@ class ModelTable:
             for name, values in self._unseen.items()
         ]
 
-    def _blocks(self) -> Iterator[Block]:
-        self._blank, self._unlabelled, self._marked, self._gaps = 0, 0, Counter(), Counter()
+    def _blocks(self, most_rows: int = 1 << 62) -> Iterator[Block]:
+        self._blank, self.rows_without_target, self._marked, self._gaps = 0, 0, Counter(), Counter()
         for block in self.table.blocks(progress=self.progress):
             self._blank += block.blank_rows
-            yield block
+            for start in range(0, len(block), most_rows):
+                rows = slice(start, min(start + most_rows, len(block)))
+                yield replace(block, cells=block.cells[rows], lines=block.lines[rows])
 
     def _bind(self, source: Source) -> list[int]:
         schema, width = self.schema, len(source.names)
@@ -140,7 +125,7 @@ class ModelTable:
             f"{listed(source.names)}. Add or rename it."
         )
 
-    def _parse(self, block: Block) -> list[Cells]:
+    def _batch(self, block: Block) -> Batch:
         names, parsed = block.cells.column_names, []
         for column, position in zip(self.schema.columns, self._positions[block.origin.position], strict=True):
             cells = block.cells.column(position)
@@ -153,29 +138,12 @@ class ModelTable:
                 parsed.append(as_codes(cells))
                 empty = len(cells) - count_categories(count_texts(parsed[-1]), ()).total()
             self._gaps[column.name] += 0 if column.missing else empty
-        return parsed
-
-    def _features(self, block: Block) -> Floats:
-        parsed = self._parse(block)
-        features = encode(parsed, self.schema.columns, self._markers)
-        for column, cells, codes in zip(self.schema.columns, parsed, features.T, strict=True):
-            if column.kind == "category" and len(self._unseen.get(column.name, ())) < _MOST_UNSEEN:
-                unseen = count_categories(count_texts(cells.filter(np.isnan(codes))), self._markers)
-                if unseen:
-                    self._unseen.setdefault(column.name, {}).update(dict.fromkeys(unseen))
-        return features
-
-
-def _with_new_classes(schema: Schema, labels: Cells, plan: TargetPlan) -> Schema:
-    unknown = Counter(
-        {text: n for text, n in count_texts(labels).items() if schema.class_vocabulary.code(text) is None}
-    )
-    if not unknown:
-        return schema
-    plan.require_few_classes(unknown + Counter(map(str, schema.classes)))
-    texts, kind = sorted(count_categories(unknown, ())), type(schema.classes[0])
-    spelling = {int: r"-?[0-9]{1,18}", float: r"-?[0-9]{1,15}(\.[0-9]+)?"}.get(kind)
-    new = [kind(text) for text in texts if spelling and re.fullmatch(spelling, text)]
-    if count_categories(Counter(map(str, new)), ()).keys() == set(texts):
-        return replace(schema, classes=(*schema.classes, *new))
-    return replace(schema, classes=(*map(str, schema.classes), *texts))
+        batch = Batch(0, encode(parsed, self.schema.columns, self._markers), {})
+        for j, column in enumerate(self.schema.columns):
+            if column.kind == "category" and len(rows := np.flatnonzero(np.isnan(batch.features[:, j]))):
+                texts = map_texts(parsed[j].take(rows), lambda text: category_of(text, self._markers), object)
+                for row, text in zip(rows[texts.astype(bool)].tolist(), filter(None, texts), strict=True):
+                    batch.unseen.setdefault(row, {})[j] = text
+                    if len(met := self._unseen.setdefault(column.name, {})) < _MOST_UNSEEN:
+                        met[text] = None
+        return batch

@@ -6,13 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 from elmedge.data.formats.block import Block
-from elmedge.data.formats.table import Table
+from elmedge.data.formats.table import Table, add_up
 from elmedge.data.infer.columns import typing_sample
-from elmedge.data.infer.leaks import find_leaks
-from elmedge.data.infer.plan import Plan, TableSpec, Typing
+from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
 from elmedge.data.infer.roles import Roles
-from elmedge.data.streams.passes import LocalPasses, Passes, add_up
-from elmedge.data.streams.stream import BlockStream, open_stream
+from elmedge.data.streams.stream import BlockStream, Passes, open_stream
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.model.schema import find_name, listed
@@ -23,7 +21,9 @@ MOST_BYTES_IN_MEMORY = 1 << 28
 
 def load_dataset(table: Table, roles: Roles, progress: Progress = no_progress) -> tuple[Dataset, Typing]:
     """All the rows in memory, however many there are."""
-    return _in_memory(table, _spec(table, roles), list(table.blocks(progress=progress)))
+    spec = _spec(table, roles)
+    dataset, typing = type_blocks(spec, list(table.blocks(progress=progress)))
+    return dataset, _with_unused(typing, table, spec)
 
 
 def load_rows(
@@ -31,16 +31,17 @@ def load_rows(
 ) -> tuple[Dataset | BlockStream, Typing]:
     """A stream if the table is large, or if a Dask `client` or a chunk size asks for one; otherwise a Dataset."""
     spec = _spec(table, roles)
-    passes: Passes = LocalPasses(table)
+    passes: Passes = table
     if client is not None:
-        from elmedge.data.streams.dask_passes import file_passes
+        from elmedge.data.streams.dask_passes import file_passes  # Dask is an extra, and may be absent.
 
         passes = file_passes(table, client)
     elif table.options.chunk_rows is None and (held := _hold(table, progress)) is not None:
-        return _in_memory(table, spec, held)
+        dataset, typing = type_blocks(spec, held)
+        return dataset, _with_unused(typing, table, spec)
     stream, typing = open_stream(passes, spec, seed, progress)
     pa.default_memory_pool().release_unused()  # Arrow would sit on it, while the fit takes memory of its own.
-    return stream, _with_warnings(typing, table, stream.plan, stream.sample)
+    return stream, _with_unused(typing, table, spec)
 
 
 def _spec(table: Table, roles: Roles) -> TableSpec:
@@ -60,8 +61,9 @@ def _hold(table: Table, progress: Progress) -> list[Block] | None:
     return held
 
 
-def _in_memory(table: Table, spec: TableSpec, held: list[Block]) -> tuple[Dataset, Typing]:
-    plan = Plan.of(add_up(typing_sample(block, spec.names) for block in held), spec)
+def type_blocks(spec: TableSpec, held: list[Block]) -> tuple[Dataset, Typing]:
+    """The rows of a file or of a DataFrame, typed. `held` is emptied."""
+    plan = TablePlan.of(add_up(typing_sample(block, spec.names) for block in held), spec)
     parsed, tally = [], None
     while held:  # Each block's text is let go as its numbers are made.
         block, more = plan.survey(held.pop(0))
@@ -70,12 +72,11 @@ def _in_memory(table: Table, spec: TableSpec, held: list[Block]) -> tuple[Datase
     assert tally is not None
     typing = plan.settle(tally)
     dataset = plan.dataset(pa.concat_tables(parsed), typing.schema)
-    return dataset, _with_warnings(typing, table, plan, dataset)
+    return dataset, typing.reviewed(dataset)
 
 
-def _with_warnings(typing: Typing, table: Table, plan: Plan, rows: Dataset) -> Typing:
-    warnings = [*typing.warnings, *find_leaks(rows)]
-    known = {*table.names, *plan.roles.ignore}
+def _with_unused(typing: Typing, table: Table, spec: TableSpec) -> Typing:
+    warnings, known = list(typing.warnings), {*table.names, *spec.roles.ignore}
     for source in table.sources[1:]:
         extra = [name for name in source.names if name not in known and find_name(name, table.names) is None]
         known.update(extra)

@@ -1,7 +1,9 @@
 """From what scikit-learn users pass to `fit` and `predict` to typed rows."""
 
 import numbers
-from collections import defaultdict
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,16 +11,26 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
-from elmedge.data.infer.columns import type_features
+from elmedge.data.for_training import type_blocks
+from elmedge.data.formats.block import frame_block
+from elmedge.data.infer.leaks import find_leaks
+from elmedge.data.infer.plan import TableSpec
+from elmedge.data.infer.roles import frame_roles
+from elmedge.data.infer.spellings import settle_case
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import Column, Label, Schema, listed
+from elmedge_runtime.model.schema import Column, Label, Schema, fold, listed
 from elmedge_runtime.serve.inputs import RowReader, to_features
 
 
 def is_dask(value: object) -> bool:
     return hasattr(value, "__dask_graph__")
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, UserWarning, stacklevel=4)
 
 
 def _has_names(X: object) -> bool:
@@ -34,13 +46,12 @@ def training_features(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Float
     """The columns, features [n, columns] and left-out columns of X. Sets the estimator's `n_features_in_`."""
     if isinstance(X, pd.DataFrame) and (_has_names(X) or not all(map(pd.api.types.is_numeric_dtype, X.dtypes))):
         validate_data(estimator, X, skip_check_array=True)
-        if _has_names(X):
-            typed = type_features(X)
-        else:
-            # Without names, columns bind by position, so none may be left out.
-            names = [f"x{i}" for i in range(X.shape[1])]
-            typed = type_features(X.set_axis(names, axis=1), keep=names)
-        return typed.columns, typed.features, dict(typed.left_out)
+        names = list(X.columns) if _has_names(X) else [f"x{i}" for i in range(X.shape[1])]
+        roles = frame_roles(X, names, _has_names(X), "regression")
+        spec = TableSpec.of("The data", names, roles, (), _has_names(X))
+        rows, typing = type_blocks(spec, [frame_block(X.set_axis(names, axis=1))])
+        _warn(typing.warnings)
+        return rows.schema.columns, rows.features, dict(typing.left_out)
     features = _numeric_array(estimator, X, reset=True)
     lows, highs = np.nan_to_num(np.fmin.reduce(features)), np.nan_to_num(np.fmax.reduce(features))
     spans = zip(lows.tolist(), highs.tolist(), np.isnan(features).mean(axis=0).tolist(), strict=True)
@@ -101,14 +112,28 @@ def _class_labels(y: Any) -> Array:
 def class_codes(y: Any, known: tuple[Label, ...], announced: Any) -> tuple[tuple[Label, ...], Ints]:
     """The sorted classes among y, those `known` and those `announced`; and each row's index [n] in them."""
     codes, found = pd.factorize(_class_labels(y))
-    present = _plain(found)
-    labels = {*known, *present, *(() if announced is None else _plain(_class_labels(announced)))}
+    present, given = _plain(found), (*known, *(() if announced is None else _plain(_class_labels(announced))))
+    if isinstance(y, pd.Series) and y.dtype != "category" and all(isinstance(label, str) for label in present):
+        present = _respelt(str(y.name or "y"), Counter(dict(zip(found, np.bincount(codes), strict=True))), given)
+    labels = {*given, *present}
     if len({type(label) for label in labels}) > 1:
         raise DataError(f"y holds labels such as {present[0]!r}, of another type than the model's other classes.")
     # A model from a file may have had classes appended, and their indices should stay while they can.
     classes = known if len(labels) == len(known) else tuple(sorted(labels))
     places = {label: i for i, label in enumerate(classes)}
     return classes, np.array([places[label] for label in present], dtype=np.int64)[codes]
+
+
+def _respelt(name: str, counts: Counter[str], classes: tuple[Label, ...]) -> list[Label]:
+    """Each label, or the class that it is a slip for, by the rule for a file's column."""
+    usual, totals = dict[str, str](), Counter[str]()
+    for label, count in [*((str(label), 5 * counts.total()) for label in classes), *counts.most_common()]:
+        usual.setdefault(label.strip(), label)
+        totals[label.strip()] += count
+    kept, notes = settle_case(name, totals, None)
+    _warn(notes)
+    joined = {fold(text): usual[text] for text in kept}
+    return [s if s in classes else usual[s.strip()] if s.strip() in kept else joined[fold(s)] for s in counts]
 
 
 def _plain(labels: Array) -> list[Label]:
@@ -134,7 +159,9 @@ def make_dataset(
     schema: Schema, features: Floats, targets: Array, sample_weight: Any, groups: Any = None, times: Any = None
 ) -> Dataset:
     check_consistent_length(features, targets, groups, times)
-    return Dataset(schema, features, targets, _weights(sample_weight, len(features)), _codes(groups), _times(times))
+    rows = Dataset(schema, features, targets, _weights(sample_weight, len(features)), _codes(groups), _times(times))
+    _warn(find_leaks(rows) if schema.named else ())
+    return rows
 
 
 def _weights(sample_weight: Any, n: int) -> Floats | None:

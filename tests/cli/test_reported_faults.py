@@ -16,8 +16,12 @@ from tests.builders import random_model
 from tests.cli.running import ASCII_LOCALE, PROGRAM, QUICK, predictions, run, through_onnx
 
 N = 240
-RNG = np.random.default_rng(0)
-X, NOISE = RNG.normal(size=(2, N)).round(3)
+X, NOISE = np.random.default_rng(0).normal(size=(2, N)).round(3)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
 
 
 def accuracy(answers, labels):
@@ -25,16 +29,16 @@ def accuracy(answers, labels):
 
 
 @pytest.mark.parametrize("flags", [QUICK, ""])
-def test_a_large_offset_that_decides_the_class_keeps_parity(flags):
-    counter = 1.7e9 + RNG.uniform(-10, 10, N).round(2)
+def test_a_large_offset_that_decides_the_class_keeps_parity(flags, rng):
+    counter = 1.7e9 + rng.uniform(-10, 10, N).round(2)
     frame = pd.DataFrame({"counter": counter, "noise": NOISE, "fault": np.where(counter > 1.7e9, "late", "early")})
     assert accuracy(through_onnx(frame, flags), frame.fault) > 0.95
     assert "float64 input" in run("export m.elm -o m.onnx").stdout
 
 
-def test_awkward_names_stay_distinct_and_as_they_are():
+def test_awkward_names_stay_distinct_and_as_they_are(rng):
     names = ["a.b", "a_b", "temp (C)", "年齢", "[red]x[/red]", "A.B"]
-    frame = pd.DataFrame(RNG.normal(size=(N, 6)).round(3), columns=names)
+    frame = pd.DataFrame(rng.normal(size=(N, 6)).round(3), columns=names)
     frame["fault"] = np.where(frame["a_b"] > frame["A.B"], "over", "under")
     assert accuracy(through_onnx(frame, new=frame.iloc[:, ::-1]), frame.fault) > 0.9
     assert list(Predictor("m.onnx").columns) == names
@@ -78,8 +82,8 @@ def test_categories_match_as_numbers_and_as_text():
 
 
 @pytest.mark.parametrize("flags", ["", QUICK, "--method mv-elm --members 4"])
-def test_the_label_is_the_class_with_the_largest_probability(flags):
-    answers = through_onnx(pd.DataFrame({"x": X, "z": NOISE, "fault": RNG.choice(["no", "yes"], N)}), flags)
+def test_the_label_is_the_class_with_the_largest_probability(flags, rng):
+    answers = through_onnx(pd.DataFrame({"x": X, "z": NOISE, "fault": rng.choice(["no", "yes"], N)}), flags)
     assert ("p_" + answers.prediction).equals(answers[["p_no", "p_yes"]].astype(float).idxmax(axis=1))
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from elmedge.data.infer.columns import type_features
+from elmedge import ELMClassifier
 from elmedge_runtime import DataError
-from elmedge_runtime.model.schema import Schema
 from elmedge_runtime.serve.inputs import to_features
+from tests.cli.running import run
 from tests.data.samples import fans, load, load_frame
 
 N = 200
@@ -200,12 +200,11 @@ def test_a_frame_is_typed_as_the_runtime_will_read_it(tmp_path):
         small=np.float32(FANS.heat),
         wait=pd.to_timedelta(FANS.rpm, "s"),
     )
-    typed = type_features(frame)
-    assert [column.categories for column in typed.columns[4:]] == [("1", "3"), ("1", "auto"), ("False", "True")] + [
-        ()
-    ] * 3
-    assert list(typed.left_out) == ["wait"]
-    np.testing.assert_array_equal(typed.features, to_features(Schema("regression", typed.columns, ("y",)), frame))
+    with pytest.warns(UserWarning, match="'wait' is left out|50 in 'spelt'"):
+        schema = ELMClassifier().fit(frame, FANS.fault).model_.schema
+    assert [column.categories for column in schema.columns[4:7]] == [("1", "3"), ("1", "auto"), ("False", "True")]
+    features = to_features(schema, frame)[:, 7:]
+    assert [(c.low, c.high) for c in schema.columns[7:]] == [(np.nanmin(x), np.nanmax(x)) for x in features.T]
 
 
 @pytest.mark.parametrize("labels", [(True, False), (0.0, 1.0), (7, -2)])
@@ -215,7 +214,16 @@ def test_typed_labels_keep_their_type(tmp_path, labels):
     assert repr([dataset.schema.classes[code] for code in dataset.targets[:2]]) == repr(list(labels))
 
 
-def test_a_frames_types_can_be_overridden():
-    typed = type_features(FANS.assign(n=range(N)), categorical=["rpm"], ignore=["fault", "flow"], keep=["n"])
-    kinds = {column.name: column.kind for column in typed.columns}
-    assert kinds == {"heat": "numeric", "rpm": "category", "hall": "category", "n": "numeric"}
+def test_a_frame_and_its_file_give_the_same_model_and_warnings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = FANS.assign(code=FANS.fault.str[0], n=range(N))
+    frame.loc[3, "hall"], frame.loc[7, "fault"] = frame.hall[3].upper(), frame.fault[7].upper()
+    frame.loc[9, "fault"] += " "
+    frame.to_csv("t.csv", index=False)
+    told = run("train t.csv --target fault --method elm -o file.elm").stderr
+    with pytest.warns(UserWarning, match="is read as|gives away|left out") as caught:
+        ELMClassifier().fit(frame.drop(columns="fault"), frame.fault).save("frame.elm")
+    assert (tmp_path / "frame.elm").read_bytes() == (tmp_path / "file.elm").read_bytes()
+    messages = {f"Warning: {warning.message}" for warning in caught if "left out" not in str(warning.message)}
+    assert messages == set(told.splitlines())
+    assert len(messages) == 3

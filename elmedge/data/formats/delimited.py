@@ -15,7 +15,7 @@ import pyarrow.csv as arrow_csv
 from elmedge.data.formats.block import Block, Origin
 from elmedge.data.formats.cells import are_blank
 from elmedge.data.formats.dialect import choose_decimal, choose_delimiter, split_rows
-from elmedge.data.formats.header import HEAD_ROWS, Header, Row, find_header
+from elmedge.data.formats.header import HEAD_ROWS, Header, TextRow, find_header
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import File
 from elmedge.data.formats.text import Piece, Span, open_text
@@ -104,7 +104,7 @@ class Delimited:
             return None
         return cells.select(range(width)).rename_columns(self.names)
 
-    def _checked(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def _checked(self, rows: Iterable[TextRow]) -> Iterator[TextRow]:
         for row in rows:
             if row.last_line > row.line and any(map(self._holds_rows, row.cells)):
                 raise DataError(
@@ -140,7 +140,7 @@ def _first_lines(stream: Iterable[str]) -> list[str]:
     return lines
 
 
-def _rows(lines: Iterable[str], delimiter: str, first_line: int, source: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], delimiter: str, first_line: int, source: str) -> Iterator[TextRow]:
     line = first_line
     try:
         for row in split_rows(lines, delimiter, first_line):
@@ -150,7 +150,7 @@ def _rows(lines: Iterable[str], delimiter: str, first_line: int, source: str) ->
         raise DataError(f'{source}, line {line}: {error}. Look for a quote (") that is not closed.') from None
 
 
-def rows_block(rows: Iterable[Row], header: Header, origin: Origin, size: float) -> Block:
+def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: float) -> Block:
     """Rows of text as a block. A row of the wrong width is an error, since its cells may have shifted."""
     width, kept, blank = len(header.names), [], 0
     for row in rows:

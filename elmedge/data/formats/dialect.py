@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from elmedge.data.formats.cells import WRITTEN_NUMBER, Decimal
-from elmedge.data.formats.header import Row, count_expected
+from elmedge.data.formats.header import TextRow, count_expected
 from elmedge_runtime.errors import DataError
 
 # In a tie the earlier wins: commas also stand inside numbers and sentences, and tabs seldom do.
@@ -15,11 +15,11 @@ _DELIMITERS = "\t;|,"
 _POINT, _COMMA = (re.compile(WRITTEN_NUMBER[mark]) for mark in ".,")
 
 
-def split_rows(lines: Iterable[str], delimiter: str, first_line: int) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], delimiter: str, first_line: int) -> Iterator[TextRow]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = first_line
     for cells in reader:
-        yield Row(line, first_line + reader.line_num - 1, cells)
+        yield TextRow(line, first_line + reader.line_num - 1, cells)
         line = first_line + reader.line_num
 
 
@@ -40,10 +40,10 @@ def choose_delimiter(lines: Sequence[str], expected: Collection[str]) -> str:
     return ";" if alone and merit(best)[0] == 0 else best
 
 
-def choose_decimal(rows: Sequence[Row], names: Sequence[str], delimiter: str, source: str) -> Decimal | None:
+def choose_decimal(rows: Sequence[TextRow], names: Sequence[str], delimiter: str, source: str) -> Decimal | None:
     """The decimal mark, if the numbers leave no doubt and need more than the plain reading."""
     proofs: set[Decimal] = set()
-    doubtful: dict[int, Row] = {}
+    doubtful: dict[int, TextRow] = {}
     whole = set()
     for row in rows:
         for i, cell in enumerate(map(str.strip, row.cells[: len(names)])):

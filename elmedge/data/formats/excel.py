@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from elmedge.data.formats.block import Block, Origin
 from elmedge.data.formats.delimited import rows_block
-from elmedge.data.formats.header import HEAD_ROWS, Row, count_expected, find_header
+from elmedge.data.formats.header import HEAD_ROWS, TextRow, count_expected, find_header
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import File
 from elmedge_runtime.errors import DataError
@@ -39,7 +39,7 @@ class Sheet:
             ) from None
         name = f"{file.name}, sheet {title!r}"
         rows = [
-            Row(line, line, [_text(value, options.decimal) for value in cells])
+            TextRow(line, line, [_text(value, options.decimal) for value in cells])
             for line, cells in enumerate(values, 1)
             if line > (options.skip_rows or 0)
         ]

@@ -16,7 +16,7 @@ _NUMBER = re.compile("|".join(WRITTEN_NUMBER.values()))
 
 
 @dataclass(frozen=True)
-class Row:
+class TextRow:
     line: int
     last_line: int
     """Later than `line` if a cell holds a line break."""
@@ -37,9 +37,9 @@ def count_expected(cells: Sequence[str], expected: Collection[str]) -> int:
     return len({fold(cell) for cell in cells} & {fold(name) for name in expected})
 
 
-def find_header(head: Sequence[Row], expected: Collection[str], options: ReadOptions, source: str) -> Header:
+def find_header(head: Sequence[TextRow], expected: Collection[str], options: ReadOptions, source: str) -> Header:
     """The header among a file's first rows. Names that are `expected` in it help to tell it from a title."""
-    rows = [Row(row.line, row.last_line, [cell.strip() for cell in row.cells]) for row in head]
+    rows = [TextRow(row.line, row.last_line, [cell.strip() for cell in row.cells]) for row in head]
     rows = [row for row in rows if any(row.cells)]
     if not rows:
         after = f" after the {options.skip_rows} that --skip-rows passes over" if options.skip_rows else ""
@@ -73,7 +73,7 @@ def find_header(head: Sequence[Row], expected: Collection[str], options: ReadOpt
     return Header(names, _extent(top.cells), [top, *extra][-1].last_line + 1, tuple(notes))
 
 
-def _locate(rows: Sequence[Row], expected: Collection[str]) -> int:
+def _locate(rows: Sequence[TextRow], expected: Collection[str]) -> int:
     """The row that holds the most expected names, or else the first that is as full as the table's rows."""
     usual = median_low(_fullness(row) for row in rows[len(rows) // 2 :])
     first_full = next(i for i, row in enumerate(rows) if _fullness(row) >= usual)
@@ -89,12 +89,12 @@ def _extent(cells: Sequence[str]) -> int:
     return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
 
 
-def _fullness(row: Row) -> int:
+def _fullness(row: TextRow) -> int:
     """Filled cells. The first always counts, since a column of row labels often has no name."""
     return 1 + sum(map(bool, row.cells[1:]))
 
 
-def _column(rows: Sequence[Row], i: int) -> list[str]:
+def _column(rows: Sequence[TextRow], i: int) -> list[str]:
     return [row.cells[i] for row in rows if i < len(row.cells)]
 
 
@@ -103,7 +103,7 @@ def _is_numeric(cells: Sequence[str]) -> bool:
     return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in values) > len(values)
 
 
-def _is_data(row: Row, below: Sequence[Row], expected: Collection[str]) -> bool:
+def _is_data(row: TextRow, below: Sequence[TextRow], expected: Collection[str]) -> bool:
     """Whether the row's cells are like those below them."""
     filled = [(i, cell) for i, cell in enumerate(row.cells) if cell.casefold() not in MISSING_MARKERS]
     if len(filled) > 2 and [cell for _, cell in filled] == [str(i) for i in range(len(filled))]:
@@ -124,7 +124,7 @@ def _is_data(row: Row, below: Sequence[Row], expected: Collection[str]) -> bool:
     return 2 * alike >= len(filled) > 0
 
 
-def _is_units(row: Row, below: Sequence[Row]) -> bool:
+def _is_units(row: TextRow, below: Sequence[TextRow]) -> bool:
     """Whether the row has words or dashes above two or more numeric columns, and nothing that is a value."""
     units = 0
     for i, cell in enumerate(row.cells):

@@ -1,14 +1,16 @@
 """The one reader: files, patterns and standard input, in any of the formats, as one table."""
 
 import glob
+import operator
 import os
 import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 from elmedge.data.formats.block import Block
@@ -19,6 +21,7 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.parquet import Parquet
 from elmedge.data.formats.source import File, Source
 from elmedge.data.formats.text import open_text
+from elmedge.dataset import Total
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.errors import DataError
 
@@ -52,6 +55,16 @@ class Table:
                 yield block
                 done += block.size
                 progress(label, min(1.0, done / max(self.size, 1)))
+
+    def total(self, measure: Callable[[Block], Total | None], label: str, progress: Progress) -> Total | None:
+        return add_up(map(measure, self.blocks(label, progress)))
+
+
+def add_up(totals: Iterable[Total | None]) -> Total | None:
+    """Add from left to right, holding only the sum so far. None stands for nothing."""
+    present = (total for total in totals if total is not None)
+    first = next(present, None)
+    return None if first is None else reduce(operator.add, present, first)
 
 
 def expand(patterns: Sequence[str]) -> list[str]:

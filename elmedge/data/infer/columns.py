@@ -9,16 +9,15 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from elmedge.data.formats.block import Block, frame_block
+from elmedge.data.formats.block import Block
 from elmedge.data.formats.cells import Cells, as_codes, category_of, count_texts, map_texts, respell
-from elmedge.data.infer.kinds import Verdict, judge
-from elmedge.data.infer.roles import resolve_names
-from elmedge.data.infer.sampling import Sample, sample_size
+from elmedge.data.infer.meanings import Meaning, judge
+from elmedge.data.infer.sampling import RowSample, sample_size
 from elmedge.data.infer.spellings import settle_case
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
@@ -65,21 +64,21 @@ class FeaturePlan:
     @classmethod
     def of(
         cls,
-        sample: Sample,
+        sample: RowSample,
         names: Iterable[str],
         categorical: Collection[str],
         keep: Collection[str],
         markers: tuple[str, ...] = (),
     ) -> Self:
         cells, lines = dict(zip(sample.cells.column_names, sample.cells.columns, strict=True)), sample.lines
-        verdicts = {
-            name: Verdict("category") if name in categorical else judge(name, cells[name], lines, markers)
+        meanings = {
+            name: Meaning("category") if name in categorical else judge(name, cells[name], lines, markers)
             for name in names
         }
-        left_out = {name: v.objection for name, v in verdicts.items() if v.objection and name not in keep}
-        if len(verdicts) == 1 and all(verdict.kind == "numeric" for verdict in verdicts.values()):
+        left_out = {name: v.objection for name, v in meanings.items() if v.objection and name not in keep}
+        if len(meanings) == 1 and all(meaning.kind == "numeric" for meaning in meanings.values()):
             left_out = {}  # The x of a curve y = f(x) may well count its rows.
-        return cls({name: v.kind for name, v in verdicts.items() if name not in left_out}, left_out, markers)
+        return cls({name: v.kind for name, v in meanings.items() if name not in left_out}, left_out, markers)
 
     def parse(self, block: Block) -> tuple[dict[str, Cells], dict[str, int]]:
         """Each feature as float64 or as text, and how many of its cells were marked as missing."""
@@ -93,7 +92,7 @@ class FeaturePlan:
         return parsed, marked
 
     def settle(
-        self, tallies: Mapping[str, ColumnTally], rows: int, keep: Collection[str], match_case: bool | None = None
+        self, tallies: Mapping[str, ColumnTally], rows: int, keep: Collection[str], match_case: bool | None
     ) -> tuple[tuple[Column, ...], dict[str, str], list[str]]:
         """The schema's columns, every column left out with its reason, and warnings."""
         columns, left_out, warnings = [], dict(self.left_out), []
@@ -138,12 +137,12 @@ def require_few_inputs(widths: Mapping[str, int]) -> None:
         )
 
 
-def typing_sample(block: Block, names: Sequence[str]) -> Sample:
+def typing_sample(block: Block, names: Sequence[str]) -> RowSample:
     """A block's share of the sample that kinds are judged from, with its numbers in the plain spelling."""
     raw = pa.table(block.columns(names), names=list(names))
-    sample = Sample.of(raw, block, sample_size(4_000, 1_000_000, len(names)))
+    sample = RowSample.of(raw, block, sample_size(4_000, 1_000_000, len(names)))
     plain = [respell(cells, block.origin.decimal) for cells in sample.cells.columns]
-    return Sample(pa.table(plain, names=list(names)), sample.places, sample.size)
+    return RowSample(pa.table(plain, names=list(names)), sample.places, sample.size)
 
 
 def encode(parsed: Sequence[Cells], columns: Sequence[Column], markers: Sequence[str]) -> Floats:
@@ -162,34 +161,3 @@ def encode(parsed: Sequence[Cells], columns: Sequence[Column], markers: Sequence
 def _code(column: Column, markers: Sequence[str], text: str | None) -> float:
     code = column.vocabulary.code(category_of(text, markers))
     return math.nan if code is None else code
-
-
-@dataclass(frozen=True, eq=False)
-class TypedFeatures:
-    columns: tuple[Column, ...]
-    features: Floats
-    """[n, columns] float64 in raw units, with category codes, and NaN where missing."""
-    left_out: dict[str, str]
-
-
-def declared_categories(frame: Any) -> list[str]:
-    return [str(name) for name, dtype in frame.dtypes.items() if dtype.name == "category"]
-
-
-def type_features(
-    frame: Any, *, categorical: Iterable[str] = (), ignore: Iterable[str] = (), keep: Iterable[str] = ()
-) -> TypedFeatures:
-    """Type a DataFrame's columns. `keep` overrides leaving one out, and a category dtype counts as `categorical`."""
-    block = frame_block(frame)
-    offered = block.cells.column_names
-    categorical = {*resolve_names(categorical, offered, "categorical"), *declared_categories(frame)}
-    ignore, keep = resolve_names(ignore, offered, "ignore"), {*resolve_names(keep, offered, "keep"), *categorical}
-    names = [name for name in offered if name not in ignore]
-    if not len(block) or not names:
-        raise DataError(f"The data has {len(block):,} rows and {len(names):,} columns, so there is nothing to learn.")
-    require_few_inputs(dict.fromkeys(names, 1))
-    plan = FeaturePlan.of(typing_sample(block, names), names, categorical, keep)
-    parsed, _ = plan.parse(block)
-    tallies = {name: ColumnTally.of(cells) for name, cells in parsed.items()}
-    columns, left_out, _ = plan.settle(tallies, len(block), keep, match_case=True)
-    return TypedFeatures(columns, encode([parsed[column.name] for column in columns], columns, ()), left_out)

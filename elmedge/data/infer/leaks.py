@@ -15,18 +15,14 @@ def find_leaks(dataset: Dataset) -> list[str]:
     schema = dataset.schema
     # In a random order, since neighbours in a log share their label whatever the column holds.
     rows = dataset.take(np.random.default_rng(0).choice(len(dataset), min(_ROWS, len(dataset)), replace=False))
-    warnings = []
-    for column, values in zip(schema.columns, rows.features.T, strict=True):
-        if schema.task == "classification":
-            leaked = list(schema.targets) if _settles_class(values, rows.targets) else []
-        else:
-            leaked = [name for name, y in zip(schema.targets, rows.targets.T, strict=True) if _tracks(values, y)]
-        if leaked:
-            warnings.append(
-                f"{column.name!r} alone gives away {leaked[0]!r}. If it will not be known when predicting, the "
-                "model's score is too good to be true: leave it out with --ignore."
-            )
-    return warnings
+    gives_away = _settles_class if schema.classes else _tracks
+    return [
+        f"{column!r} alone gives away {target!r}. If it will not be known when predicting, the model's score is too "
+        "good to be true: leave it out (--ignore)."
+        for column, values in zip(schema.names, rows.features.T, strict=True)
+        for target, truth in zip(schema.targets, rows.targets.reshape(len(rows), -1).T, strict=True)
+        if gives_away(values, truth)
+    ]
 
 
 def _settles_class(values: Floats, labels: Ints) -> bool:

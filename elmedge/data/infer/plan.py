@@ -10,17 +10,18 @@ import pyarrow as pa
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.cells import trimmed
 from elmedge.data.infer.columns import ColumnTally, FeaturePlan, encode, require_few_inputs
+from elmedge.data.infer.leaks import find_leaks
 from elmedge.data.infer.roles import Roles
-from elmedge.data.infer.sampling import Sample
+from elmedge.data.infer.sampling import RowSample
 from elmedge.data.infer.side_columns import read_times, read_weights
-from elmedge.data.infer.targets import TargetPlan, encode_targets
+from elmedge.data.infer.targets import TargetPlan, plan_targets
 from elmedge.dataset import Dataset
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.model.schema import Schema, listed
 
 
 @dataclass(frozen=True)
-class Tally:
+class TableTally:
     """What some rows held. Rows with no target count only as `unlabelled`."""
 
     columns: Mapping[str, ColumnTally]
@@ -43,6 +44,10 @@ class Typing:
     left_out: Mapping[str, str]
     warnings: tuple[str, ...]
 
+    def reviewed(self, rows: Dataset) -> Self:
+        """With the warnings that only the typed rows, or a sample of them, can give."""
+        return replace(self, warnings=(*self.warnings, *find_leaks(rows)))
+
 
 @dataclass(frozen=True)
 class TableSpec:
@@ -64,19 +69,19 @@ class TableSpec:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TablePlan:
     spec: TableSpec
     features: FeaturePlan
     targets: TargetPlan
 
     @classmethod
-    def of(cls, sample: Sample | None, spec: TableSpec) -> Self:
+    def of(cls, sample: RowSample | None, spec: TableSpec) -> Self:
         if sample is None or not len(sample.cells):
             raise DataError(f"{spec.source} has no rows, so there is nothing to learn from.")
         roles = spec.roles
         names = [name for name in spec.names if name not in roles.reserved]
         features = FeaturePlan.of(sample, names, roles.categorical, roles.kept, spec.markers)
-        return cls(spec, features, TargetPlan.of(sample.cells, roles.targets, roles.task, spec.markers))
+        return cls(spec, features, plan_targets(sample.cells, roles.targets, roles.task, spec.markers))
 
     @property
     def roles(self) -> Roles:
@@ -98,7 +103,7 @@ class Plan:
             parsed[self.roles.time] = pa.array(read_times(block, self.roles.time))
         return replace(block, cells=pa.table(parsed)), marked
 
-    def survey(self, block: Block) -> tuple[Block, Tally]:
+    def survey(self, block: Block) -> tuple[Block, TableTally]:
         """The parsed block, and its tally."""
         parsed, marked = self.parse(block)
         names = [*self.features.kinds, *self.roles.targets]
@@ -106,27 +111,23 @@ class Plan:
             name: ColumnTally.of(cells, marked.get(name, 0))
             for name, cells in zip(names, parsed.columns(names), strict=True)
         }
-        return parsed, self.checked(Tally(tallies, len(parsed), len(block) - len(parsed), block.blank_rows))
+        return parsed, self.checked(TableTally(tallies, len(parsed), len(block) - len(parsed), block.blank_rows))
 
-    def checked(self, tally: Tally) -> Tally:
+    def checked(self, tally: TableTally) -> TableTally:
         """Refuse a tally as soon as it passes a limit, so that it cannot grow with the input."""
-        self.targets.require_few_classes(tally.columns[self.roles.targets[0]].spellings)
+        self.targets.check(tally.columns)
         require_few_inputs({name: len(tally.columns[name].spellings) or 1 for name in self.features.kinds})
         return tally
 
-    def settle(self, tally: Tally) -> Typing:
+    def settle(self, tally: TableTally) -> Typing:
         roles, source, named = self.roles, self.spec.source, self.spec.named
         if not tally.rows:
-            raise DataError(
-                f"{source} has no rows with a value in {', '.join(map(repr, roles.targets))} to learn from."
-            )
+            raise DataError(f"{source} has no rows with a value in {listed(roles.targets)} to learn from.")
         columns, left_out, warnings = self.features.settle(tally.columns, tally.rows, roles.kept, roles.match_case)
         schema = Schema(self.targets.task, columns, roles.targets, missing_markers=self.features.markers, named=named)
-        if schema.task == "classification":
-            classes, more = self.targets.classes(tally.columns[roles.targets[0]].spellings, roles.match_case)
-            schema, warnings = replace(schema, classes=classes), warnings + more
+        schema, more = self.targets.settle(schema, tally.columns, roles.match_case)
         marked = {name: column.marked for name, column in tally.columns.items()}
-        warnings = [*describe_gaps(tally.blank, tally.unlabelled, marked), *warnings]
+        warnings = [*describe_gaps(tally.blank, tally.unlabelled, marked), *warnings, *more]
         return Typing(schema, tally.rows, self.targets.reason, left_out, tuple(warnings))
 
     def dataset(self, parsed: pa.Table, schema: Schema) -> Dataset:
@@ -135,7 +136,7 @@ class Plan:
         return Dataset(
             schema,
             encode([cells[name] for name in schema.names], schema.columns, schema.missing_markers),
-            encode_targets([cells[name] for name in schema.targets], schema),
+            self.targets.encode([cells[name] for name in schema.targets], len(parsed), schema),
             weights=np.array(cells[roles.weight]) if roles.weight else None,
             groups=np.unique(np.array(cells[roles.group]), return_inverse=True)[1] if roles.group else None,
             times=np.array(cells[roles.time]) if roles.time else None,

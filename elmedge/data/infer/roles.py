@@ -2,8 +2,8 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Task, find_name, fold, listed
@@ -54,16 +54,14 @@ class Roles:
                     raise DataError(f"{name!r} is given to both {uses[name]} and {option}. A column has one use.")
         targets, ignore, categorical, include, *single = found.values()
         weight, group, time = (names[0] if names else None for names in single)
-        return replace(
-            self,
-            targets=targets,
-            ignore=ignore,
-            categorical=categorical,
-            include=include,
-            weight=weight,
-            group=group,
-            time=time,
-        )
+        return type(self)(targets, self.task, ignore, categorical, include, weight, group, time, self.match_case)
+
+
+def frame_roles(frame: Any, names: Sequence[str], named: bool, task: Task, targets: tuple[str, ...] = ()) -> Roles:
+    """The roles that a DataFrame's dtypes declare. Without names, columns bind by position, so none is left out."""
+    dtypes = zip(names, getattr(frame, "dtypes", ()), strict=False)
+    categorical = tuple(name for name, dtype in dtypes if dtype.name == "category")
+    return Roles(targets, task, categorical=categorical, include=() if named else tuple(names))
 
 
 def resolve_names(wanted: Iterable[str], offered: Sequence[str], option: str) -> tuple[str, ...]:

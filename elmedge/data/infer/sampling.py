@@ -15,7 +15,7 @@ _LEAST_PER_STRATUM = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class RowSample:
     """The rows with the lowest keys. A key is a hash of the row's place, so how the input is cut plays no part."""
 
     cells: pa.Table

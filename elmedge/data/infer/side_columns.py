@@ -1,6 +1,7 @@
 """The columns that steer a fit without being features: weights and times."""
 
 import numpy as np
+import pandas as pd
 
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.cells import read_numbers, trimmed
@@ -20,8 +21,6 @@ def read_times(block: Block, name: str) -> Floats:
     numbers = read_numbers(cells, decimal=block.origin.decimal)
     times = numbers.values
     if 2 * np.count_nonzero(numbers.bad) > len(block):
-        import pandas as pd
-
         instants = pd.to_datetime(trimmed(cells).to_pandas(), format="ISO8601", utc=True, errors="coerce")
         times = ((instants - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy(dtype=float)
     fault = "is not a time. Every row needs a number, or a date with the year first, like 2024-01-31 14:05:00"

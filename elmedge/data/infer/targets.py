@@ -1,18 +1,26 @@
-"""What is to be predicted: classes or numbers, and how labels are spelt."""
+"""What is to be predicted. All that the tasks read differently is here, in one class for each."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from elmedge.data.formats.block import Block
-from elmedge.data.formats.cells import Cells, Numbers, as_codes, category_of, map_texts, matches, read_numbers, trimmed
-from elmedge.data.infer.columns import count_categories
-from elmedge.data.infer.kinds import are_spoilt_numbers
+from elmedge.data.formats.cells import (
+    Cells,
+    as_codes,
+    category_of,
+    count_texts,
+    map_texts,
+    matches,
+    read_numbers,
+    trimmed,
+)
+from elmedge.data.infer.columns import ColumnTally, count_categories
+from elmedge.data.infer.meanings import are_spoilt_numbers
 from elmedge.data.infer.spellings import settle_case
 from elmedge_runtime.arrays import Array, Bools
 from elmedge_runtime.errors import DataError
@@ -25,51 +33,78 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 @dataclass(frozen=True)
 class TargetPlan:
+    """Target columns that hold amounts. There may be none, and then every row counts as labelled."""
+
     names: tuple[str, ...]
     task: Task
-    reason: str
+    reason: str = ""
     markers: tuple[str, ...] = ()
-    numeric_labels: bool = False
+
+    @property
+    def stratum(self) -> str | None:
+        """The column whose every value a sample of the rows must hold."""
+        return None
+
+    def parse(self, block: Block, columns: Sequence[Cells]) -> tuple[list[Cells], Bools]:
+        """The target columns as float64 or as text, and which rows [n] have every target."""
+        remedy = " If the target holds classes, give --task classification."
+        values = [block.numbers(*pair, self.markers, remedy).values for pair in zip(self.names, columns, strict=True)]
+        return list(map(pa.array, values)), np.isnan(values).reshape(len(values), len(block)).sum(axis=0) == 0
+
+    def encode(self, parsed: Sequence[Cells], rows: int, schema: Schema) -> Array:
+        """A Dataset's targets from the parsed cells: values [rows, targets], or class indices [rows]."""
+        return np.column_stack([np.empty((rows, 0)), *(cells.to_numpy() for cells in parsed)])
+
+    def check(self, tallies: Mapping[str, ColumnTally]) -> None:
+        """Refuse targets that pass a limit."""
+
+    def settle(
+        self, schema: Schema, tallies: Mapping[str, ColumnTally], match_case: bool | None
+    ) -> tuple[Schema, list[str]]:
+        """The schema with what all the rows say of the targets, and warnings."""
+        return schema, []
+
+    def widen(self, schema: Schema, parsed: Sequence[Cells]) -> Schema:
+        """A model's schema, changed so that it can encode these targets too."""
+        return schema
+
+
+@dataclass(frozen=True)
+class LabelPlan(TargetPlan):
+    """One target column that holds classes."""
+
+    numeric: bool = False
     """Whether the classes are numbers, among which "NA" and "?" mean missing."""
     boolean: bool = False
 
-    @classmethod
-    def of(cls, sample: pa.Table, names: tuple[str, ...], task: Task | None, markers: tuple[str, ...]) -> Self:
-        if len(names) > 1:
-            if task == "classification":
-                raise DataError(f"Classification has one target, not {len(names)} ({listed(names)}). Train one each.")
-            return cls(names, "regression", "there are several targets", markers)
-        cells = sample[names[0]]
-        numbers = read_numbers(cells, markers)
-        chosen, reason = (task, "--task says so") if task else _choose_task(names[0], cells, numbers)
-        numeric = not numbers.bad.any() and len(np.unique(numbers.values[~np.isnan(numbers.values)])) > 1
-        return cls(names, chosen, reason, markers, numeric, pa.types.is_boolean(cells.type))
+    @property
+    def stratum(self) -> str:
+        return self.names[0]
 
     def parse(self, block: Block, columns: Sequence[Cells]) -> tuple[list[Cells], Bools]:
-        """The target columns as text or as float64, and which rows [n] have every target."""
-        if self.task == "classification":
-            labels = as_codes(columns[0])
-            return [labels], map_texts(labels, self._is_label, bool)
-        remedy = " If the target holds classes, give --task classification."
-        values = [
-            block.numbers(name, cells, self.markers, remedy).values
-            for name, cells in zip(self.names, columns, strict=True)
-        ]
-        return [pa.array(column) for column in values], np.asarray(~np.isnan(values).any(axis=0))
+        labels = as_codes(columns[0])
+        return [labels], map_texts(labels, self._is_label, bool)
 
     def _is_label(self, text: str | None) -> bool:
         label = category_of(text, self.markers)
-        return label is not None and not (self.numeric_labels and label.casefold() in MISSING_MARKERS)
+        return label is not None and not (self.numeric and label.casefold() in MISSING_MARKERS)
 
-    def require_few_classes(self, spellings: Counter[str]) -> None:
+    def encode(self, parsed: Sequence[Cells], rows: int, schema: Schema) -> Array:
+        return map_texts(parsed[0], schema.class_vocabulary.code, np.int64)
+
+    def check(self, tallies: Mapping[str, ColumnTally]) -> None:
+        spellings = tallies[self.stratum].spellings
         if len(spellings) > MAX_CLASSES and (count := len(count_categories(spellings, ()))) > MAX_CLASSES:
             raise DataError(
                 f"{self.names[0]!r} has at least {count:,} classes, and the limit is {MAX_CLASSES:,}. Check that it "
                 "is the right column, and give --task regression if it holds amounts."
             )
 
-    def classes(self, spellings: Counter[str], match_case: bool | None) -> tuple[tuple[Label, ...], list[str]]:
-        """The classes, sorted, in the one type that gives each back as it was spelt; and warnings."""
+    def settle(
+        self, schema: Schema, tallies: Mapping[str, ColumnTally], match_case: bool | None
+    ) -> tuple[Schema, list[str]]:
+        """The classes are sorted, and of the one type that gives each back as it was spelt."""
+        spellings = tallies[self.stratum].spellings
         counts = count_categories(spellings, ())
         texts, warnings = settle_case(self.names[0], counts, match_case)
         odd = [text for text in texts if not re.fullmatch(NUMBER_PATTERN, text)]
@@ -79,23 +114,54 @@ class TargetPlan:
                 "means that there is no label."
             )
         spelt = {text.strip() for text in spellings}
+        classes: Sequence[Label] = texts
         if self.boolean and spelt <= {"False", "True"}:
-            return tuple(text == "True" for text in texts), warnings
-        if not odd and all("e" not in text and str(float(text)) == text for text in spelt):
-            return tuple(sorted({float(text) for text in spelt})), warnings
-        if all(_INTEGER.fullmatch(text) for text in texts):
-            return tuple(sorted(map(int, texts))), warnings
-        return tuple(texts), warnings
+            classes = [text == "True" for text in texts]
+        elif not odd and all("e" not in text and str(float(text)) == text for text in spelt):
+            classes = sorted({float(text) for text in spelt})
+        elif all(_INTEGER.fullmatch(text) for text in texts):
+            classes = sorted(map(int, texts))
+        return replace(schema, classes=tuple(classes)), warnings
+
+    def widen(self, schema: Schema, parsed: Sequence[Cells]) -> Schema:
+        """A new label becomes a class after the model's own. If it is not of their type, they all become text."""
+        unknown = Counter(text for text in count_texts(parsed[0]) if schema.class_vocabulary.code(text) is None)
+        if not unknown:
+            return schema
+        self.check({self.stratum: ColumnTally(spellings=unknown + Counter(map(str, schema.classes)))})
+        texts, kind = sorted(count_categories(unknown, ())), type(schema.classes[0])
+        spelling = {int: r"-?[0-9]{1,18}", float: r"-?[0-9]{1,15}(\.[0-9]+)?"}.get(kind)
+        new = [kind(text) for text in texts if spelling and re.fullmatch(spelling, text)]
+        if count_categories(Counter(map(str, new)), ()).keys() == set(texts):
+            return replace(schema, classes=(*schema.classes, *new))
+        return replace(schema, classes=(*map(str, schema.classes), *texts))
 
 
-def encode_targets(parsed: Sequence[Cells], schema: Schema) -> Array:
-    """Class indices [n] or values [n, targets], from the target columns' parsed cells."""
-    if schema.task == "classification":
-        return map_texts(parsed[0], schema.class_vocabulary.code, np.int64)
-    return np.column_stack([cells.to_numpy() for cells in parsed])
+def plan_targets(sample: pa.Table, names: tuple[str, ...], task: Task | None, markers: tuple[str, ...]) -> TargetPlan:
+    """The plan for a training table, from a sample of its rows."""
+    reason = "--task says so"
+    if len(names) > 1:
+        task, reason = task or "regression", "there are several targets"
+    elif task is None:
+        task, reason = _choose_task(names[0], sample[names[0]], markers)
+    if task != "classification" or not names:
+        return TargetPlan(names, task, reason, markers)
+    if len(names) > 1:
+        raise DataError(f"Classification has one target, not {len(names)} ({listed(names)}). Train one each.")
+    numbers = read_numbers(sample[names[0]], markers)
+    numeric = not numbers.bad.any() and len(np.unique(numbers.values[~np.isnan(numbers.values)])) > 1
+    return LabelPlan(names, task, reason, markers, numeric, pa.types.is_boolean(sample[names[0]].type))
 
 
-def _choose_task(name: str, cells: Cells, numbers: Numbers) -> tuple[Task, str]:
+def model_targets(schema: Schema, markers: tuple[str, ...]) -> TargetPlan:
+    """The plan for more rows of a model that exists."""
+    if schema.classes:
+        return LabelPlan(schema.targets, schema.task, "", markers, numeric=not isinstance(schema.classes[0], str))
+    return TargetPlan(schema.targets, schema.task, "", markers)
+
+
+def _choose_task(name: str, cells: Cells, markers: Sequence[str]) -> tuple[Task, str]:
+    numbers = read_numbers(cells, markers)
     values = numbers.values[~np.isnan(numbers.values)]
     distinct = np.unique(values)
     if pa.types.is_boolean(cells.type):

@@ -11,8 +11,7 @@ from dask.delayed import delayed
 
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.source import Part
-from elmedge.data.formats.table import Table
-from elmedge.data.streams.passes import add_up
+from elmedge.data.formats.table import Table, add_up
 from elmedge.dataset import Total
 from elmedge.recipe import Progress
 from elmedge_runtime.errors import DataError
@@ -65,7 +64,7 @@ def _sum_part(measure: Callable[[Block], Total | None], part: Part, topic: str |
     except FileNotFoundError as error:
         return DataError(f"A worker cannot find {error.filename}. Every worker needs the data at the same path.")
     if topic:
-        from distributed import get_worker
+        from distributed import get_worker  # Dask's own schedulers run without it installed.
 
         get_worker().log_event(topic, None)
     return total

@@ -11,9 +11,8 @@ from dask.delayed import delayed
 
 from elmedge.data.formats.block import Block, frame_block, require_distinct
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.infer.columns import declared_categories
 from elmedge.data.infer.plan import TableSpec, Typing
-from elmedge.data.infer.roles import Roles
+from elmedge.data.infer.roles import frame_roles
 from elmedge.data.streams.dask_passes import DaskPasses
 from elmedge.data.streams.stream import open_stream
 from elmedge.dataset import Stream
@@ -53,13 +52,7 @@ def type_dask(x: Any, y: Any, *, task: Task, seed: int) -> tuple[Stream, Typing]
     features = tuple(x.columns) if named else tuple(f"x{i}" for i in range(len(x.columns) if is_frame else x.shape[1]))
     targets = _target_names(y, features)
     require_distinct(features + targets, "The data")
-    roles = Roles(
-        targets,
-        task,
-        categorical=tuple(declared_categories(x)) if named else (),
-        include=() if named else features,  # Without names, columns bind by position, so none may be left out.
-        match_case=True,
-    )
+    roles = frame_roles(x, features, named, task, targets)
     xs, ys = _partitions(x), _partitions(_aligned(y, x))
     if len(xs) != len(ys):
         raise DataError(f"X has {len(xs)} partitions and y has {len(ys)}. Partition them alike.")

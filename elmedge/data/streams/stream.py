@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.cells import count_texts, map_texts
 from elmedge.data.infer.columns import typing_sample
-from elmedge.data.infer.plan import Plan, TableSpec, Tally, Typing
-from elmedge.data.infer.sampling import Sample, sample_size
-from elmedge.data.streams.passes import Passes
+from elmedge.data.infer.plan import TablePlan, TableSpec, TableTally, Typing
+from elmedge.data.infer.sampling import RowSample, sample_size
 from elmedge.dataset import Dataset, Total
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.errors import DataError
@@ -22,10 +21,17 @@ SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 5_000_000
 
 
+class Passes(Protocol):
+    """A Table, or its parts on a cluster."""
+
+    def total(self, measure: Callable[[Block], Total | None], label: str, progress: Progress) -> Total | None:
+        """The sum of `measure` over all blocks, always in one order. None stands for nothing."""
+
+
 @dataclass(frozen=True, eq=False)
 class BlockStream:
     passes: Passes
-    plan: Plan
+    plan: TablePlan
     sample: Dataset
     n_rows: int
     progress: Progress = no_progress
@@ -52,12 +58,12 @@ class _Counted:
         return type(self)(self.rows + other.rows, self.total + other.total)
 
 
-def _measure_block(plan: Plan, schema: Schema, measure: Callable[[Dataset], Total], block: Block) -> _Counted | None:
+def _measure_block(
+    plan: TablePlan, schema: Schema, measure: Callable[[Dataset], Total], block: Block
+) -> _Counted | None:
     parsed, _ = plan.parse(block)
-    if schema.task == "classification":
-        for label in count_texts(parsed.cells[schema.targets[0]]):
-            if schema.class_vocabulary.code(label) is None:
-                raise _changed(f"it now has the class {label!r}")
+    if new := plan.targets.widen(schema, parsed.columns(schema.targets)).classes[len(schema.classes) :]:
+        raise _changed(f"it now has the class {new[0]!r}")
     return _Counted(len(parsed), measure(plan.dataset(parsed.cells, schema))) if len(parsed) else None
 
 
@@ -67,15 +73,14 @@ def _changed(how: str) -> DataError:
 
 @dataclass(frozen=True)
 class _Survey:
-    plan: Plan
-    tally: Tally
-    sample: Sample
+    plan: TablePlan
+    tally: TableTally
+    sample: RowSample
 
     @classmethod
-    def of(cls, plan: Plan, size: int, seed: int, block: Block) -> Self:
+    def of(cls, plan: TablePlan, size: int, seed: int, block: Block) -> Self:
         parsed, tally = plan.survey(block)
-        stratum = plan.targets.names[0] if plan.targets.task == "classification" else None
-        return cls(plan, tally, Sample.of(parsed.cells, parsed, size, seed, stratum))
+        return cls(plan, tally, RowSample.of(parsed.cells, parsed, size, seed, plan.targets.stratum))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.plan, self.plan.checked(self.tally + other.tally), self.sample + other.sample)
@@ -85,7 +90,7 @@ def open_stream(
     passes: Passes, spec: TableSpec, seed: int, progress: Progress = no_progress
 ) -> tuple[BlockStream, Typing]:
     """Judge the columns' kinds; then find the ranges, categories and classes of all rows, and draw the sample."""
-    plan = Plan.of(passes.total(partial(typing_sample, names=spec.names), "Typing columns", progress), spec)
+    plan = TablePlan.of(passes.total(partial(typing_sample, names=spec.names), "Typing columns", progress), spec)
     size = sample_size(SAMPLE_ROWS, SAMPLE_CELLS, len(plan.features.kinds))
     survey = passes.total(partial(_Survey.of, plan, size, seed), "Sampling rows", progress)
     if survey is None:
@@ -97,4 +102,4 @@ def open_stream(
         in_all, in_sample = survey.tally.columns[name].spellings, count_texts(cells[name])
         stands_for = map_texts(cells[name], lambda label: in_all[label or ""] / in_sample[label or ""], float)
     sample = replace(sample, weights=stands_for if sample.weights is None else stands_for * sample.weights)
-    return BlockStream(passes, plan, sample, typing.rows), typing
+    return BlockStream(passes, plan, sample, typing.rows), typing.reviewed(sample)

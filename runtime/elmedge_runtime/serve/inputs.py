@@ -33,7 +33,7 @@ class CellError(DataError):
 
 
 class Batch(NamedTuple):
-    """Consecutive rows of a batch."""
+    """Consecutive rows, already encoded. `start` counts the rows before them."""
 
     start: int
     features: Floats  # [n, columns] float64
@@ -86,6 +86,8 @@ class RowReader:
 
     def read(self, rows: Any) -> tuple[int, Iterator[Batch]]:
         """The number of rows, and their blocks. A bad cell raises when its block is reached."""
+        if isinstance(rows, Batch):
+            return len(rows.features), iter([rows])
         count, read_block = self._open(rows)
         starts = range(0, count, self._block_rows)
         return count, (read_block(start, start + self._block_rows) for start in starts)

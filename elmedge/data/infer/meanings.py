@@ -42,30 +42,30 @@ _TIME_WORDS = {"time", "timestamp", "ts", "epoch", "date", "datetime", "unix", "
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Meaning:
     kind: Literal["numeric", "category"]
     objection: str | None = None
     """Why the column is left out, unless the user asks for it."""
 
 
-def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str]) -> Verdict:
+def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str]) -> Meaning:
     """Judge a column from sampled cells [n] in the order of the input, and the lines [n] that they stand on."""
     if pa.types.is_temporal(cells.type):
-        return Verdict("category", "it holds dates or times")
+        return Meaning("category", "it holds dates or times")
     if pa.types.is_boolean(cells.type):
-        return Verdict("category")
+        return Meaning("category")
     numbers = read_numbers(cells, markers)
     present = ~np.isnan(numbers.values)
     if is_number_type(cells) or not numbers.bad.any():
         if not present.any() and len(count_texts(trimmed(cells.filter(numbers.marked))).keys() - set(markers)) > 1:
-            return Verdict("category")  # Such as "None" and "-", with no number to make them mean missing.
-        return Verdict("numeric", _objection_to_numbers(name, numbers.values[present], lines[present]))
+            return Meaning("category")  # Such as "None" and "-", with no number to make them mean missing.
+        return Meaning("numeric", _objection_to_numbers(name, numbers.values[present], lines[present]))
     texts = trimmed(cells.filter(numbers.bad))
     if matches(texts, _TIMESTAMP).mean() > 0.9 and len(texts) > present.sum():
-        return Verdict("category", "it holds dates or times")
+        return Meaning("category", "it holds dates or times")
     if are_spoilt_numbers(numbers.values[present], texts):
-        return Verdict("numeric")  # Reading it then stops at the first cell that is not a number, and names it.
-    return Verdict("category", _objection_to_texts(count_texts(trimmed(cells.filter(present | numbers.bad)))))
+        return Meaning("numeric")  # Reading it then stops at the first cell that is not a number, and names it.
+    return Meaning("category", _objection_to_texts(count_texts(trimmed(cells.filter(present | numbers.bad)))))
 
 
 def are_spoilt_numbers(values: Floats, texts: Cells) -> bool:
