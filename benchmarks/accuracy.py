@@ -54,7 +54,7 @@ def contenders(split: Split, seed: int, scratch: Path) -> Iterator[tuple[str, Re
         kind = elmedge.ELMEnsembleRegressor if split.regression else elmedge.ELMEnsembleClassifier
         ours = kind(random_state=seed, **settings)
         seconds, model = timed_fit(ours, split.x_train, split.y_train), ours.model_
-        shape = len(model.members), sum(member.n_nodes for member in model.members)
+        shape = len(model.members), sum(len(member.layer) for member in model.members)
         result = Result(*scores(ours, split.x_test, split), seconds, elmedge.export(ours, scratch).size / 1024, *shape)
         yield name, result
         if name == AUTO:

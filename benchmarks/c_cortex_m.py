@@ -71,16 +71,19 @@ def main(folder: str) -> None:
     for split in load_splits(folder, regression=False):
         model = elmedge.ELMEnsembleClassifier().fit(split.x_train, split.y_train).model_
         rows = to_features(model.schema, split.x_test)[:ROWS]
-        shape = [split.name, model.n_inputs, sum(member.n_nodes for member in model.members), model.schema.n_outputs]
+        shape = [
+            split.name,
+            model.front.n_inputs,
+            sum(len(member.layer) for member in model.members),
+            model.schema.n_outputs,
+        ]
         for weights, table in tables.items():
             ours, theirs, code, stack = measure(model, weights, rows)
             ratios[weights].append(ours / theirs)
             table.append([*shape, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}", f"{code:,}", f"{stack:,}"])
     header = ["set", "inputs", "nodes", "classes", "instructions", "emx-onnx-cgen's", "ratio", "code, B", "stack, B"]
     for weights, table in tables.items():
-        print(
-            f"{weights} weights: the ratios' geometric mean is {geometric_mean(ratios[weights]):.2f} (target: 0.5).\n"
-        )
+        print(f"{weights} weights: the ratios' geometric mean is {geometric_mean(ratios[weights]):.2f}.\n")
         print_table(header, table)
 
 

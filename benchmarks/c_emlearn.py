@@ -111,7 +111,7 @@ def contest(split: Split, budget_kb: int, folder: Path) -> list[list[str]]:
     model = elmedge.ELMEnsembleClassifier(max_size=f"{budget_kb}KB").fit(split.x_train, split.y_train).model_
     report = elmedge.export(model, folder / "pump.c")
     rows = to_features(model.schema, split.x_test).astype(report.input_type)
-    name = f"elmedge, {sum(member.n_nodes for member in model.members)} nodes, {report.precision}"
+    name = f"elmedge, {sum(len(member.layer) for member in model.members)} nodes, {report.precision}"
     table = [[name, *figures(exported_subject(folder / "pump.c"), rows, truth, len(classes))]]
     x_train, x_test = split.peer_matrices()
     for peer in (mlp, forest):

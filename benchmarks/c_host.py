@@ -18,7 +18,6 @@ import elmedge
 from benchmarks.common import PEERS, Split, geometric_mean, load_splits, print_table
 from benchmarks.runtime import ROWS_IN_TURN, peer_files, race
 from elmedge_exporters.c.check import find_compiler
-from elmedge_runtime.model.forward import Forward
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.serve.inputs import to_features
 from elmedge_runtime.serve.session import open_session
@@ -34,7 +33,7 @@ def c_calls(model: Model, rows: np.ndarray, weights: str, flags: list[str]) -> l
         predict = ctypes.CDLL(str(library)).model_predict
     probabilities = (ctypes.c_float * model.schema.n_outputs)()
     calls = [partial(predict, np.ctypeslib.as_ctypes(row), probabilities) for row in rows]
-    agreement = np.mean(np.array([call() for call in calls]) == Forward(model)(rows).argmax(axis=1))
+    agreement = np.mean(np.array([call() for call in calls]) == model(rows).argmax(axis=1))
     assert agreement > 0.9, "the calls being timed do not answer as the model does"
     return calls
 
@@ -53,14 +52,14 @@ def main(folder: str) -> None:
     rows, gains = [], {name: [] for name in BUILDS}
     for split in load_splits(folder, regression=False):
         model, times = time_one_row(split)
-        nodes = sum(member.n_nodes for member in model.members)
+        nodes = sum(len(member.layer) for member in model.members)
         rows.append([split.name, nodes, *(f"{times[name]:.1f}" for name in (*BUILDS, *PEERS))])
         for name in BUILDS:
             gains[name].append(min(times[peer] for peer in PEERS) / times[name])
     print("Microseconds for one row.\n")
     print_table(["set", "nodes", *BUILDS, *PEERS], rows)
     print_table(
-        ["build", "times as fast as each set's fastest peer, geometric mean (target: 3)", "worst set"],
+        ["build", "times as fast as each set's fastest peer, geometric mean", "worst set"],
         [[name, f"{geometric_mean(values):.1f}", f"{min(values):.1f}"] for name, values in gains.items()],
     )
 

@@ -99,7 +99,7 @@ def report(contests: list[tuple[Split, Model, dict[str, bytes]]]) -> None:
         batches.append(batch)
         wrappers.append(time_wrapper(split, model))
         times = [f"{single[name]:.0f} / {batch[name]:.2f}" for name in ("elmedge", *PEERS)]
-        rows.append([split.name, "+".join(str(member.n_nodes) for member in model.members), *times])
+        rows.append([split.name, "+".join(str(len(member.layer)) for member in model.members), *times])
         rows[-1].append(f"{wrappers[-1]:.2f}")
     print("Microseconds a row: alone / in batches of 1,024.\n")
     print_table(["set", "nodes", "elmedge", *PEERS, "Predictor ÷ bare"], rows)
@@ -109,19 +109,15 @@ def report(contests: list[tuple[Split, Model, dict[str, bytes]]]) -> None:
         return f"{geometric_mean(ratios):.2f}" if ratios else "no such model"
 
     print_table(
-        ["geometric mean", "measured", "target"],
+        ["geometric mean", "measured"],
         [
-            ["rows a second in batches, ÷ LightGBM's", ratio(batches, "LightGBM", "elmedge"), "8 or more"],
-            [
-                "rows a second in batches, ÷ the random forest's",
-                ratio(batches, "random forest", "elmedge"),
-                "5 or more",
-            ],
-            ["time for one row, ÷ LightGBM's", ratio(singles, "elmedge", "LightGBM"), "under 1"],
-            ["time for one row, ÷ the MLP's", ratio(singles, "elmedge", "MLP"), "1.5 or less"],
-            ["Choquet ÷ plain mean, one row", ratio(singles, "elmedge", "mean"), "1.25 or less"],
-            ["Choquet ÷ plain mean, 1,024 rows", ratio(batches, "elmedge", "mean"), "1.25 or less"],
-            ["`predict_proba` ÷ bare `session.run`, one row", f"{geometric_mean(wrappers):.2f}", "1.4 or less"],
+            ["rows a second in batches, ÷ LightGBM's", ratio(batches, "LightGBM", "elmedge")],
+            ["rows a second in batches, ÷ the random forest's", ratio(batches, "random forest", "elmedge")],
+            ["time for one row, ÷ LightGBM's", ratio(singles, "elmedge", "LightGBM")],
+            ["time for one row, ÷ the MLP's", ratio(singles, "elmedge", "MLP")],
+            ["Choquet ÷ plain mean, one row", ratio(singles, "elmedge", "mean")],
+            ["Choquet ÷ plain mean, 1,024 rows", ratio(batches, "elmedge", "mean")],
+            ["`predict_proba` ÷ bare `session.run`, one row", f"{geometric_mean(wrappers):.2f}"],
         ],
     )
 

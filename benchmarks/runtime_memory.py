@@ -101,7 +101,7 @@ def main(datasets: str, scratch: Path) -> None:
         np.save(folder / "rows.npy", rows)
         pairs = zip(in_fresh_process(bare, folder), in_fresh_process(wrapped, folder), strict=True)
         table.append([split.name, *(f"{theirs:.1f} / {ours:.1f} ({ours - theirs:+.1f})" for theirs, ours in pairs)])
-    print("Peak resident MB: bare onnxruntime / Predictor. The target is +10 or less.\n")
+    print("Peak resident MB: bare onnxruntime / Predictor.\n")
     print_table(["set", "after one row", "after 1,024 rows"], table)
     largest = max(numeric)[1]
     early, late = in_fresh_process(many_calls, largest)

@@ -20,7 +20,9 @@ from sklearn.preprocessing import MinMaxScaler
 
 from benchmarks.common import print_table
 from elmedge import ELMClassifier
-from elmedge.solvers.sums import Nodes, accumulate
+from elmedge.dataset import Examples
+from elmedge.solvers.sums import accumulate
+from elmedge_runtime.model.dense import Dense
 
 NODES = 1000
 
@@ -64,7 +66,9 @@ def compare_with_syrk(rows: int = 32_768, inputs: int = 30) -> None:
     rng = np.random.default_rng(0)
     x, y, weights = rng.normal(size=(rows, inputs)), np.eye(3)[rng.integers(3, size=rows)], np.ones(rows)
     parts, hidden = (rng.normal(size=(inputs, NODES)), rng.normal(size=NODES)), rng.normal(size=(rows, NODES))
-    contenders = {name: partial(accumulate, Nodes(name, *parts), x, y, weights) for name in ("relu", "tanh")}
+    contenders = {
+        name: partial(accumulate, Dense(name, *parts), Examples(x, y, weights), x.dtype) for name in ("relu", "tanh")
+    }
     times = fastest({"syrk alone": partial(dsyrk, 1.0, hidden.T), **contenders}, rounds=4)
     print_table(
         ["float64, 1,000 nodes", "rows a second", "share of syrk's rate"],

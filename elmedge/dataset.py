@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
+
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.schema import Schema
 
@@ -26,14 +28,40 @@ class Dataset:
         return len(self.features)
 
     @property
-    def width(self) -> int:
-        """The number of inputs once categories are one-hot."""
-        return sum(max(1, len(column.categories)) for column in self.schema.columns)
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def strata(self) -> Ints:
+        """[n]; splits and samples keep each stratum's share. They are the classes, if there are any."""
+        return self.targets if self.schema.classes else np.zeros(len(self), np.int64)
 
     def take(self, rows: Array | slice) -> Self:
         names = ("features", "targets", "weights", "groups", "times")
         taken = {name: getattr(self, name)[rows] for name in names if getattr(self, name) is not None}
         return replace(self, **taken)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows as solvers take them."""
+
+    inputs: Floats  # [n, d]
+    targets: Floats  # [n, k], one-hot or standardised
+    weights: Floats  # [n]
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.inputs[rows], self.targets[rows], self.weights[rows])
+
+    def mean(self, values: Array) -> Floats:
+        """The weighted mean [..., c] of values [..., n, c]."""
+        return np.asarray(self.weights @ values / self.weights.sum())
+
+    def squared_error(self, outputs: Floats) -> float:
+        return float(self.mean((outputs - self.targets) ** 2).mean())
 
 
 class Addable(Protocol):

@@ -16,12 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from elmedge.data import in_memory as inputs
 from elmedge.recipe import ClassWeight, FusionChoice, Method, Recipe, Ridge, parse_size
 from elmedge.training import fit_model, fit_stream, update_model
-from elmedge_exporters.skl2onnx_adapter import register_converters
+from elmedge_exporters.onnx.skl2onnx_converter import register_converters
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.files.elm import load_model, save_model
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.model import Activation, Model
+from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model.dense import Activation
+from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema, Task
 
 Seed = int | np.random.RandomState | None
@@ -129,13 +130,16 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
         return self
 
+    def _in_own_units(self, scores: Floats) -> Floats:
+        return scores
+
     def _features(self, X: Any) -> Floats:
         check_is_fitted(self)
         return inputs.prediction_features(self, self.model_.schema, X)
 
     def _outputs(self, X: Any) -> Floats:
         features = self._features(X)
-        return Forward(self.model_)(features)
+        return self.model_(features)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -177,6 +181,9 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         outputs = self._outputs(X)
         return outputs[:, 0] if outputs.shape[1] == 1 and not self._column_target else outputs
 
+    def _in_own_units(self, scores: Floats) -> Floats:
+        return self.model_.head(scores)
+
     def _read_targets(self, y: Any, known: Schema, classes: Any) -> tuple[Schema, Array]:
         given = inputs.regression_targets(y)
         targets = given.reshape(len(given), -1)
@@ -208,10 +215,7 @@ class _Ensemble(_Estimator):
     def decision_matrix(self, X: Any) -> Floats:
         """What is fused for each row, [n, l, k]: every member's posteriors, or its predictions."""
         features = self._features(X)
-        scores = Forward(self.model_).scores(features).transpose(1, 0, 2)
-        if self.model_.schema.task == "regression":
-            scores = scores * self.model_.target_scale + self.model_.target_center
-        return scores
+        return self._in_own_units(self.model_.scores(features)).transpose(1, 0, 2)
 
 
 class ELMClassifier(_Classifier):
@@ -315,8 +319,11 @@ class ELMEnsembleRegressor(_Regressor, _Ensemble):
 def load(path: str | os.PathLike[str]) -> ELMEnsembleClassifier | ELMEnsembleRegressor:
     """A fitted estimator from a .elm file. A single ELM comes back as an ensemble of one."""
     model = load_model(path)
-    kind = ELMEnsembleClassifier if model.schema.task == "classification" else ELMEnsembleRegressor
-    return kind(model.training.get("method", "auto"), updatable=bool(model.state))._adopt(model)
+    kind = next(kind for kind in (ELMEnsembleClassifier, ELMEnsembleRegressor) if kind._task == model.schema.task)
+    estimator: ELMEnsembleClassifier | ELMEnsembleRegressor = kind(
+        model.training.get("method", "auto"), updatable=bool(model.state)
+    )
+    return estimator._adopt(model)
 
 
 register_converters([ELMClassifier, ELMEnsembleClassifier], [ELMRegressor, ELMEnsembleRegressor])

@@ -4,8 +4,11 @@ import os
 from pathlib import Path
 from typing import Any, get_args
 
+from elmedge_exporters.c.file import export_c
+from elmedge_exporters.onnx.file import export_onnx
 from elmedge_exporters.report import ExportReport
-from elmedge_runtime.model.model import Model, Precision
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.parts import Precision
 
 
 def export(
@@ -31,11 +34,7 @@ def export(
     if weights not in (None, *get_args(Precision)):
         raise ValueError(f"weights must be one of {', '.join(get_args(Precision))}, not {weights!r}.")
     if export_format(path, inline, name) == ".c":
-        from elmedge_exporters.c.file import export_c
-
         return export_c(fitted, path, precision=weights, name=name)
-    from elmedge_exporters.onnx.file import export_onnx
-
     return export_onnx(fitted, path, precision=weights, inline=inline)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from elmedge_runtime.model.model import Activation
+from elmedge_runtime.model.dense import Activation
 from elmedge_runtime.model.schema import Label
 
 Method = Literal["auto", "fi-elm", "mv-elm", "elm"]
@@ -70,6 +70,30 @@ class Recipe:
             raise ValueError("C must be finite, unless the method is a published one and is not updatable.")
         if self.method == "elm" and self.n_members not in (None, 1):
             raise ValueError("The method elm has one member. For more, use mv-elm, fi-elm or auto.")
+
+    @property
+    def published(self) -> bool:
+        return self.method != "auto"
+
+    @property
+    def calibrated(self) -> bool:
+        return not self.published or self.updatable
+
+    @property
+    def may_round(self) -> bool:
+        """A published member's β is too ill-conditioned to round, and an updatable one's must stay exact."""
+        return not self.published and not self.updatable
+
+    @property
+    def given_ridge(self) -> float | None:
+        return None if self.C is None or self.C == "loo" else 1 / self.C
+
+    def asked_nodes(self, inputs: int) -> tuple[int, int] | None:
+        """The fewest and the most nodes in a member, unless that is left to the method."""
+        if self.hidden_range is None:
+            return None if self.n_hidden is None else (int(self.n_hidden), int(self.n_hidden))
+        low = max(1, math.ceil(self.hidden_range[0] * inputs))
+        return low, max(low, math.floor(self.hidden_range[1] * inputs))
 
 
 def _is_positive(value: Any) -> bool:

@@ -1,9 +1,17 @@
 """Models with drawn weights, for testing what runs a model apart from what trains one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from elmedge.fusion.measure import proportional_densities, solve_lambda
-from elmedge_runtime.model.model import Fusion, Member, Model, Transform, count_inputs
+from elmedge_runtime.model.amounts import Amounts
+from elmedge_runtime.model.classes import Classes
+from elmedge_runtime.model.dense import Dense
+from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.model import Member, Model
+from elmedge_runtime.model.row import Row, Transform
 from elmedge_runtime.model.schema import Column, Schema
 
 
@@ -41,9 +49,10 @@ def random_model(
         schema = Schema(task, columns, tuple(f"y{i}" for i in range(outputs)))
     else:
         schema = Schema(task, columns, ("state",), tuple(f"class {i}" for i in range(outputs)))
-    d = count_inputs(schema, transforms)
+    front = Row.of(schema, transforms)
+    d = front.n_inputs
     members = tuple(
-        Member(
+        dense_member(
             activations[i % len(activations)],
             rng.normal(size=(d, m)) / np.sqrt(d),
             rng.normal(size=m),
@@ -54,12 +63,20 @@ def random_model(
     )
     densities = proportional_densities(rng.uniform(0.5, 1, len(nodes)), 1 if regression else density_sum)
     rule = Fusion(fusion, tuple(densities.tolist()), solve_lambda(densities))
-    return Model(
-        schema,
-        transforms,
-        members,
-        rule if len(nodes) > 1 else Fusion("none", (1.0,)),
-        temperatures=tuple(rng.uniform(0.4, 1.5, len(nodes)).tolist()) if calibrated else None,
-        target_center=tuple(100.0 * (i + 1) for i in range(outputs)) if regression else (),
-        target_scale=tuple(7.0 * (i + 1) for i in range(outputs)) if regression else (),
-    )
+    head = Classes(tuple(rng.uniform(0.4, 1.5, len(nodes)).tolist()) if calibrated else None)
+    if regression:
+        head = Amounts(*(tuple(unit * (i + 1) for i in range(outputs)) for unit in (100.0, 7.0)))
+    return Model(schema, front, members, rule if len(nodes) > 1 else Fusion(), head)
+
+
+def dense_member(activation, weights, bias, beta, intercept):
+    return Member(Dense(activation, weights, bias), Linear(beta, intercept))
+
+
+def with_arrays(member, **arrays):
+    return member.changed(lambda part: {name: arrays[name] for name in part.arrays() if name in arrays})
+
+
+def with_transforms(model, transforms, **schema):
+    schema = replace(model.schema, **schema)
+    return replace(model, schema=schema, front=Row.of(schema, transforms))

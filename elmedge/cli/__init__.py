@@ -65,6 +65,7 @@ class _Commands(click.Group):
 
 def _explain(error: Exception) -> str | None:
     """The message for a failure that the user can put right. Anything else is a bug, and keeps its traceback."""
+    # Here, since they would take `elmedge --help` from 0.05 s to 0.5 s.
     from elmedge_exporters.parity import ParityError
     from elmedge_runtime.errors import DataError, ModelFileError
 

@@ -6,6 +6,7 @@ import click
 
 from elmedge.cli.console import print_json
 from elmedge.cli.options import json_option, model_argument, threads_option
+from elmedge_runtime.serve.timing import time_model
 
 
 @click.command("bench")
@@ -17,7 +18,6 @@ from elmedge.cli.options import json_option, model_argument, threads_option
 @json_option
 def command(model: str, seconds: float, threads: int, as_json: bool) -> None:
     """Measure the load time, latency, throughput and memory of MODEL on this machine."""
-    from elmedge_runtime.serve.timing import time_model
 
     timing = time_model(model, seconds, threads)
     if as_json:

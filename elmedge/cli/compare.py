@@ -1,17 +1,19 @@
 """`elmedge compare`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
-from elmedge.cli.console import note, print_json, progress_bar, say, warn
-from elmedge.cli.evaluate import name_files, print_listing, report_option, unseen_class_warnings, write_report
+from elmedge.cli.console import note, print_json, progress_bar, say, show, warn
+from elmedge.cli.evaluate import name_files, report_option, unseen_class_warnings, write_report
 from elmedge.cli.options import column_options, data_argument, json_option, make_recipe, reading_options, seed_option
+from elmedge.cli.outputs import check_output
+from elmedge.cli.reading import load_training_data, open_data
 from elmedge.data.formats.options import ReadOptions
-
-if TYPE_CHECKING:
-    from elmedge.data.infer.roles import Roles
-    from elmedge.evaluation.comparison import Comparison
+from elmedge.data.formats.table import expand
+from elmedge.data.infer.roles import Roles
+from elmedge.data.labelled import LabelledTable
+from elmedge.evaluation.comparison import Comparison, compare
+from elmedge.reports.verdicts import TEST_TITLE, left_out_messages, method_listing, verdict_listing
+from elmedge.reports.wording import describe_target
 
 _METHODS = ("elm", "mv-elm", "fi-elm", "auto", "auto-mean", "mlp", "random-forest")
 
@@ -30,7 +32,7 @@ _METHODS = ("elm", "mv-elm", "fi-elm", "auto", "auto-mean", "mlp", "random-fores
 @json_option
 def command(
     data: tuple[str, ...],
-    roles: "Roles",
+    roles: Roles,
     test: str | None,
     splits: int,
     methods: tuple[str, ...],
@@ -46,13 +48,6 @@ def command(
         recipe = make_recipe(hidden_range=hidden_range, max_size=max_size, seed=seed)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
-
-    from elmedge.cli.outputs import check_output
-    from elmedge.cli.reading import load_training_data, open_data
-    from elmedge.data.formats.table import expand
-    from elmedge.data.labelled import LabelledTable
-    from elmedge.evaluation.comparison import compare
-    from elmedge.reports.verdicts import left_out_messages
 
     if report is not None:
         check_output(report, expand([*data, test] if test else data))
@@ -78,21 +73,19 @@ def command(
     else:
         _print_comparison(result)
     if report:
-        from elmedge.reports.comparison_page import comparison_page
+        from elmedge.reports.comparison_page import comparison_page  # matplotlib takes 0.6 s to import.
 
         title = f"Methods compared on {name_files(data)}"
         write_report(report, comparison_page(title, result, [*typing.warnings, *unused, *warnings]))
 
 
-def _print_comparison(result: "Comparison") -> None:
-    from elmedge.cli.summary import describe_target
-    from elmedge.reports.verdicts import TEST_TITLE, method_listing, verdict_listing
+def _print_comparison(result: Comparison) -> None:
 
     say(f"{describe_target(result.schema)}.")
     say(f"{result.rows:,} rows; {result.how}. Scores are mean ± standard deviation.")
     say()
-    print_listing(method_listing(result))
+    show(method_listing(result))
     if len(result.entries) > 1:
         say()
         say(f"{TEST_TITLE}:")
-        print_listing(verdict_listing(result))
+        show(verdict_listing(result))

@@ -1,4 +1,7 @@
-"""What commands print. Results go to stdout, and all else to stderr. No text is read as markup."""
+"""What commands print. Results go to stdout, and all else to stderr. No text is read as markup.
+
+rich is imported where it is used, since it would add 0.1 s to every command.
+"""
 
 import json
 import os
@@ -6,6 +9,8 @@ import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+
+from elmedge.reports import Listing
 
 
 def decoded(text: str) -> str:
@@ -36,6 +41,7 @@ def print_json(document: object) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Collection[int] = ()) -> None:
     """The columns at the positions in `right` are aligned as numbers."""
+
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -51,12 +57,21 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
     print("\n".join(line.rstrip() for line in capture.get().splitlines()), flush=True)
 
 
+def show(*lines: str | Listing) -> None:
+    for line in lines:
+        if isinstance(line, str):
+            say(line)
+        else:
+            print_table(*line)
+
+
 @contextmanager
 def progress_bar(shown: bool = True) -> Iterator[Callable[[str, float], None]]:
     """A Progress that draws a bar, if stderr is a terminal. Print results only after it has closed."""
     if not (shown and sys.stderr.isatty()):
         yield lambda step, share: None
         return
+
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 

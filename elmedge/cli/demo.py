@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 import click
+from sklearn.datasets import load_digits
 
 from elmedge.cli.console import print_json, print_table, say
 from elmedge.cli.options import json_option
@@ -68,8 +69,6 @@ def _run(name: str, arguments: list[str]) -> None:
 
 def _write_digits() -> None:
     """The Optical Digits of Alpaydin and Kaynak, with every fourth row set aside."""
-    from sklearn.datasets import load_digits
-
     frame = load_digits(as_frame=True).frame.astype(int).rename(columns={"target": "digit"})
     frame[frame.index % 4 > 0].to_csv("train.csv", index=False)
     frame[frame.index % 4 == 0].to_csv("test.csv", index=False)

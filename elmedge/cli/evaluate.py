@@ -1,20 +1,25 @@
 """`elmedge evaluate`."""
 
 import os
-import zipfile
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import click
 
-from elmedge.cli.console import note, print_json, print_table, progress_bar, say, warn
+from elmedge.cli.console import note, print_json, progress_bar, show, warn
 from elmedge.cli.options import data_argument, json_option, model_argument, reading_options, threads_option
+from elmedge.cli.outputs import check_output
+from elmedge.cli.reading import open_data
 from elmedge.data.formats.options import ReadOptions
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from elmedge.evaluation.scores import Scores
-    from elmedge.reports.listings import Listing
+from elmedge.data.formats.table import expand
+from elmedge.data.infer.plan import counted
+from elmedge.data.labelled import LabelledTable
+from elmedge.evaluation.evaluation import at_each_precision, evaluate
+from elmedge.evaluation.scores import Scores
+from elmedge.reports.listings import score_lines
+from elmedge_exporters.onnx.file import build_onnx
+from elmedge_runtime import Predictor
+from elmedge_runtime.files.atomic import atomic_write
+from elmedge_runtime.model.schema import listed
 
 report_option = click.option("--report", type=click.Path(), metavar="FILE", help="Also write this HTML page.")
 
@@ -30,20 +35,12 @@ def command(
     model: str, data: tuple[str, ...], report: str | None, threads: int, reading: ReadOptions, as_json: bool
 ) -> None:
     """Score MODEL, a .elm or .onnx file, on the rows of DATA, which must have the target's column."""
-    from elmedge.cli.outputs import check_output
-    from elmedge.cli.reading import open_data
-    from elmedge.data.formats.table import expand
-    from elmedge.data.labelled import LabelledTable
-    from elmedge.evaluation.evaluation import at_each_precision, evaluate
-    from elmedge_runtime import Predictor
-    from elmedge_runtime.files.document import read_precision
-    from elmedge_runtime.files.elm import load_model
 
     if report is not None:
         check_output(report, [model, *expand(data)])
     predictor = Predictor(model, threads=threads)
     schema = predictor.schema
-    variants = at_each_precision(load_model(model)) if report and zipfile.is_zipfile(model) else {}
+    variants = at_each_precision(predictor.model) if report and predictor.model else {}
     with open_data(data, reading, schema.names + schema.targets) as table, progress_bar() as progress:
         labelled = LabelledTable(table, schema, progress)
         result = evaluate(predictor, labelled, variants)
@@ -58,20 +55,17 @@ def command(
     if as_json:
         print_json({"task": schema.task, **result.summary()})
     else:
-        _print_scores(result.scores)
+        show(*score_lines(result.scores))
     if report:
-        from elmedge.reports.evaluation_page import evaluation_page
-        from elmedge_exporters.onnx.file import build_onnx
+        from elmedge.reports.evaluation_page import evaluation_page  # matplotlib takes 0.6 s to import.
 
         sizes = {precision: len(build_onnx(variant)) for precision, variant in variants.items()}
-        sizes = sizes or {read_precision(predictor.document): os.path.getsize(model)}
+        sizes = sizes or {predictor.description.precision: os.path.getsize(model)}
         title = f"{os.path.basename(model)} on {name_files(data)}"
         write_report(report, evaluation_page(title, predictor, result, sizes, warnings))
 
 
-def unseen_class_warnings(scores: "Scores") -> list[str]:
-    from elmedge.data.infer.plan import counted
-    from elmedge_runtime.model.schema import listed
+def unseen_class_warnings(scores: Scores) -> list[str]:
 
     unseen = scores.summary().get("unseen_classes")
     if not unseen:
@@ -80,40 +74,13 @@ def unseen_class_warnings(scores: "Scores") -> list[str]:
     return [f"Classes that training never saw count as wrong, in {counted(rows, 'row')}: {listed(labels)}."]
 
 
-def name_files(data: "Sequence[str]") -> str:
+def name_files(data: Sequence[str]) -> str:
     first = "standard input" if data[0] == "-" else os.path.basename(data[0])
     return first if len(data) == 1 else f"{first} and {len(data) - 1:,} more"
 
 
-def print_listing(listing: "Listing") -> None:
-    print_table(listing.header, listing.rows, listing.right)
-
-
 def write_report(path: str, page: bytes) -> None:
-    from elmedge_runtime.files.atomic import atomic_write
 
     with atomic_write(path) as file:
         file.write(page)
     note(f"Wrote {path}.")
-
-
-def _print_scores(scores: "Scores") -> None:
-    from elmedge.data.infer.plan import counted
-    from elmedge.evaluation.scores import ValueScores
-    from elmedge.reports import listings
-
-    if isinstance(scores, ValueScores):
-        say(f"Errors on {counted(scores.rows, 'row')}:")
-        print_listing(listings.target_listing(scores))
-        return
-    loss = listings.number(scores.log_loss, ".4f")
-    say(f"Accuracy {scores.accuracy:.2%} and log-loss {loss}, on {counted(scores.rows, 'row')}.")
-    say()
-    print_listing(listings.class_listing(scores))
-    say()
-    if len(scores.confusion) <= listings.MOST_CLASSES_IN_MATRIX:
-        say("Confusion matrix:")
-        print_listing(listings.confusion_listing(scores))
-    else:
-        say("The commonest mistakes (--json gives the whole confusion matrix):")
-        print_listing(listings.mistake_listing(scores))

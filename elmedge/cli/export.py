@@ -1,17 +1,19 @@
 """`elmedge export`."""
 
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from elmedge.cli.console import note, print_json, say
 from elmedge.cli.options import json_option, model_argument
-
-if TYPE_CHECKING:
-    from elmedge_exporters.parity import Parity
-    from elmedge_exporters.report import ExportReport
+from elmedge.cli.outputs import check_output
+from elmedge.exporting import export, export_format
+from elmedge.reports.wording import size_text
+from elmedge_exporters.parity import Parity
+from elmedge_exporters.report import ExportReport
+from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model.schema import Schema
 
 
 @click.command("export")
@@ -27,29 +29,24 @@ if TYPE_CHECKING:
 @json_option
 def command(model: str, output: str, weights: Any, inline: bool, name: str | None, as_json: bool) -> None:
     """Write the .elm file MODEL as ONNX or as C, once the result has been checked against it."""
-    from elmedge.cli.outputs import check_output
-    from elmedge.exporting import export, export_format
-    from elmedge_runtime.files.elm import load_model
 
     check_output(output, [model])
     try:
         export_format(output, inline, name)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
-    if Path(model).suffix.lower() == ".onnx":
-        raise click.UsageError(f"{model} is an export already. Give the .elm file that it was made from.")
     fitted = load_model(model)
     report = export(fitted, output, weights=weights, inline=inline, name=name)
     if as_json:
         print_json(asdict(report))
     else:
-        _print_report(report, fitted.schema.task)
+        _print_report(report, fitted.schema)
     for message in report.notes:
         note(message)
 
 
-def describe_parity(parity: "Parity", task: str) -> str:
-    if task == "regression":
+def describe_parity(parity: Parity, schema: Schema) -> str:
+    if not schema.classes:
         return f"{parity.rows:,} rows, largest difference {parity.max_error:.2g} of the target's standard deviation"
     exempt = f", {parity.exempt_rows:,} tied votes exempt" * bool(parity.exempt_rows)
     return (
@@ -58,12 +55,11 @@ def describe_parity(parity: "Parity", task: str) -> str:
     )
 
 
-def _print_report(report: "ExportReport", task: str) -> None:
-    from elmedge.cli.summary import size_text
+def _print_report(report: ExportReport, schema: Schema) -> None:
 
     say(f"Wrote {report.path} ({size_text(report.size)}): {report.precision} weights, {report.input_type} input.")
     if report.flash_bytes is not None and report.ram_bytes is not None:
         say(f"It needs about {size_text(report.flash_bytes)} of flash and {size_text(report.ram_bytes)} of RAM.")
-    say(f"Parity holds: {describe_parity(report.parity, task)}." if report.parity else "Parity was not checked.")
+    say(f"Parity holds: {describe_parity(report.parity, schema)}." if report.parity else "Parity was not checked.")
     if report.rounding:
-        say(f"Rounding to {report.precision} moved the original: {describe_parity(report.rounding, task)}.")
+        say(f"Rounding to {report.precision} moved the original: {describe_parity(report.rounding, schema)}.")

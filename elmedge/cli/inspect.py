@@ -6,6 +6,10 @@ import click
 
 from elmedge.cli.console import print_json, say
 from elmedge.cli.options import json_option, model_argument
+from elmedge.cli.summary import print_columns, print_members
+from elmedge.reports.wording import describe_target, size_text
+from elmedge_runtime import Predictor
+from elmedge_runtime.model.schema import listed
 
 
 @click.command("inspect")
@@ -13,19 +17,10 @@ from elmedge.cli.options import json_option, model_argument
 @json_option
 def command(model: str, as_json: bool) -> None:
     """Show the columns, classes and members of MODEL, a .elm or .onnx file."""
-    from elmedge.cli.summary import describe_target, print_columns, print_members, size_text
-    from elmedge_runtime import Predictor
-    from elmedge_runtime.errors import ModelFileError
-    from elmedge_runtime.files.document import read_fusion, read_precision, read_training
-    from elmedge_runtime.model.schema import listed
 
     predictor = Predictor(model)
     document, schema, size = predictor.document, predictor.schema, os.path.getsize(model)
-    try:  # Running an ONNX file needs none of these, so loading it has not checked them.
-        read_fusion(document, schema, len(document["members"]))
-        precision, training = read_precision(document), read_training(document)
-    except ModelFileError as error:
-        raise ModelFileError(f"Cannot describe {model}: {error}.") from None
+    precision, training = predictor.description.precision, predictor.description.training
     if as_json:
         print_json({"path": model, "size": size} | {key: value for key, value in document.items() if key != "probes"})
         return
@@ -33,7 +28,7 @@ def command(model: str, as_json: bool) -> None:
     say(f"{describe_target(schema, most=None)}.")
     if "method" in training and isinstance(training.get("rows"), int):
         say(f"Trained by the method {training['method']} on {training['rows']:,} rows.")
-    if schema.task == "classification":
+    if schema.classes:
         say(f"Probabilities are {'' if 'calibration' in document else 'not '}calibrated.")
     if schema.missing_markers:
         say(f"Also read as missing: {listed(schema.missing_markers)}.")

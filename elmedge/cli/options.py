@@ -3,15 +3,14 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from elmedge.cli.console import decoded
 from elmedge.data.formats.options import ReadOptions
-
-if TYPE_CHECKING:
-    from elmedge.recipe import Recipe
+from elmedge.data.infer.roles import Roles
+from elmedge.recipe import Recipe, parse_size
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -42,6 +41,11 @@ def column_option(*names: str, help: str, multiple: bool = True, required: bool 
 def _bundle(name: str, build: Callable[..., object], options: Sequence[Decorator]) -> Decorator:
     """A decorator that adds the options, and passes `build` of their values to the command as `name`."""
 
+    def add_options(command: Command) -> Command:
+        return functools.reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+    keys = [str(parameter.name) for parameter in click.command()(add_options(lambda: None)).params]
+
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(**values: Any) -> Any:
@@ -51,11 +55,7 @@ def _bundle(name: str, build: Callable[..., object], options: Sequence[Decorator
                 raise click.UsageError(str(error)) from None
             return command(**values, **{name: bundle})
 
-        decorated: Any = bundled
-        for option in reversed(options):
-            decorated = option(decorated)
-        keys = [parameter.name for parameter in decorated.__click_params__[-len(options) :]]
-        return bundled
+        return add_options(bundled)
 
     return decorate
 
@@ -93,11 +93,7 @@ reading_options = _bundle(
 """Passes `reading: ReadOptions`."""
 
 
-def _roles(task: str, **settings: Any) -> object:
-    from elmedge.data.infer.roles import Roles
-
-    if settings["group"] and settings["time"]:
-        raise ValueError("Validation goes by --group or by --time, not both.")
+def _roles(task: str, **settings: Any) -> Roles:
     return Roles(**settings, task=None if task == "auto" else task)  # type: ignore[arg-type]
 
 
@@ -117,7 +113,9 @@ column_options = _bundle(
         column_option("--include", help="Use this column, though it looks like an identifier or a time."),
         column_option("--sample-weight", "weight", multiple=False, help="How much each row counts."),
         column_option("--group", multiple=False, help="Validate on whole groups of rows, such as machines."),
-        column_option("--time", multiple=False, help="Validate on rows later than those learned from."),
+        column_option(
+            "--time", multiple=False, help="Validate on later rows; with --group, on the latest groups first."
+        ),
         click.option(
             "--match-case/--ignore-case",
             default=None,
@@ -131,9 +129,8 @@ _FLAGS = {"n_members": "--members", "n_hidden": "--hidden", "hidden_range": "--h
 _FLAGS |= {"density_sum": "--density-sum", "C": "--C", "max_size": "--max-size"}
 
 
-def make_recipe(ridge: str | None = None, max_size: str | None = None, **settings: Any) -> "Recipe":
+def make_recipe(ridge: str | None = None, max_size: str | None = None, **settings: Any) -> Recipe:
     """The recipe that these flags' values ask for. Its ValueError names the flag at fault."""
-    from elmedge.recipe import Recipe, parse_size
 
     try:
         C: Any = ridge if ridge in (None, "loo") else float(ridge or math.nan)

@@ -7,7 +7,15 @@ import click
 
 from elmedge.cli.console import note, progress_bar, warn
 from elmedge.cli.options import column_option, data_argument, model_argument, reading_options, threads_option
+from elmedge.cli.outputs import check_output
+from elmedge.cli.reading import open_for_model
+from elmedge.data.formats.cells import plain_values
 from elmedge.data.formats.options import ReadOptions
+from elmedge.data.formats.table import expand
+from elmedge.data.infer.plan import counted
+from elmedge.data.infer.roles import resolve_names
+from elmedge_runtime import Predictor
+from elmedge_runtime.serve.records import open_records
 
 _MOST_CELLS_WRITTEN_AT_ONCE = 200_000
 
@@ -36,15 +44,6 @@ def command(
     suffix = Path(output or "").suffix.lower()
     if suffix in (".xlsx", ".xls", ".parquet", ".gz", ".tsv", ".elm", ".onnx"):
         raise click.UsageError(f"predict writes CSV or JSON Lines, so the output cannot be a {suffix} file.")
-
-    from elmedge.cli.outputs import check_output
-    from elmedge.cli.reading import open_for_model
-    from elmedge.data.formats.cells import plain_values
-    from elmedge.data.formats.table import expand
-    from elmedge.data.infer.plan import counted
-    from elmedge.data.infer.roles import resolve_names
-    from elmedge_runtime import Predictor
-    from elmedge_runtime.serve.records import open_records
 
     if output:
         check_output(output, [model, *expand(data)])

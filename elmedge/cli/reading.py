@@ -1,7 +1,4 @@
-"""Opening a command's data, with the reader's notes and warnings printed.
-
-This imports the whole reader, so commands import it inside their function.
-"""
+"""Opening a command's data, with the reader's notes and warnings printed."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,16 +1,9 @@
-"""A model in words, from the document that both kinds of file carry."""
+"""Printing a model's columns and members."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from elmedge.cli.console import print_table, say
+from elmedge.cli.console import print_table, say, show
+from elmedge.reports.wording import describe_fusion, describe_score, member_listing
+from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.schema import Column, Schema, listed
-
-
-def size_text(size: int) -> str:
-    if size < 1024:
-        return f"{size} bytes"
-    return f"{size / 1024:,.1f} KB" if size < 1024**2 else f"{size / 1024**2:,.1f} MB"
 
 
 def print_columns(schema: Schema, most: int | None = None) -> None:
@@ -33,34 +26,13 @@ def _column_row(column: Column) -> tuple[str, str, str, str]:
     return column.name, column.kind, missing, values
 
 
-def describe_target(schema: Schema, most: int | None = 10) -> str:
-    most = most or schema.n_outputs
-    if schema.task == "regression":
-        return f"Regression of {listed(schema.targets, most)}"
-    return f"Classification of {schema.targets[0]!r} into {listed(schema.classes, most)}"
-
-
-def print_members(document: Mapping[str, Any]) -> None:
-    """Each member's size and density, then the fusion and the validation score."""
-    members, fusion, training = document["members"], document["fusion"], document.get("training", {})
-    # Loading checks nothing in `training`, since no prediction depends on it.
-    facts = training.get("members")
-    if not (isinstance(facts, list) and len(facts) == len(members) and all(isinstance(fact, dict) for fact in facts)):
-        facts = [{}] * len(members)
-    rows = [
-        (i, fact.get("kind", ""), member["activation"], f"{member['nodes']:,}", f"{density:.4f}")
-        for i, (member, fact, density) in enumerate(zip(members, facts, fusion["densities"], strict=True), 1)
-    ]
-    print_table(("member", "kind", "activation", "nodes", "density"), rows, right=[0, 3, 4])
-    rules = {
-        "choquet": f"Choquet integral, λ = {fusion['lambda']:.4g}",
-        "vote": "majority vote",
-        "mean": "plain mean",
-        "none": "none, since there is one member",
-    }
-    say(f"Fusion: {rules[fusion['kind']]}.")
-    match training.get("validation"):
-        case {"metric": "accuracy", "score": float(score), "how": how}:
-            say(f"Validation accuracy: {score:.1%} ({how}).")
-        case {"metric": "rmse", "score": float(score), "how": how}:
-            say(f"Validation RMSE: {score:.5g} ({how}).")
+def print_members(document: Document) -> None:
+    """Each member's size and density, then the fusion and the recorded scores."""
+    show(member_listing(document), describe_fusion(document))
+    match document.get("training", {}).get("validation"):
+        case {"metric": metric, "score": float(score), "how": how}:
+            say("Validation {}: {} ({}).".format(*describe_score(metric, score), how))
+    match document.get("training", {}).get("update"):
+        case {"metric": metric, "score": float(score), "rows": int(rows)}:
+            title, text = describe_score(metric, score)
+            say(f"On the last update's {rows:,} rows, before learning from them, the {title} was {text}.")

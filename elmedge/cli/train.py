@@ -1,22 +1,28 @@
 """`elmedge train`."""
 
 import os
-import shlex
 import time
 from contextlib import nullcontext
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from elmedge.cli.console import print_json, progress_bar, say, warn
 from elmedge.cli.options import column_options, data_argument, json_option, reading_options, recipe_options
+from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
+from elmedge.cli.reading import open_data
+from elmedge.cli.summary import print_columns, print_members
+from elmedge.data.for_training import load_rows
 from elmedge.data.formats.options import ReadOptions
-
-if TYPE_CHECKING:
-    from elmedge.data.infer.plan import Typing
-    from elmedge.data.infer.roles import Roles
-    from elmedge.recipe import Recipe
+from elmedge.data.formats.table import expand
+from elmedge.data.infer.plan import Typing
+from elmedge.data.infer.roles import Roles
+from elmedge.data.streams.cluster import connect
+from elmedge.dataset import Dataset
+from elmedge.recipe import Recipe
+from elmedge.reports.wording import describe_target, size_text
+from elmedge.training import fit_model, fit_stream
+from elmedge_runtime.files.document import describe
+from elmedge_runtime.files.elm import save_model
 
 _MOST_COLUMNS_SHOWN = 40
 
@@ -32,26 +38,14 @@ _MOST_COLUMNS_SHOWN = 40
 def command(
     data: tuple[str, ...],
     output: str,
-    roles: "Roles",
-    recipe: "Recipe",
+    roles: Roles,
+    recipe: Recipe,
     scheduler: str | None,
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
     """Train a model on DATA: CSV, TSV, Excel, Parquet or JSON Lines files, a pattern, or - for standard input."""
-    if Path(output).suffix.lower() in (".onnx", ".c"):
-        raise click.UsageError(f"train writes a .elm file. Make {output} from it with `elmedge export`.")
-
-    from elmedge.cli.outputs import check_output
-    from elmedge.cli.reading import open_data
-    from elmedge.cli.summary import print_members, size_text
-    from elmedge.data.for_training import load_rows
-    from elmedge.data.formats.table import expand
-    from elmedge.data.streams.cluster import connect
-    from elmedge.dataset import Dataset
-    from elmedge_runtime.files.document import describe
-    from elmedge_runtime.files.elm import save_model
-
+    require_elm(output, "train")
     check_output(output, expand(data))
     start = time.perf_counter()
     with open_data(data, reading, roles.named) as table, connect(scheduler) if scheduler else nullcontext() as client:
@@ -62,16 +56,11 @@ def command(
         for message in typing.warnings:
             warn(message)
 
-        from elmedge.training import fit_model, fit_stream  # Late, so that a fault in the data is told sooner.
-        from elmedge.training.memory import marked_weighted
-
         with progress_bar() as progress:
             if isinstance(rows, Dataset):
                 model = fit_model(rows, recipe, progress)
             else:
-                model = fit_stream(rows.showing(progress), recipe, progress)
-    if recipe.updatable and roles.weight:
-        model = marked_weighted(model)
+                model = fit_stream(rows.showing(progress), recipe, progress, weighted=bool(roles.weight))
     save_model(model, output)
     document, size, seconds = describe(model), os.path.getsize(output), time.perf_counter() - start
     if as_json:
@@ -83,11 +72,10 @@ def command(
     print_members(document)
     say()
     say(f"Wrote {output} ({size_text(size)}) in {seconds:.1f} s. Next:")
-    say(f"  elmedge export {shlex.quote(output)} -o {shlex.quote(str(Path(output).with_suffix('.onnx')))}")
+    say_how_to_export(output)
 
 
-def _print_typing(typing: "Typing", streamed: bool) -> None:
-    from elmedge.cli.summary import describe_target, print_columns
+def _print_typing(typing: Typing, streamed: bool) -> None:
 
     say(f"{describe_target(typing.schema)}, because {typing.task_reason}.")
     say(f"{typing.rows:,} rows{', streamed' * streamed}.")

@@ -1,15 +1,19 @@
 """`elmedge update`."""
 
-import shlex
-from pathlib import Path
-
 import click
 
 from elmedge.cli.console import print_json, print_table, progress_bar, say, warn
 from elmedge.cli.options import column_option, data_argument, json_option, model_argument, reading_options
+from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
+from elmedge.cli.reading import open_for_model
 from elmedge.data.formats.options import ReadOptions
-
-_UNWEIGHTED = "Earlier rows had weights, and each new row got a weight of 1. To weight them, give --sample-weight."
+from elmedge.data.formats.table import expand
+from elmedge.reports.wording import describe_score
+from elmedge.training import update_model
+from elmedge_runtime.files.document import describe
+from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model.schema import listed
 
 
 @click.command("update")
@@ -38,47 +42,30 @@ def command(
     as_json: bool,
 ) -> None:
     """Teach MODEL, a .elm file trained with --updatable, the rows of DATA. The old rows are not needed."""
-    if Path(output).suffix.lower() in (".onnx", ".c"):
-        raise click.UsageError(f"update writes a .elm file. Make {output} from it with `elmedge export`.")
-    if Path(model).suffix.lower() == ".onnx":
-        raise click.ClickException("An ONNX file cannot be updated. Update its .elm file, and export that again.")
-
-    from elmedge.cli.outputs import check_output
-    from elmedge.cli.reading import open_for_model
-    from elmedge.data.formats.table import expand
-    from elmedge.training import update_model
-    from elmedge.training.memory import Memory, marked_weighted
-    from elmedge_runtime.files.document import describe
-    from elmedge_runtime.files.elm import load_model, save_model
-    from elmedge_runtime.model.schema import listed
-
+    require_elm(output, "update")
     check_output(output, expand(data))
     old = load_model(model)
     with progress_bar() as progress, open_for_model(data, reading, old.schema, progress) as table:
         update = update_model(old, table.datasets(weight), forget)
-    save_model(marked_weighted(update.model) if weight else update.model, output)
-    warnings = table.warnings()
-    if Memory.of(old).weighted and not weight:
-        warnings.append(_UNWEIGHTED)
-        warn(_UNWEIGHTED)
-    classes, fusion = old.schema.task == "classification", update.model.fusion
+    save_model(update.model, output)
+    for message in update.warnings:
+        warn(message)
     if as_json:
         facts = {"path": output, "new_rows": update.rows, "new_classes": update.new_classes}
-        scores = {
-            "metric": "accuracy" if classes else "rmse",
-            "score": update.score,
-            "member_scores": update.member_scores,
-        }
-        print_json(facts | scores | {"warnings": warnings} | describe(update.model))
+        scores = {"metric": update.metric, "score": update.score, "member_scores": update.member_scores}
+        print_json(facts | scores | {"warnings": [*table.warnings(), *update.warnings]} | describe(update.model))
         return
-    metric, form = ("accuracy", ".1%") if classes else ("RMSE", ".5g")
-    say(f"On the {update.rows:,} new rows, before learning from them, the model's {metric} was {update.score:{form}}.")
+    (metric, score), fusion = describe_score(update.metric, update.score), update.model.fusion
+    say(f"On the {update.rows:,} new rows, before learning from them, the model's {metric} was {score}.")
     if update.new_classes:
         say(f"New classes learned: {listed(update.new_classes)}.")
     members = zip(update.member_scores, old.fusion.densities, fusion.densities, strict=True)
-    rows = [(i, f"{score:{form}}", f"{was:.4f}", f"{now:.4f}") for i, (score, was, now) in enumerate(members, 1)]
+    rows = [
+        (i, describe_score(update.metric, own)[1], f"{was:.4f}", f"{now:.4f}")
+        for i, (own, was, now) in enumerate(members, 1)
+    ]
     print_table(("member", metric, "density was", "density now"), rows, right=range(4))
     if fusion.kind == "choquet":
         say(f"λ = {fusion.lam:.4g}.")
     say(f"Wrote {output}. Next:")
-    say(f"  elmedge export {shlex.quote(output)} -o {shlex.quote(str(Path(output).with_suffix('.onnx')))}")
+    say_how_to_export(output)

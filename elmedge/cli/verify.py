@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
 from elmedge.cli.console import print_json, say
 from elmedge.cli.export import describe_parity
 from elmedge.cli.options import json_option, model_argument, reading_options, threads_option
+from elmedge.cli.reading import open_for_model
 from elmedge.data.formats.options import ReadOptions
-
-if TYPE_CHECKING:
-    from elmedge_exporters.parity import Parity
-    from elmedge_runtime import Predictor
-    from elmedge_runtime.arrays import Floats
-    from elmedge_runtime.model.model import Model
+from elmedge_exporters.parity import Parity, measure_parity
+from elmedge_exporters.rounding import round_weights
+from elmedge_runtime import Predictor
+from elmedge_runtime.arrays import Floats
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.serve.predictor import outputs_of
+from elmedge_runtime.serve.selftest import self_test
 
 _SYNTHETIC_ROWS = 1_000
 
@@ -37,9 +40,6 @@ def command(
     if data and not against:
         raise click.UsageError("DATA is for comparing two models. Add --against model.elm, or leave DATA out.")
 
-    from elmedge_runtime import Predictor
-    from elmedge_runtime.serve.selftest import self_test
-
     predictor = Predictor(model, threads=threads)
     probes = self_test(predictor)
     parity = _compare(predictor, model, against, data, reading) if against else None
@@ -50,27 +50,21 @@ def command(
         say(str(probes))
         if parity:
             verdict, advice = ("holds", "") if parity.passed else ("FAILED", " Is this the model that was exported?")
-            say(f"Parity with {against} {verdict}: {describe_parity(parity, predictor.schema.task)}.{advice}")
+            say(f"Parity with {against} {verdict}: {describe_parity(parity, predictor.schema)}.{advice}")
     if not passed:
         raise click.exceptions.Exit(1)
 
 
-def _compare(predictor: "Predictor", path: str, against: str, data: tuple[str, ...], reading: ReadOptions) -> "Parity":
-    from elmedge.cli.reading import open_for_model
-    from elmedge_exporters.rounding import round_weights
-    from elmedge_runtime.errors import DataError
-    from elmedge_runtime.files.document import read_precision
-    from elmedge_runtime.files.elm import load_model
-    from elmedge_runtime.model.synthetic import synthetic_rows
+def _compare(predictor: Predictor, path: str, against: str, data: tuple[str, ...], reading: ReadOptions) -> Parity:
 
     reference, schema = load_model(against), predictor.schema
     ports = [([(c.name, c.categories) for c in s.columns], s.targets, s.classes) for s in (schema, reference.schema)]
     if ports[0] != ports[1]:
         raise DataError(f"{path} was not exported from {against}: their columns, categories or classes differ.")
-    if "transforms" not in predictor.document:  # An export, which is held to the model with its rounded weights.
-        reference = round_weights(reference, read_precision(predictor.document))
+    if predictor.model is None:  # An export, which is held to the model with its rounded weights.
+        reference = round_weights(reference, predictor.description.precision)
     if not data:
-        return _parity(predictor, reference, [synthetic_rows(reference, _SYNTHETIC_ROWS)])
+        return _parity(predictor, reference, [reference.synthetic(_SYNTHETIC_ROWS)])
     with open_for_model(data, reading, schema) as bound:
         parity = _parity(predictor, reference, bound.features())
         if not parity.rows:
@@ -78,9 +72,7 @@ def _compare(predictor: "Predictor", path: str, against: str, data: tuple[str, .
     return parity
 
 
-def _parity(predictor: "Predictor", reference: "Model", blocks: "Iterable[Floats]") -> "Parity":
-    from elmedge_exporters.parity import Parity, measure_parity
-    from elmedge_runtime.serve.predictor import outputs_of
+def _parity(predictor: Predictor, reference: Model, blocks: Iterable[Floats]) -> Parity:
 
     parts = [measure_parity(reference, rows, outputs_of(predictor.run_features(rows))) for rows in filter(len, blocks)]
     return Parity(

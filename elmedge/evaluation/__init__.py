@@ -1,1 +1,15 @@
-"""Scoring a model on rows with known answers, comparing methods, and the page that shows either."""
+"""Scoring a model, and comparing methods."""
+
+from elmedge.evaluation.amounts import AmountScores
+from elmedge.evaluation.classes import ClassScores
+from elmedge.evaluation.scores import Scores
+from elmedge_runtime.model.schema import Schema
+
+_SCORES: dict[str, type[Scores]] = {
+    "classification": ClassScores,
+    "regression": AmountScores,
+}
+
+
+def new_scores(schema: Schema) -> Scores:
+    return _SCORES[schema.task](schema)

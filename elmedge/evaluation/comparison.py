@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from elmedge.dataset import Dataset
+from elmedge.evaluation import new_scores
 from elmedge.evaluation.contenders import TITLES, Fitted, FittedElm, fit_contender
-from elmedge.evaluation.scores import ClassScores, Scores, headline, headline_name, new_scores
+from elmedge.evaluation.scores import Metric, Scores
 from elmedge.evaluation.significance import PairedTest, corrected_t_test
 from elmedge.evaluation.splits import describe_splits, make_splits
 from elmedge.recipe import Progress, Recipe, no_progress
@@ -44,7 +45,7 @@ class Entry:
             "mean": float(np.mean(self.scores)),
             "std": float(np.std(self.scores, ddof=1)),
             "scores": self.scores,
-            "log_loss": self.held.log_loss if isinstance(self.held, ClassScores) else None,
+            "log_loss": self.held.summary().get("log_loss"),
             "test_score": self.test_score,
             "fit_seconds": float(np.mean(self.seconds)),
             "onnx_bytes": self.onnx_bytes,
@@ -67,6 +68,10 @@ class Comparison:
         """The method that the others are tested against."""
         return next(method for method in ("auto", "fi-elm", *self.entries) if method in self.entries)
 
+    @property
+    def metric(self) -> Metric:
+        return self.entries[self.leader].held.metric
+
     def tests(self) -> dict[tuple[str, str], PairedTest]:
         """The leader against each other method, and the published experiment's pairs."""
         pairs = [(self.leader, method) for method in self.entries if method != self.leader]
@@ -79,7 +84,7 @@ class Comparison:
     def summary(self) -> dict[str, Any]:
         return {
             "task": self.schema.task,
-            "metric": headline_name(self.schema),
+            "metric": self.metric.name,
             "rows": self.rows,
             "splits": self.how,
             "held_over_train": self.held_over_train,
@@ -98,7 +103,7 @@ def compare(
     progress: Progress = no_progress,
 ) -> Comparison:
     """Fit every method on every split, and then on all the rows if there are blocks of `test` rows."""
-    if data.schema.task == "classification" and len(np.unique(data.targets)) < 2:
+    if data.schema.classes and len(np.unique(data.targets)) < 2:
         raise DataError(f"Every row of {data.schema.targets[0]!r} has the same class, so there is nothing to compare.")
     splits = make_splits(data, n_splits, recipe.seed)
     ratio = sum(len(split.held) for split in splits) / sum(len(split.train) for split in splits)
@@ -127,7 +132,7 @@ def compare(
             outputs, scores, entry = fitted(held.features), new_scores(data.schema), entries[method]
             scores.add(held, outputs)
             entry.held.add(held, outputs)
-            entry.scores.append(headline(scores, spreads))
+            entry.scores.append(scores.headline(spreads))
             entry.seconds.append(fitted.seconds)
             measured.setdefault(method, fitted)
     if test:
@@ -135,7 +140,7 @@ def compare(
             scores = new_scores(data.schema)
             for block in test:
                 scores.add(block, fitted(block.features))
-            entries[method].test, entries[method].test_score = scores, headline(scores, spreads)
+            entries[method].test, entries[method].test_score = scores, scores.headline(spreads)
             measured[method] = fitted
     progress("exporting and timing", 1.0)
     _measure_exports(entries, measured, data.features[splits[0].held[:_TIMED_ROWS]])

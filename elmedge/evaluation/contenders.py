@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import FloatTensorType
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -13,16 +15,16 @@ from sklearn.utils.validation import has_fit_parameter
 
 from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe
+from elmedge.tasks import OBJECTIVES
+from elmedge.tasks.objective import Objective
 from elmedge.training import fit_model
-from elmedge.training.rows import TargetCoding
 from elmedge_exporters.lowering import lower
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_exporters.onnx_builder import OPSET
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.model import Model, Transform
-from elmedge_runtime.model.row import Encoding
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.row import Row, Transform
 from elmedge_runtime.serve.session import INPUT
 
 TITLES = {
@@ -55,13 +57,13 @@ class FittedElm:
         return replace(self, model=replace(self.model, fusion=replace(self.model.fusion, kind="mean")))
 
     def __call__(self, features: Floats) -> Floats:
-        return Forward(self.model)(features)
+        return self.model(features)
 
     def onnx(self) -> bytes | None:
         return build_onnx(self.model)
 
     def onnx_input(self, features: Floats) -> Floats:
-        return features.astype(lower(self.model).input_type)
+        return features.astype(lower(self.model).front.input_type)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,21 +71,22 @@ class FittedPeer:
     """A scikit-learn model with its defaults, on standardised inputs and targets and one-hot categories."""
 
     estimator: Any
-    encoding: Encoding
-    coding: TargetCoding
+    front: Row
+    objective: Objective
     seconds: float = 0.0
 
     @classmethod
     def fit(cls, data: Dataset, method: str, seed: int) -> Self:
-        start, classes = time.perf_counter(), data.schema.task == "classification"
+        start, classes = time.perf_counter(), bool(data.schema.classes)
         if method == "mlp":
             estimator = MLPClassifier() if classes else MLPRegressor()
         else:
             estimator = (RandomForestClassifier if classes else RandomForestRegressor)(n_jobs=-1)
         if data.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
             raise DataError("With this release of scikit-learn it takes no sample weights. Upgrade scikit-learn.")
-        peer = cls(estimator.set_params(random_state=seed % 2**32), _standardising(data), TargetCoding.of(data))
-        targets = data.targets if classes else peer.coding(data.targets)
+        objective = OBJECTIVES[data.schema.task].of(data, Recipe())
+        peer = cls(estimator.set_params(random_state=seed % 2**32), _standardising(data), objective)
+        targets = data.targets if classes else objective.encode(data.targets)
         weights = {} if data.weights is None else {"sample_weight": data.weights}
         inputs = peer.onnx_input(data.features)
         _fit_to_the_end(estimator, inputs, targets.ravel() if targets.size == len(data) else targets, **weights)
@@ -92,21 +95,17 @@ class FittedPeer:
         return replace(peer, seconds=time.perf_counter() - start)
 
     def __call__(self, features: Floats) -> Floats:
-        inputs, outputs = self.onnx_input(features), np.zeros((len(features), self.coding.n_outputs))
+        inputs, outputs = self.onnx_input(features), np.zeros((len(features), self.objective.n_outputs))
         if hasattr(self.estimator, "classes_"):
             learned = self.estimator.classes_
             outputs[:, learned] = self.estimator.predict_proba(inputs)[:, : len(learned)]
             return outputs
-        outputs += self.estimator.predict(inputs).reshape(outputs.shape) * self.coding.scale + self.coding.center
-        return outputs
+        return self.objective.plain_head()(self.estimator.predict(inputs).reshape(outputs.shape).astype(float))
 
     def onnx(self) -> bytes | None:
         """The model without its preprocessing. None for a forest that is too large to convert."""
-        from skl2onnx import convert_sklearn
-        from skl2onnx.common.data_types import FloatTensorType
-
         nodes = sum(tree.tree_.node_count for tree in getattr(self.estimator, "estimators_", ()))
-        if nodes * max(self.coding.n_outputs, 8) > _LARGEST_FOREST:
+        if nodes * max(self.objective.n_outputs, 8) > _LARGEST_FOREST:
             return None
         types = [(INPUT, FloatTensorType([None, self.estimator.n_features_in_]))]
         options = {"zipmap": False} if hasattr(self.estimator, "classes_") else None
@@ -115,7 +114,7 @@ class FittedPeer:
 
     def onnx_input(self, features: Floats) -> Floats:
         # scikit-learn refuses infinity, which a wild value in a test row would become.
-        return self.encoding.apply(features).clip(-1e9, 1e9).astype(np.float32)
+        return self.front(features).clip(-1e9, 1e9).astype(np.float32)
 
 
 Fitted = FittedElm | FittedPeer
@@ -145,7 +144,7 @@ def _fit_to_the_end(estimator: Any, inputs: Floats, targets: Array, **weights: F
             raise
 
 
-def _standardising(data: Dataset) -> Encoding:
+def _standardising(data: Dataset) -> Row:
     transforms = []
     for column, cells in zip(data.schema.columns, data.features.T, strict=True):
         values = cells[~np.isnan(cells)]
@@ -155,4 +154,4 @@ def _standardising(data: Dataset) -> Encoding:
             transforms.append(Transform("linear", values.mean(), 1 / values.std(), float(np.median(values))))
         else:
             transforms.append(Transform("linear", scale=0.0))
-    return Encoding.of(data.schema, transforms)
+    return Row.of(data.schema, transforms)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from elmedge.data.labelled import LabelledTable
-from elmedge.evaluation.scores import Scores, new_scores
+from elmedge.evaluation import new_scores
+from elmedge.evaluation.scores import Scores
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import DataError, Predictor
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.model import Model, Precision
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.parts import Precision
 from elmedge_runtime.serve.predictor import outputs_of
 
 
@@ -29,14 +30,13 @@ class Evaluation:
 
 def evaluate(predictor: Predictor, table: LabelledTable, variants: Mapping[str, Model]) -> Evaluation:
     """Score the predictor, and any variants of its model, in one pass."""
-    forwards = {name: Forward(model) for name, model in variants.items()}
     result = Evaluation(new_scores(predictor.schema), {name: new_scores(predictor.schema) for name in variants})
     for rows, unseen in table.pieces():
         answers = predictor.run_features(rows.features)
         result.scores.add(rows, outputs_of(answers))
         result.rows_with_warnings += int((unseen | [bool(doubts) for doubts in answers.warnings]).sum())
-        for name, forward in forwards.items():
-            result.variants[name].add(rows, forward(rows.features))
+        for name, model in variants.items():
+            result.variants[name].add(rows, model(rows.features))
     result.rows_without_target = table.rows_without_target
     return result
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.training.folds import Fold, make_folds
+from elmedge.methods.folds import Fold, by_time, make_folds
 from elmedge_runtime.errors import DataError
 
 _PARTS = 5
@@ -15,7 +15,7 @@ def make_splits(data: Dataset, count: int, seed: int) -> list[Fold]:
     if len(data) < _LEAST_ROWS:
         raise DataError(f"A comparison needs at least {_LEAST_ROWS} rows, and there are {len(data)}.")
     rng = np.random.default_rng(seed)
-    if data.times is not None:
+    if data.times is not None and by_time(data):
         # Each method validates by time within its training rows too, so those need two times.
         splits = [fold for fold in make_folds(data, 2 * count, rng) if np.ptp(data.times[fold.train]) > 0]
         if len(splits) < 2:
@@ -32,7 +32,7 @@ def make_splits(data: Dataset, count: int, seed: int) -> list[Fold]:
 
 
 def describe_splits(data: Dataset, splits: list[Fold]) -> str:
-    if data.times is not None:
+    if by_time(data):
         return f"{len(splits)} splits in time, each predicting later rows from all earlier ones"
     share = np.mean([len(split.held) for split in splits]) / len(data)
     manner = "at random" if data.groups is None else "as whole groups"

@@ -1,6 +1,5 @@
 """Fitting temperatures and fuzzy densities to the log-loss of held-out predictions."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +9,7 @@ from scipy.optimize import minimize, minimize_scalar
 from elmedge.fusion.measure import MAX_DENSITY, MIN_DENSITY
 from elmedge.solvers.logistic import posteriors
 from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.model.fusion import Fusion
 
 _SHARPNESS = (0.02, 50.0)
 
@@ -55,12 +55,12 @@ def fit_temperature(logits: Floats, truth: Truth, start: float = 1.0) -> tuple[f
     return fitted
 
 
-def mixture_loss(own: Floats, truth: Truth) -> tuple[Floats, float]:
-    """The weights [l] of the best plain mixture of members' own-class posteriors [l, n], and its log-loss."""
+def mixture_loss(own: Floats, truth: Truth) -> float:
+    """The log-loss of the best plain mixture of members' own-class posteriors [l, n]."""
     own, shares = own + truth.doubt / 10, np.full(len(own), 1 / len(own))
     for _ in range(12 if len(own) > 1 else 0):
         shares = shares * ((own / (shares @ own)) @ truth.weights)
-    return shares, float(-np.log(shares @ own) @ truth.weights)
+    return float(-np.log(shares @ own) @ truth.weights)
 
 
 def fit_densities(scores: Floats, truth: Truth) -> Floats:
@@ -98,11 +98,11 @@ def fit_densities(scores: Floats, truth: Truth) -> Floats:
     return densities
 
 
-def fit_common_temperature(logits: Floats, truth: Truth, fuse: Callable[[Floats], Floats]) -> float:
+def fit_common_temperature(logits: Floats, truth: Truth, fusion: Fusion) -> float:
     """The factor on every member's temperature that calibrates their fusion, for logits [l, k, n]."""
 
     def loss(log_factor: float) -> float:
-        fused = fuse(np.array([posteriors(one * np.float32(np.exp(-log_factor))) for one in logits]))
+        fused = fusion(np.array([posteriors(one * np.float32(np.exp(-log_factor))).T for one in logits])).T
         logs = np.log(fused / fused.sum(axis=0))
         return float(-((1 - truth.doubt) * truth.own(logs) + truth.doubt * logs.mean(axis=0)) @ truth.weights)
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.fusion import Fusion, FusionKind
 
 # A density of 1 puts λ at -1, where log1p(λ·g) is infinite in float32.
 MIN_DENSITY, MAX_DENSITY = 1e-6, 1 - 1e-6
@@ -39,3 +40,16 @@ def proportional_densities(merits: Floats, density_sum: float) -> Floats:
     shares = merits / merits.sum() if merits.sum() > 0 else np.full(len(merits), 1 / len(merits))
     densities: Floats = np.clip(density_sum * shares, MIN_DENSITY, MAX_DENSITY)
     return densities
+
+
+def make_fusion(kind: FusionKind, merits: Floats, density_sum: float) -> Fusion:
+    """Densities in proportion to merits [l] and summing to δ, with the λ that follows from them."""
+    if len(merits) == 1:
+        return Fusion()
+    if kind != "choquet":
+        return Fusion(kind, (1 / len(merits),) * len(merits))
+    densities = proportional_densities(merits, density_sum)
+    if density_sum == 1:
+        # Exactly a weighted mean, even where a density had to be kept off 0 or 1.
+        return Fusion(kind, tuple(np.divide(densities, densities.sum()).tolist()))
+    return Fusion(kind, tuple(densities.tolist()), solve_lambda(densities))

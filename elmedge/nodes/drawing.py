@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elmedge.solvers.sums import Nodes
 from elmedge_runtime.arrays import Floats, Ints
-from elmedge_runtime.model.model import Activation
+from elmedge_runtime.model.dense import Activation, Dense
 
 _POOL_ROWS, _RIVALS = 512, 32
 
@@ -26,9 +25,7 @@ class Family:
     """The share that is added to a node kept earlier, giving a variation on it."""
 
 
-def rival_rows(
-    inputs: Floats, targets: Floats, anchors: Ints, relevance: Floats, classes: bool, rng: np.random.Generator
-) -> Ints:
+def rival_rows(inputs: Floats, targets: Floats, anchors: Ints, relevance: Floats, rng: np.random.Generator) -> Ints:
     """For each anchor, the row among a random few where the target [k, n] changes over the shortest way."""
     pool = rng.choice(len(inputs), min(len(inputs), _POOL_ROWS), replace=False)
     offered = rng.integers(len(pool), size=(len(anchors), _RIVALS))
@@ -40,7 +37,7 @@ def rival_rows(
 
     distance = squared_distances(inputs[anchors] * relevance, inputs[pool] * relevance)
     change = squared_distances(targets[:, anchors].T, targets[:, pool].T)
-    cost = (distance + 1e-3) / (np.abs(change) + (1e-9 if classes else 1e-3))
+    cost = (distance + 1e-3) / (np.abs(change) + 1e-9)
     cost[distance < 1e-5] = np.inf
     rivals: Ints = pool[offered[np.arange(len(anchors)), cost.argmin(axis=1)]]
     return rivals
@@ -52,9 +49,9 @@ def draw_nodes(
     anchors: Ints,
     rivals: Ints,
     relevance: Floats,
-    kept: Nodes,
+    kept: Dense,
     rng: np.random.Generator,
-) -> Nodes:
+) -> Dense:
     """One node for each pair of rows of inputs [n, d], with its zero midway between them."""
     count, d = len(anchors), inputs.shape[1]
     first, second = inputs[anchors], inputs[rivals]
@@ -79,7 +76,7 @@ def draw_nodes(
     low, high = family.steepness
     steepness = low * (high / low) ** rng.random(count) * rng.choice([-1, 1], count)
     weights *= steepness[:, None].astype(np.float32)
-    return Nodes(family.activation, weights.T, -(weights * middles).sum(axis=1))
+    return Dense(family.activation, weights.T, -(weights * middles).sum(axis=1))
 
 
 def _keep_few(directions: Floats, odds: Floats, rng: np.random.Generator) -> Floats:
@@ -112,7 +109,7 @@ def residual_promise(inputs: Floats, residuals: Floats) -> Floats:
     return promise
 
 
-def input_relevance(nodes: Nodes, hidden: Floats, pulls: Floats) -> Floats:
+def input_relevance(nodes: Dense, hidden: Floats, pulls: Floats) -> Floats:
     """How much each input [d] moves the outputs, with a root mean square of 1.
 
     `hidden` [m, n] is Hᵀ on some rows, and `pulls` [m, n] how an output there depends on each node.

@@ -1,26 +1,9 @@
 """Greedy forward selection of nodes, by a pivoted Cholesky factorisation of their Gram matrix."""
 
 import numpy as np
-from scipy import linalg
 
+from elmedge.solvers.ridge import JITTER
 from elmedge_runtime.arrays import Floats, Ints
-
-# float32 products carry errors of about this share of a node's own sum of squares.
-_JITTER = 3e-6
-
-
-def whitening(gram: Floats, ridge: float) -> Floats:
-    """L⁻¹ [m, m] in float32, where L·Lᵀ is gram + ridge·I."""
-    matrix = gram.astype(np.float64)
-    matrix[np.diag_indices_from(matrix)] += ridge + _JITTER * (matrix.diagonal() + matrix.diagonal().mean())
-    while True:
-        factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, clean=True)
-        if not failed:
-            break
-        # Rounding left the matrix indefinite. Only the speed of a solver depends on this factor.
-        matrix[np.diag_indices_from(matrix)] *= 1.001
-    inverse: Floats = linalg.lapack.strtri(factor.astype(np.float32), lower=True, overwrite_c=True)[0]
-    return inverse
 
 
 def forward_select(
@@ -33,7 +16,7 @@ def forward_select(
     Only the `shortlist` that are best on their own are compared with each other.
     """
     squares = np.einsum("cn,cn->c", candidates, candidates)
-    floor = ridge + 3 * _JITTER * squares + 1e-12
+    floor = ridge + 3 * JITTER * squares + 1e-12
     left = np.maximum(squares - np.einsum("mc,mc->c", explained, explained), 0) + floor
     best = np.argsort(-(correlations**2).sum(axis=0) / left, kind="stable")[:shortlist]
     candidates, explained, correlations = candidates[best], explained[:, best], correlations[:, best]
@@ -57,14 +40,3 @@ def forward_select(
         left -= column**2
     picked: Ints = best[chosen]
     return picked
-
-
-def importance_sample(importance: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """About `size` rows drawn by importance [n], and how many rows each stands for."""
-    if len(importance) <= size:
-        return np.arange(len(importance)), np.ones(len(importance), np.float32)
-    chances = importance.astype(np.float64) + 1e-30
-    for _ in range(4):
-        chances = np.minimum(1, chances * (size / chances.sum()))
-    rows = np.flatnonzero(rng.random(len(chances)) < chances)
-    return rows, (1 / chances[rows]).astype(np.float32)

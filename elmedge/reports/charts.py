@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
-from elmedge.reports.listings import METRIC_TITLES
+from elmedge.evaluation.scores import Metric
 from elmedge_runtime.arrays import Floats
 
 _BLUE, _GREY = "#1f63b5", "#8a94a0"
@@ -88,22 +88,22 @@ def scatter_chart(axes: Axes, truth: Floats, predicted: Floats) -> None:
 
 
 @_chart
-def size_chart(axes: Axes, points: Sequence[Point], metric: str) -> None:
+def size_chart(axes: Axes, points: Sequence[Point], metric: Metric) -> None:
     for point, (colour, marker) in zip(points, cycle(_MARKS if len(points) > 3 else _MARKS[3:0:-1])):
         axes.errorbar(
             point.size / 1024, point.score, point.spread or None, fmt=marker, color=colour, label=point.title, **_HOLLOW
         )
     sizes = np.array([point.size for point in points]) / 1024
     axes.set(xscale="log", xlim=(sizes.min() / 2, sizes.max() * 2), xlabel="ONNX file, KB")
-    axes.set(ylabel=METRIC_TITLES[metric])
+    axes.set(ylabel=metric.title)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if sizes.max() < 50 * sizes.min() else (1,)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,g}"))
     # Left to itself, the axis would stretch a difference of one row to the whole height.
     low, high = axes.get_ylim()
-    margin = max(0.0, (0.02 if metric == "accuracy" else 0.05 * high) - (high - low)) / 2
+    margin = max(0.0, (0.02 if metric.is_share else 0.05 * high) - (high - low)) / 2
     axes.set_ylim(low - margin, high + margin)
-    if metric == "accuracy":
+    if metric.is_share:
         axes.set_ylim(top=min(high + margin, 1.002))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.figure.legend(loc="outside upper center", ncols=4, frameon=False, handletextpad=0.1, columnspacing=0.8)

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from elmedge.cli.summary import describe_target
 from elmedge.evaluation.comparison import Comparison
 from elmedge.evaluation.contenders import TITLES
-from elmedge.evaluation.scores import headline_name
 from elmedge.reports.charts import Point
 from elmedge.reports.evaluation_page import member_card, score_cards, size_card
 from elmedge.reports.page import card, notices, page, table
 from elmedge.reports.verdicts import TEST_TITLE, method_listing, verdict_listing
+from elmedge.reports.wording import describe_target
 from elmedge_runtime.files.document import describe
 
 
@@ -30,7 +29,7 @@ def comparison_page(title: str, result: Comparison, warnings: Sequence[str]) -> 
         if entry.onnx_bytes
     ]
     if points:
-        cards.append(size_card(points, headline_name(result.schema), "Each bar is one standard deviation either way."))
+        cards.append(size_card(points, result.metric, "Each bar is one standard deviation either way."))
     if leader.model:
         fit = "all rows" if leader.test else "the first split"
         cards.append(member_card(describe(leader.model), f" For {name}, as fitted to {fit}."))

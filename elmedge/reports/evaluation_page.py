@@ -1,26 +1,21 @@
 """What the page of `evaluate --report` holds, and the cards that it shares with that of `compare`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import singledispatch
 
-import numpy as np
-
-from elmedge.cli.summary import describe_target, size_text
+from elmedge.evaluation.amounts import AmountScores
+from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.evaluation import Evaluation
-from elmedge.evaluation.scores import ClassScores, Scores, ValueScores, headline, headline_name
+from elmedge.evaluation.scores import Metric, Scores
 from elmedge.reports import listings
 from elmedge.reports.charts import Point, reliability_chart, scatter_chart, size_chart
-from elmedge.reports.listings import METRIC_TITLES, Listing, number, score_text
+from elmedge.reports.listings import number, score_text
 from elmedge.reports.page import Html, card, figures, heat_table, notices, page, table
+from elmedge.reports.wording import describe_fusion, describe_target, member_listing, size_text
 from elmedge_runtime import Predictor
+from elmedge_runtime.model.fields import Document
 
 _MOST_SCATTERS = 12
-_FUSIONS = {
-    "choquet": "Fused by the Choquet integral over these densities, with λ = {lambda:.4g}.",
-    "vote": "Fused by majority vote, which does not use the densities.",
-    "mean": "Fused by a plain mean, which does not use the densities.",
-    "none": "One member needs no fusion.",
-}
 
 
 def evaluation_page(
@@ -28,15 +23,15 @@ def evaluation_page(
 ) -> bytes:
     """`sizes` has the bytes of the ONNX file for each variant, or else for the evaluated file's precision."""
     scores, schema, document = result.scores, predictor.schema, predictor.document
-    metric, spreads = headline_name(schema), np.array(document.get("target_scale", ()))
-    top = {METRIC_TITLES[metric]: score_text(headline(scores, spreads), metric)}
-    if isinstance(scores, ClassScores):
-        top["log-loss"] = number(scores.log_loss, ".4f")
+    metric, spreads = scores.metric, predictor.description.head.units
+    top = {metric.title: score_text(scores.headline(spreads), metric)}
+    if "log_loss" in (summary := scores.summary()):
+        top["log-loss"] = number(summary["log_loss"], ".4f")
     top["rows scored"] = f"{scores.rows:,}"
     top["with no target"] = f"{result.rows_without_target:,}"
     top["with warnings"] = f"{result.rows_with_warnings:,}"
     points = [
-        Point(f"{precision} weights", size, headline(result.variants.get(precision, scores), spreads))
+        Point(f"{precision} weights", size, result.variants.get(precision, scores).headline(spreads))
         for precision, size in sizes.items()
     ]
     caption = " ".join(f"With {p.title}, {score_text(p.score, metric)} in {size_text(p.size)}." for p in points)
@@ -46,29 +41,24 @@ def evaluation_page(
     return page(title, f"{describe_target(schema)}.", [figures(top), notices(warnings), *cards])
 
 
+@singledispatch
 def score_cards(scores: Scores, whose: str) -> list[Html]:
     """`whose` ends each caption, where the page has to say which model and rows these are."""
-    return _class_cards(scores, whose) if isinstance(scores, ClassScores) else _value_cards(scores, whose)
+    raise NotImplementedError
 
 
-def size_card(points: Sequence[Point], metric: str, caption: str) -> Html:
-    name = METRIC_TITLES[metric]
+def size_card(points: Sequence[Point], metric: Metric, caption: str) -> Html:
+    name = metric.title
     return card(f"{name[0].upper()}{name[1:]} against size", caption, Html(size_chart(points, metric)))
 
 
-def member_card(document: Mapping[str, Any], whose: str) -> Html:
-    fusion = document["fusion"]
-    rows = [
-        (str(i), member["activation"], f"{member['nodes']:,}", f"{density:.4f}")
-        for i, (member, density) in enumerate(zip(document["members"], fusion["densities"], strict=True), 1)
-    ]
-    bars = [density / max(fusion["densities"]) for density in fusion["densities"]]
-    listing = Listing(("member", "activation", "nodes", "density"), rows, (2, 3))
-    return card(
-        "Members and their densities", _FUSIONS[fusion["kind"]].format_map(fusion) + whose, table(listing, bars)
-    )
+def member_card(document: Document, whose: str) -> Html:
+    densities = document["fusion"]["densities"]
+    listing = table(member_listing(document), [density / max(densities) for density in densities])
+    return card("Members and their densities", describe_fusion(document) + whose, listing)
 
 
+@score_cards.register
 def _class_cards(scores: ClassScores, whose: str) -> list[Html]:
     if len(scores.confusion) <= listings.MOST_CLASSES_IN_MATRIX:
         matrix = heat_table(scores.confusion, listings.true_labels(scores), [str(label) for label in scores.classes])
@@ -86,7 +76,8 @@ def _class_cards(scores: ClassScores, whose: str) -> list[Html]:
     ]
 
 
-def _value_cards(scores: ValueScores, whose: str) -> list[Html]:
+@score_cards.register
+def _amount_cards(scores: AmountScores, whose: str) -> list[Html]:
     meaning = "RMSE and MAE are in each target's own unit."
     if len(scores.targets) > _MOST_SCATTERS:
         meaning += f" The first {_MOST_SCATTERS} targets are drawn below."

@@ -1,31 +1,48 @@
 """Results as tables of text, which the terminal and the report both show."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 
-from elmedge.evaluation.scores import ClassScores, ValueScores
+from elmedge.data.infer.plan import counted
+from elmedge.evaluation.amounts import AmountScores
+from elmedge.evaluation.classes import ClassScores
+from elmedge.evaluation.scores import Metric, Scores
+from elmedge.reports import Listing
 
 MOST_CLASSES_IN_MATRIX = 30
-METRIC_TITLES = {"accuracy": "accuracy", "rmse": "RMSE", "scaled_rmse": "RMSE ÷ spread"}
 _MOST_MISTAKES = 20
-
-
-@dataclass(frozen=True)
-class Listing:
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    right: Collection[int]
-    """The columns that hold numbers."""
 
 
 def number(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
-def score_text(value: float | None, metric: str) -> str:
-    return number(value, ".2%" if metric == "accuracy" else ".5g")
+def score_text(value: float | None, metric: Metric) -> str:
+    return number(value, ".2%" if metric.is_share else ".5g")
+
+
+@singledispatch
+def score_lines(scores: Scores) -> list[str | Listing]:
+    """What `evaluate` prints. Each task registers its own."""
+    raise NotImplementedError
+
+
+@score_lines.register
+def _(scores: AmountScores) -> list[str | Listing]:
+    return [f"Errors on {counted(scores.rows, 'row')}:", target_listing(scores)]
+
+
+@score_lines.register
+def _(scores: ClassScores) -> list[str | Listing]:
+    loss = number(scores.log_loss, ".4f")
+    lines: list[str | Listing] = [
+        f"Accuracy {scores.accuracy:.2%} and log-loss {loss}, on {counted(scores.rows, 'row')}."
+    ]
+    lines += ["", class_listing(scores), ""]
+    if len(scores.confusion) <= MOST_CLASSES_IN_MATRIX:
+        return [*lines, "Confusion matrix:", confusion_listing(scores)]
+    return [*lines, "The commonest mistakes (--json gives the whole confusion matrix):", mistake_listing(scores)]
 
 
 def true_labels(scores: ClassScores) -> list[str]:
@@ -57,7 +74,7 @@ def mistake_listing(scores: ClassScores) -> Listing:
     return Listing(("true", "predicted", "rows"), rows, (2,))
 
 
-def target_listing(scores: ValueScores) -> Listing:
+def target_listing(scores: AmountScores) -> Listing:
     rows = [
         (entry["target"], f"{entry['rmse']:.5g}", f"{entry['mae']:.5g}", number(entry["r2"], ".4f"))
         for entry in scores.summary()["targets"]

@@ -6,7 +6,7 @@ from importlib.resources import files
 from string import Template
 from typing import NewType
 
-from elmedge.reports.listings import Listing
+from elmedge.reports import Listing
 from elmedge_runtime.arrays import Ints
 
 Html = NewType("Html", str)

@@ -1,22 +1,22 @@
 """A comparison in words and tables, which the terminal and the report both show."""
 
-from elmedge.cli.summary import size_text
 from elmedge.evaluation.comparison import Comparison
 from elmedge.evaluation.contenders import TITLES
-from elmedge.evaluation.scores import headline_name
 from elmedge.evaluation.significance import LEVEL
-from elmedge.reports.listings import METRIC_TITLES, Listing, number, score_text
+from elmedge.reports import Listing
+from elmedge.reports.listings import number, score_text
+from elmedge.reports.wording import size_text
 
 TEST_TITLE = f"Paired t-tests at the {LEVEL} level, corrected for the splits' overlap"
 
 
 def method_listing(result: Comparison) -> Listing:
-    metric, records = headline_name(result.schema), []
+    metric, records = result.metric, []
     for method, entry in result.entries.items():
         facts = entry.summary()
-        spread = f"{100 * facts['std']:.2f}" if metric == "accuracy" else f"{facts['std']:.2g}"
-        record = {"method": TITLES[method], METRIC_TITLES[metric]: f"{score_text(facts['mean'], metric)} ± {spread}"}
-        if metric == "accuracy":
+        spread = f"{100 * facts['std']:.2f}" if metric.is_share else f"{facts['std']:.2g}"
+        record = {"method": TITLES[method], metric.title: f"{score_text(facts['mean'], metric)} ± {spread}"}
+        if result.schema.classes:
             record["log-loss"] = number(facts["log_loss"], ".3f")
         if entry.test:
             record["on the test file"] = score_text(entry.test_score, metric)
@@ -28,14 +28,14 @@ def method_listing(result: Comparison) -> Listing:
 
 
 def verdict_listing(result: Comparison) -> Listing:
-    classes, rows = result.schema.task == "classification", []
+    shares, rows = result.metric.is_share, []
     for (a, b), test in result.tests().items():
-        winner = a if (test.difference > 0) == classes else b
+        winner = a if (test.difference > 0) == shares else b
         verdict = f"{TITLES[winner]} is better" if test.p < LEVEL else "no clear difference"
-        difference = f"{100 * test.difference:+.2f}" if classes else f"{test.difference:+.3g}"
+        difference = f"{100 * test.difference:+.2f}" if shares else f"{test.difference:+.3g}"
         p = "<0.001" if test.p < 0.001 else f"{test.p:.3f}"
         rows.append((TITLES[a], TITLES[b], difference, number(test.t, "+.2f"), p, verdict))
-    return Listing(("method", "against", "points" if classes else "difference", "t", "p", "verdict"), rows, (2, 3, 4))
+    return Listing(("method", "against", "points" if shares else "difference", "t", "p", "verdict"), rows, (2, 3, 4))
 
 
 def left_out_messages(result: Comparison) -> list[str]:

@@ -1,17 +1,21 @@
 """Logistic β: minimise Σ w·cross-entropy + ridge·‖β‖²/2 on a fixed H, by preconditioned L-BFGS.
 
-Arrays here have rows last, which keeps sums over classes fast. `coefficients` [k, 1 + m] is the intercept
-and then βᵀ, and `design` [1 + m, n] is a row of ones and then Hᵀ.
+Arrays here have rows last, which keeps sums over classes fast: `design` [m + 1, n] is Hᵀ and then a row of ones.
+A solution [m + 1, k] is β and then the intercept.
 """
 
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from elmedge.solvers.ridge import whitening
+from elmedge.solvers.sampling import importance_sample
 from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.parts import Layer
 
 # exp(-60) is still a normal float32, and subnormal numbers are slow.
 _LOWEST_LOGIT = -60.0
@@ -20,7 +24,7 @@ _INTERCEPT_RIDGE = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Slope:
-    """A loss and its gradient [k, 1 + m]. Both add up over rows."""
+    """A loss and its gradient [m + 1, k]. Both add up over rows."""
 
     loss: float
     gradient: Floats
@@ -29,13 +33,13 @@ class Slope:
         return type(self)(self.loss + other.loss, self.gradient + other.gradient)
 
 
-def to_solution(coefficients: Floats) -> Floats:
-    """Coefficients [k, 1 + m] as the ridge solvers give them: [m + 1, k] in float64, with the intercept last."""
-    return np.roll(coefficients.T, -1, axis=0).astype(np.float64)
-
-
-def to_coefficients(solution: Floats) -> Floats:
-    return np.ascontiguousarray(np.roll(solution, 1, axis=0).T)
+def design_matrix(layer: Layer, inputs: Floats, buffer: Floats | None = None) -> Floats:
+    """[m + 1, n] in float32, at the start of a flat `buffer` if there is one."""
+    shape = len(layer) + 1, len(inputs)
+    design = np.empty(shape, np.float32) if buffer is None else buffer[: shape[0] * shape[1]].reshape(shape)
+    layer.fill(design[:-1], inputs)
+    design[-1] = 1
+    return design
 
 
 def posteriors(logits: Floats) -> Floats:
@@ -46,11 +50,11 @@ def posteriors(logits: Floats) -> Floats:
     return shares
 
 
-def cross_entropy(coefficients: Floats, design: Floats, onehot: Floats, weights: Floats) -> Slope:
+def cross_entropy(solution: Floats, design: Floats, onehot: Floats, weights: Floats) -> Slope:
     """The unpenalised loss for classes onehot [k, n] and row weights [n]."""
-    if len(coefficients) == 2:
-        return _binary_cross_entropy(coefficients, design, onehot, weights)
-    logits = coefficients @ design
+    if len(onehot) == 2:
+        return _binary_cross_entropy(solution, design, onehot, weights)
+    logits = solution.T @ design
     logits -= logits.max(axis=0)
     own = np.einsum("kn,kn->n", logits, onehot)
     shares = np.exp(np.maximum(logits, _LOWEST_LOGIT / 2, out=logits), out=logits)
@@ -58,16 +62,16 @@ def cross_entropy(coefficients: Floats, design: Floats, onehot: Floats, weights:
     shares /= total
     shares -= onehot
     shares *= weights
-    return Slope(float(((np.log(total) - own) * weights).sum(dtype=np.float64)), (design @ shares.T).T)
+    return Slope(float(((np.log(total) - own) * weights).sum(dtype=np.float64)), design @ shares.T)
 
 
-def _binary_cross_entropy(coefficients: Floats, design: Floats, onehot: Floats, weights: Floats) -> Slope:
+def _binary_cross_entropy(solution: Floats, design: Floats, onehot: Floats, weights: Floats) -> Slope:
     """The same through matrix-vector products, which are several times faster than matrices of two rows."""
     signs = onehot[0] - onehot[1]
-    against = ((coefficients[1] - coefficients[0]) @ design * signs).clip(_LOWEST_LOGIT / 2)
+    against = ((solution[:, 1] - solution[:, 0]) @ design * signs).clip(_LOWEST_LOGIT / 2)
     losses = np.maximum(against, 0) + np.log1p(np.exp(-np.minimum(np.abs(against), -_LOWEST_LOGIT)))
     gradient = design @ (np.exp(against - losses) * signs * weights)
-    return Slope(float((losses * weights).sum(dtype=np.float64)), np.array([-gradient, gradient]))
+    return Slope(float((losses * weights).sum(dtype=np.float64)), np.column_stack([-gradient, gradient]))
 
 
 def curvature(shares: Floats) -> Floats:
@@ -77,29 +81,53 @@ def curvature(shares: Floats) -> Floats:
     return floored
 
 
+def hessian(solution: Floats, design: Floats, weights: Floats, rng: np.random.Generator, rows: int = 2_000) -> Floats:
+    """A guess [m + 1, m + 1] that serves every class, from a sample of at least so many rows."""
+    bend = curvature(posteriors(solution.T @ design)) * weights
+    some, stands_for = importance_sample(bend, max(rows, 3 * len(design)), rng)
+    weighted = design.take(some, axis=1) * np.sqrt(bend[some] * stands_for)
+    gram: Floats = weighted @ weighted.T
+    return gram
+
+
 def penalties(nodes: int, ridge: float) -> Floats:
-    """The ridge [1 + m] on each column of a member's coefficients. The intercept is all but free."""
-    return np.array([min(ridge, _INTERCEPT_RIDGE), *[ridge] * nodes], dtype=np.float32)
+    """The ridge [m + 1, 1] on each row of a solution. The intercept is all but free."""
+    return np.array([*[ridge] * nodes, min(ridge, _INTERCEPT_RIDGE)], dtype=np.float32)[:, None]
+
+
+def solve(
+    start: Floats,
+    design: Floats,
+    onehot: Floats,
+    weights: Floats,
+    guess: Floats,
+    ridge: float,
+    steps: int,
+    tolerance: float,
+) -> Floats:
+    """The solution on rows whose H is in memory, given a guess at the Hessian."""
+    measure = partial(cross_entropy, design=design, onehot=onehot, weights=weights)
+    return minimise(measure, start, penalties(len(start) - 1, ridge), whitening(guess, ridge), steps, tolerance)
 
 
 def minimise(
     measure: Callable[[Floats], Slope], start: Floats, penalty: Floats, white: Floats, steps: int, tolerance: float
 ) -> Floats:
-    """The coefficients after at most `steps` calls of `measure`, stopping once a step gains under `tolerance`.
+    """The solution after at most `steps` calls of `measure`, stopping once a step gains under `tolerance`.
 
-    `white` [1 + m, 1 + m] is the inverse Cholesky factor of a guess at the Hessian.
+    `white` [m + 1, m + 1] is the inverse Cholesky factor of a guess at the Hessian.
     """
 
-    def whitened(coefficients: Floats) -> Slope:
-        slope, pull = measure(coefficients), penalty * coefficients
-        return Slope(slope.loss + float(np.vdot(pull, coefficients)) / 2, (slope.gradient + pull) @ white.T)
+    def whitened(solution: Floats) -> Slope:
+        slope, pull = measure(solution), penalty * solution
+        return Slope(slope.loss + float(np.vdot(pull, solution)) / 2, white @ (slope.gradient + pull))
 
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=8)
     best, here, length = start, whitened(start), 1.0
     direction = -here.gradient
     for _ in range(steps - 1):
         step = length * direction
-        trial = best + step @ white
+        trial = best + white.T @ step
         there, promised = whitened(trial), float(np.vdot(step, here.gradient))
         if not there.loss <= here.loss + 1e-4 * promised:
             if -promised < 1e-7 * here.loss:

@@ -6,10 +6,10 @@ from scipy import linalg
 from elmedge_runtime.arrays import Floats
 
 
-def relu_balance(beta: Floats) -> Floats:
+def balancing_factors(beta: Floats) -> Floats:
     """The factor [m] to move from each row of β [m, k] into its node, after which all rows peak equally.
 
-    relu(s·x) = s·relu(x) for s > 0, so the outputs stay as they are, and no node's β is lost beside a larger one.
+    Where nodes can be scaled, as relu(s·x) = s·relu(x), no node's β is then lost beside a larger one.
     """
     peaks = np.abs(beta).max(axis=1)
     factors: Floats = np.maximum(peaks / max(peaks.mean(), 1e-30), 1e-3)

@@ -11,15 +11,30 @@ from scipy import linalg
 
 from elmedge.solvers.sums import Sums
 from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.linear import Linear
 
 _EPS = float(np.finfo(np.float64).eps)
+JITTER = 3e-6
+"""float32 products carry errors of about this share of a node's own sum of squares."""
 
 
-def apply_solution(hidden: Floats, solution: Floats) -> Floats:
-    """Outputs [n, k] for H [n, m], in H's precision."""
-    solution = solution.astype(hidden.dtype, copy=False)
-    outputs: Floats = hidden @ solution[:-1] + solution[-1]
-    return outputs
+def _cholesky(gram: Floats, ridge: Floats | float, scale: float) -> Floats:
+    """L, where L·Lᵀ is gram + ridge·I. Rounding errors up to JITTER of `scale` can leave that indefinite, as with
+    collinear nodes or very unequal weights, and then as much more is added to the ridge as it takes."""
+    for extra in scale * np.array([0, *np.geomspace(8 * _EPS, 100 * JITTER, 12)]):
+        matrix = gram.astype(np.float64)
+        matrix[np.diag_indices_from(matrix)] += ridge + extra
+        factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, clean=True, overwrite_a=True)
+        if not failed:
+            return np.asarray(factor)
+    raise np.linalg.LinAlgError("The matrix is not a sum of squares.")
+
+
+def whitening(gram: Floats, ridge: float) -> Floats:
+    """L⁻¹ [m, m] in float32, where L·Lᵀ is about gram + ridge·I, for a gram made of float32 products."""
+    factor = _cholesky(gram, ridge + JITTER * (gram.diagonal() + gram.diagonal().mean()), float(np.trace(gram)))
+    inverse: Floats = linalg.lapack.strtri(factor.astype(np.float32), lower=True, overwrite_c=True)[0]
+    return inverse
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +74,9 @@ class CholeskyRidge:
 
     def __init__(self, sums: Sums, ridge: float, intercept: bool) -> None:
         self._centred = centred = _Centred.of(sums, intercept)
-        matrix = centred.gram.copy()
-        # Below this floor a ridge is lost in the rounding of HᵀH, which then has no Cholesky factor.
-        matrix[np.diag_indices_from(matrix)] += max(ridge, 8 * _EPS * float(np.trace(sums.gram)))
-        self._factor = linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        scale = float(np.trace(sums.gram))
+        # Below this floor a ridge is lost in the rounding of HᵀH.
+        self._factor = _cholesky(centred.gram, max(ridge, 8 * _EPS * scale), scale)
         self.solution = centred.solution(linalg.cho_solve((self._factor, True), centred.cross, check_finite=False))
 
     def leave_one_out(self, hidden: Floats, targets: Floats, weights: Floats) -> Floats:
@@ -71,7 +85,7 @@ class CholeskyRidge:
         factor = self._factor.astype(hidden.dtype, copy=False)
         whitened = linalg.solve_triangular(factor, centred.T, lower=True, check_finite=False)
         leverage = weights * (np.einsum("mn,mn->n", whitened, whitened) + self._centred.mean_leverage)
-        return _left_out(apply_solution(hidden, self.solution), leverage, targets)
+        return _left_out(Linear.of(self.solution)(hidden), leverage, targets)
 
 
 class PrimalPath:

@@ -8,14 +8,14 @@ from scipy.special import ndtri
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.model import Transform
+from elmedge_runtime.model.row import Row, Transform
 
 # A change of category then weighs about as much as two standard deviations of a number.
 _ONEHOT_GAIN = 1.5
 _CLEAR_GAIN = 0.02
 
 
-def range_transforms(data: Dataset) -> tuple[Transform, ...]:
+def range_front(data: Dataset) -> Row:
     """The published methods' inputs: numbers in [-1, 1], with the median where one is missing, and plain one-hots."""
     transforms = []
     for i, column in enumerate(data.schema.columns):
@@ -26,10 +26,10 @@ def range_transforms(data: Dataset) -> tuple[Transform, ...]:
         low, high = float(values.min()), float(values.max())
         scale = 2 / (high - low) if high > low else 0.0
         transforms.append(Transform("linear", (low + high) / 2, scale, fill=float(np.median(values))))
-    return tuple(transforms)
+    return Row.of(data.schema, transforms)
 
 
-def robust_transforms(data: Dataset) -> tuple[Transform, ...]:
+def robust_front(data: Dataset) -> Row:
     """The default method's inputs: unit spread, long tails squashed, and a flag on columns with gaps."""
     transforms = []
     for i, column in enumerate(data.schema.columns):
@@ -38,7 +38,7 @@ def robust_transforms(data: Dataset) -> tuple[Transform, ...]:
             transforms.append(Transform("onehot", gain=_ONEHOT_GAIN, flag_missing=gaps))
         else:
             transforms.append(replace(_numeric_transform(np.sort(_present(data, i))), flag_missing=gaps))
-    return tuple(transforms)
+    return Row.of(data.schema, transforms)
 
 
 def _numeric_transform(values: Floats) -> Transform:

@@ -1,4 +1,4 @@
-"""Teaching an updatable model new rows: add their sums to the old ones, and solve again."""
+"""Teaching an updatable model new rows: add their sums to the old ones, and solve the readouts again."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -6,113 +6,95 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from elmedge.dataset import Dataset
+from elmedge.fusion.measure import make_fusion
+from elmedge.methods.budget import require_within_limits
 from elmedge.solvers.ridge import CholeskyRidge
 from elmedge.solvers.sums import Sums, accumulate
-from elmedge.training.fusing import make_fusion
-from elmedge.training.memory import Memory
-from elmedge.training.passes import pieces
-from elmedge.training.problem import Posing, coding_of, make_member, nodes_of
-from elmedge.training.rows import TargetCoding, require_within_limits, state_bytes, weights_of
-from elmedge_runtime.arrays import Floats, Ints
+from elmedge.tasks import OBJECTIVES
+from elmedge.training.encoder import Encoder
+from elmedge.training.facts import score_facts
+from elmedge.training.state import UpdateState
+from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError, ModelFileError
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.fusion import fuse
-from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.schema import Column, Label, Schema
 
-# A member's earlier merit counts as this many rows, so that an update of one row cannot zero a density.
-_EARLIER_ROWS = 20
-_SCORED_ROWS = 4096
+_UNWEIGHTED = "Earlier rows had weights, and each new row got a weight of 1. To weight them, give --sample-weight."
 
 
 @dataclass(frozen=True)
 class Update:
     model: Model
     rows: int
+    metric: str
     score: float
-    """Accuracy or RMSE on the new rows, before learning from them."""
+    """On the new rows, before learning from them."""
     member_scores: tuple[float, ...]
     new_classes: tuple[Label, ...]
+    warnings: tuple[str, ...]
 
 
 def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -> Update:
     """Learn from blocks whose schemas are the model's, perhaps with more classes. Old rows count `forget` times."""
     if not 0 < forget <= 1:
         raise DataError(f"forget must be above 0 and at most 1, where 1 forgets nothing, not {forget!r}.")
-    memory, forward = Memory.of(model), Forward(model)
-    layers = [nodes_of(member) for member in model.members]
-    schema, sums, by_class = model.schema, [old.faded(forget) for old in memory.sums], memory.class_weights
-    rows, weight, losses = 0, 0.0, np.zeros((1 + len(layers), len(model.target_scale) or 1))
+    state, layers = UpdateState.of(model), [member.layer for member in model.members]
+    schema, sums, by_class = model.schema, [old.faded(forget) for old in state.sums], state.class_weights
+    rows, weight, weighted, errors = 0, 0.0, False, np.zeros(1)
     for block in blocks:
         if block.schema.classes != schema.classes:
-            places, k = _places(schema, block.schema), block.schema.n_outputs
-            sizes = [len(nodes) for nodes in layers]
-            require_within_limits(model.n_inputs, k, sizes, "Check the target column.", state_bytes(sizes, k))
-            sums = [Sums(old.gram, _spread(old.cross, places, k, 0.0)) for old in sums]
-            by_class = None if by_class is None else _spread(by_class, places, k, 1.0)
+            nodes, k = [len(layer) for layer in layers], block.schema.n_outputs
+            require_within_limits(model.front.n_inputs, k, nodes, "Check the target column.", updatable=True)
+            sums = [Sums(old.gram, _spread(old.cross, schema, block.schema, 0.0)) for old in sums]
+            by_class = None if by_class is None else _spread(by_class, schema, block.schema, 1.0)
         schema = replace(block.schema, columns=_widened(schema.columns, block.features))
-        rows, weight = rows + len(block), weight + float(weights_of(block).sum())
-        for start in range(0, len(block), _SCORED_ROWS):
-            losses += _losses(forward, block.take(slice(start, start + _SCORED_ROWS)))
-        coding = TargetCoding(schema.n_outputs, model.target_center, model.target_scale)
-        for piece in pieces(block, Posing(model.transforms, coding, by_class)):
-            sums = [
-                old + accumulate(nodes, piece.inputs, piece.targets, piece.weights)
-                for old, nodes in zip(sums, layers, strict=True)
-            ]
+        rows, weighted = rows + len(block), weighted or block.weights is not None
+        objective = OBJECTIVES[schema.task].resumed(replace(model, schema=schema), by_class)
+        for piece in Encoder(model.front, objective).pieces(block):
+            if more := float(piece.weights.sum()):
+                scores = model.head.scores(np.array([member(piece.inputs) for member in model.members]))
+                scores = _spread(np.concatenate([model.fusion(scores)[None], scores]), model.schema, schema, 0.0)
+                errors, weight = errors + more * objective.errors(scores, piece), weight + more
+                sums = [old + accumulate(layer, piece) for old, layer in zip(sums, layers, strict=True)]
     if not weight:
         raise DataError("There are no rows to learn from, so the model is as it was.")
 
-    losses /= weight
-    share = rows / (rows + _EARLIER_ROWS)
-    if schema.task == "classification":
-        scores = 1 - losses[:, 0]
-        merits = share * scores[1:] + (1 - share) * memory.merits
-    else:
-        scores = np.sqrt((losses * np.square(model.target_scale)).mean(axis=1))
-        merits = 1 / np.maximum(share * losses[1:].mean(axis=1) + (1 - share) / memory.merits.clip(1e-12), 1e-12)
-    density_sum = sum(model.fusion.densities) if model.fusion.lam else 1.0
+    readouts = (_solve(total, ridge, state.intercept) for total, ridge in zip(sums, state.ridges, strict=True))
+    members = tuple(map(Member, layers, readouts))
+    score, *member_scores = map(objective.score, errors / weight)
+    # Each density keeps its fitted value, and moves only as its member's merit over all the rows does.
+    merits = objective.blend(state.merits, objective.merits(errors[1:] / weight), weight / sums[0].weight)
+    densities = np.array(model.fusion.densities) * merits.clip(1e-12) / state.merits.clip(1e-12)
+    fusion = make_fusion(model.fusion.kind, densities, sum(model.fusion.densities) if model.fusion.lam else 1.0)
+    facts = {
+        "rows": model.training.get("rows", 0) + rows,
+        "update": {**score_facts(objective.metric, score), "rows": rows},
+    }
+    kept = replace(state, sums=tuple(sums), merits=merits, class_weights=by_class, weighted=state.weighted or weighted)
     updated = replace(
-        model,
-        schema=schema,
-        members=tuple(
-            make_member(n, _solve(s, r, memory.intercept)) for n, s, r in zip(layers, sums, memory.ridges, strict=True)
-        ),
-        fusion=make_fusion(model.fusion.kind, merits, density_sum),
-        training={
-            **model.training,
-            "rows": model.training.get("rows", 0) + rows,
-            "validation": {
-                "metric": "accuracy" if schema.task == "classification" else "rmse",
-                "score": float(f"{scores[0]:.4g}"),
-                "how": f"{rows:,} new rows, before learning from them",
-            },
-        },
-        state=replace(memory, sums=tuple(sums), merits=merits, class_weights=by_class).to_state(),
+        model, schema=schema, members=members, fusion=fusion, training={**model.training, **facts}, state=kept.arrays()
     )
-    known = set(_places(model.schema, schema).tolist())
-    new_classes = tuple(label for i, label in enumerate(schema.classes) if i not in known)
-    return Update(updated, rows, float(scores[0]), tuple(scores[1:].tolist()), new_classes)
+    new_classes = tuple(label for label in schema.classes if model.schema.class_vocabulary.code(label) is None)
+    warnings = (_UNWEIGHTED,) * (state.weighted and not weighted)
+    return Update(updated, rows, objective.metric, score, tuple(member_scores), new_classes, warnings)
 
 
-def _solve(sums: Sums, ridge: float, intercept: bool) -> Floats:
+def _solve(sums: Sums, ridge: float, intercept: bool) -> Linear:
     if not (np.isfinite(sums.gram).all() and np.isfinite(sums.cross).all()):
         raise DataError("The new rows hold values too large to learn from. Correct them, or mark them as missing.")
     try:
-        return CholeskyRidge(sums, ridge, intercept).solution
+        return Linear.of(np.ascontiguousarray(CholeskyRidge(sums, ridge, intercept).solution))
     except np.linalg.LinAlgError:
         raise ModelFileError("The sums that this model keeps for updates are damaged. Train it again.") from None
 
 
-def _places(old: Schema, new: Schema) -> Ints:
-    """Where each of the old classes is among the new ones."""
-    return np.array([new.class_vocabulary.code(label) for label in old.classes], dtype=np.int64)
-
-
-def _spread(values: Floats, places: Ints, k: int, fill: float) -> Floats:
-    """Values [..., old classes] moved to their places among k classes."""
-    spread = np.full((*values.shape[:-1], k), fill)
-    spread[..., places] = values
+def _spread(values: Floats, old: Schema, new: Schema, fill: float) -> Floats:
+    """Values [..., old classes] moved to their places among the new classes."""
+    if old.classes == new.classes:
+        return values
+    spread = np.full((*values.shape[:-1], new.n_outputs), fill)
+    spread[..., np.array([new.class_vocabulary.code(label) for label in old.classes])] = values
     return spread
 
 
@@ -123,15 +105,3 @@ def _widened(columns: tuple[Column, ...], features: Floats) -> tuple[Column, ...
         replace(column, low=min(column.low, low), high=max(column.high, high)) if column.kind == "numeric" else column
         for column, low, high in zip(columns, lows, highs, strict=True)
     )
-
-
-def _losses(forward: Forward, block: Dataset) -> Floats:
-    """Weighted sums of mistakes [1 + l, 1] or of squared errors [1 + l, targets]: the ensemble's, then members'."""
-    model, scores = forward.model, forward.scores(block.features)
-    scores = np.concatenate([fuse(scores, model.fusion)[None], scores])
-    if model.schema.task == "classification":
-        losses = (_places(model.schema, block.schema)[scores.argmax(axis=2)] != block.targets)[..., None]
-    else:
-        losses = (scores - coding_of(model)(block.targets)) ** 2
-    totals: Floats = weights_of(block) @ losses
-    return totals

@@ -3,7 +3,9 @@
 import re
 import textwrap
 from collections.abc import Iterable
+from importlib.resources import files
 from pathlib import Path
+from string import Template
 
 import numpy as np
 
@@ -12,6 +14,11 @@ from elmedge_runtime.errors import DataError
 
 _LONGEST_STRING = 4095  # What C99 obliges a compiler to accept.
 _LINE = 116
+
+
+def kernel(file: str, /, **fields: object) -> str:
+    """A file of c/kernels/, with its fields filled in."""
+    return Template((files("elmedge_exporters") / "c" / "kernels" / file).read_text("utf-8")).substitute(fields)
 
 
 def symbol_prefix(path: Path, name: str | None) -> str:
@@ -51,7 +58,8 @@ def comment_text(text: str) -> str:
 
 
 def number_literals(values: Array) -> list[str]:
-    """The shortest literals that give back values [n] exactly, in their own type."""
+    """The shortest literals that give back values [n] exactly, in their own type. Halves are given as bits."""
+    values = values.view(np.int16) if values.dtype == np.float16 else values
     if values.dtype.kind == "i":
         return [str(value) for value in values.tolist()]
     suffix = "f" if values.dtype == np.float32 else ""
@@ -66,6 +74,15 @@ def braced(items: Iterable[str]) -> str:
 def definition(declarator: str, lines: Iterable[str]) -> str:
     body = "\n".join(f"    {line}" for line in lines)
     return f"static const {declarator} = {{\n{body}\n}};"
+
+
+def array(c_type: str, name: str, values: Array) -> str:
+    return definition(f"{c_type} {name}[{len(values)}]", wrapped(number_literals(values)))
+
+
+def numbered(entries: Iterable[str]) -> str:
+    """Lines for the header's comment."""
+    return "\n".join(f" *   {f'[{i}]':<6} {entry}" for i, entry in enumerate(entries))
 
 
 def wrapped(items: Iterable[str]) -> list[str]:

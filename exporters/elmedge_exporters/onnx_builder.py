@@ -1,10 +1,14 @@
 """A small builder over onnx.helper, which spends few bytes: files count against budgets such as 16 KB."""
 
+from itertools import count, product
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from elmedge_exporters.rounding import Stored
 
 OPSET = 13
 IR_VERSION = 8
@@ -18,7 +22,8 @@ class Builder:
         self.initializers: list[TensorProto] = []
         self._prefix = prefix
         self._in_function = in_function
-        self._count = 0
+        # All of one length, for any graph but a huge one, so that a part's size does not depend on its place.
+        self._names = ("".join(letters) for length in count(2) for letters in product(ascii_letters, repeat=length))
 
     def op(self, op_type: str, *inputs: str, output: str | None = None, **attributes: Any) -> str:
         """Add a node with one output, and return that output's name."""
@@ -42,14 +47,21 @@ class Builder:
     def cast(self, value: str, dtype: DTypeLike = np.float32) -> str:
         return self.op("Cast", value, to=element_type(dtype))
 
-    def name_last(self, name: str) -> str:
-        """Rename the output of the latest node, which nothing may have used yet."""
-        self.nodes[-1].output[0] = name
+    def widened(self, stored: Stored, name: str) -> str:
+        """Cast and Mul, not DequantizeLinear, which onnxruntime rewrites into a lossy kernel."""
+        matrix = self.constant(stored.values, stored.values.dtype, name)
+        if stored.values.dtype != np.float32:
+            matrix = self.cast(matrix)
+        return matrix if stored.scale is None else self.op("Mul", matrix, self.constant(stored.scale))
+
+    def rename(self, value: str, name: str) -> str:
+        for node in self.nodes:
+            for names in (node.input, node.output):
+                names[:] = [name if old == value else old for old in names]
         return name
 
     def fresh_name(self) -> str:
-        self._count += 1
-        return f"{self._prefix}t{self._count}"
+        return self._prefix + next(self._names)
 
 
 def element_type(dtype: DTypeLike) -> int:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elmedge_runtime.arrays import Bools, Floats, Ints
-from elmedge_runtime.model.forward import Forward
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.model.synthetic import synthetic_rows
 
 TOLERANCE = 1e-4
 TIE_MARGIN = 2e-4
@@ -35,28 +33,27 @@ class Parity:
 
 def checked_rows(model: Model, features: Floats | None) -> Floats:
     """The rows [n, columns] that every export is checked on: synthetic ones, and then any `features`."""
-    rows = synthetic_rows(model, _CHECKED_ROWS)
+    rows = model.synthetic(_CHECKED_ROWS)
     return rows if features is None else np.vstack([rows, features])
 
 
 def measure_parity(model: Model, features: Floats, outputs: Floats, class_index: Ints | None = None) -> Parity:
     """Compare a target's outputs [n, k] and labels [n] for features [n, columns] with the model's own."""
-    expected = Forward(model)(features)
-    errors = np.abs(outputs - expected)
+    expected, head, held = model(features), model.head, held_rows(model, features)
+    errors = np.abs(outputs - expected) / head.units
     errors[~np.isfinite(errors)] = np.inf
-    if model.schema.task == "regression":
-        return Parity(len(features), float((errors / model.target_scale).max(initial=0.0)), 0, 0)
-    held = held_rows(model, features)
-    labels = outputs.argmax(axis=1) if class_index is None else class_index
-    mismatches = held & _is_decided(expected) & (labels != expected.argmax(axis=1))
-    return Parity(len(features), float(errors[held].max(initial=0.0)), int(mismatches.sum()), int((~held).sum()))
+    labels, mismatches = head.classify(expected), 0
+    if labels is not None:
+        given = head.classify(outputs) if class_index is None else class_index
+        mismatches = int((held & (head.margins(expected) > TIE_MARGIN) & (given != labels)).sum())
+    return Parity(len(features), float(errors[held].max(initial=0.0)), mismatches, int((~held).sum()))
 
 
 def held_rows(model: Model, features: Floats) -> Bools:
     """Which of the rows [n, columns] parity applies to: all but those where a member's own vote is a tie."""
     if model.fusion.kind != "vote":
         return np.ones(len(features), dtype=bool)
-    return np.asarray(_is_decided(Forward(model).scores(features)).all(axis=0))
+    return model.fusion.margins(model.scores(features)) > TIE_MARGIN
 
 
 def require_parity(parity: Parity, target: str) -> None:
@@ -66,9 +63,3 @@ def require_parity(parity: Parity, target: str) -> None:
             f"with {parity.label_mismatches} of {parity.rows} labels changed, so nothing was written. "
             "The usual cause is output weights too large for float32: train with a smaller --C, or leave it out."
         )
-
-
-def _is_decided(probabilities: Floats) -> Bools:
-    top = np.sort(probabilities, axis=-1)[..., -2:]
-    decided: Bools = top[..., 1] - top[..., 0] > TIE_MARGIN
-    return decided

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from elmedge_exporters.lowering import FloatType
+from elmedge_exporters.emitters import FloatType
+from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import Parity, measure_parity
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.model import Model, Precision
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.parts import Precision
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,10 @@ class ExportReport:
     ram_bytes: int | None = None
 
 
-def measure_rounding(model: Model, rounded: Model, features: Floats) -> Parity | None:
-    """An ExportReport's `rounding`, on features [n, columns]."""
-    if rounded.precision == "float32":
-        return None
-    return measure_parity(model, features, Forward(rounded)(features))
+def make_report(
+    model: Model, lowered: Lowered, rows: Floats, path: Path, size: int, parity: Parity | None, notes: tuple[str, ...]
+) -> ExportReport:
+    """`rows` are the features on which parity was measured."""
+    rounded, front = lowered.reference, lowered.front
+    rounding = None if rounded.precision == "float32" else measure_parity(model, rows, rounded(rows))
+    return ExportReport(path, size, rounded.precision, front.input_type, front.wide_columns, parity, rounding, notes)

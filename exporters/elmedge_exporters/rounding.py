@@ -6,7 +6,8 @@ import numpy as np
 
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.model import Model, Precision
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.parts import Precision, Weighted
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,9 @@ class Stored:
 
     values: Array
     scale: Floats | None = None
+
+    def scales(self) -> Floats:
+        return np.ones(self.values.shape[1], np.float32) if self.scale is None else self.scale
 
     def widened(self) -> Floats:
         """The float64 matrix that this stands for."""
@@ -36,12 +40,21 @@ def store(matrix: Floats, precision: Precision) -> Stored:
     return Stored(matrix.astype(precision))
 
 
+def store_scaled(matrix: Floats, factor: float, precision: Precision) -> Stored:
+    """A matrix times a factor, which leaves weights that were rounded as they are."""
+    if precision == "float32" or factor == 1:
+        return store(matrix * factor, precision)
+    stored = store(matrix, precision)
+    return Stored(stored.values, (stored.scales().astype(np.float64) * factor).astype(np.float32))
+
+
 def round_weights(model: Model, precision: Precision) -> Model:
     """The model that an export at this precision is held to. float32 is held to the original."""
     if precision == "float32":
         return replace(model, precision=precision)
-    members = tuple(
-        replace(m, weights=store(m.weights, precision).widened(), beta=store(m.beta, precision).widened())
-        for m in model.members
-    )
+    members = tuple(member.changed(lambda part: rounded_matrices(part, precision)) for member in model.members)
     return replace(model, members=members, precision=precision)
+
+
+def rounded_matrices(part: Weighted, precision: Precision) -> dict[str, Floats]:
+    return {name: store(getattr(part, name), precision).widened() for name in part.matrices}

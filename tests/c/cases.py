@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from elmedge_runtime.model.model import Transform
+from elmedge_runtime.model.row import Transform
 from elmedge_runtime.model.schema import Column
-from tests.builders import random_model
+from tests.builders import random_model, with_transforms
 
 EVERY_ACTIVATION = ("tanh", "sigmoid", "relu")
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wconversion", "-Wdouble-promotion", "-Wshadow", "-Wundef"]
@@ -19,12 +19,11 @@ def with_timestamp(model):
     """The first column becomes 1.7e9 ± 10, which float cannot resolve."""
     column = Column("epoch", "numeric", low=1.7e9 - 10, high=1.7e9 + 10)
     transform = Transform("linear", center=1.7e9, scale=0.2, fill=1.7e9)
-    schema = replace(model.schema, columns=(column, *model.schema.columns[1:]))
-    return replace(model, schema=schema, transforms=(transform, *model.transforms[1:]))
+    return with_transforms(model, (transform, *model.front.transforms[1:]), columns=(column, *model.schema.columns[1:]))
 
 
 def with_distant_target(model):
-    return replace(model, target_center=(1.7e9, *model.target_center[1:]))
+    return replace(model, head=replace(model.head, center=(1.7e9, *model.head.center[1:])))
 
 
 CASES = {

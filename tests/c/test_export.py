@@ -14,9 +14,8 @@ from elmedge_exporters.c.file import export_c
 from elmedge_exporters.c_text import comment_text, number_literals, string_literal
 from elmedge_exporters.parity import ParityError
 from elmedge_runtime import DataError
-from elmedge_runtime.model.forward import Forward
 from elmedge_runtime.model.schema import Column
-from tests.builders import random_model
+from tests.builders import random_model, with_arrays
 from tests.c.cases import CASES, STRICT
 
 AWKWARD = (
@@ -88,10 +87,10 @@ def test_two_models_in_one_cplusplus_program(tmp_path):
         printf("%s,%d,%.9g,%.17g", pump_class_name(index), failures, (double)p[0], q[0]);
     """
     label, status, first, value = run_main(tmp_path, ["pump", "flow meter-2"], body, ["g++"], ".cpp").split(b",")
-    expected = Forward(pump)(np.array([[1.0, 11, 19, 33]]))[0]
+    expected = pump(np.array([[1.0, 11, 19, 33]]))[0]
     assert (label.decode(), status) == (pump.schema.classes[expected.argmax()], b"0")
     assert float(first) == pytest.approx(expected[0], abs=1e-6)
-    expected = Forward(flow)(np.array([[1700000003.5, 2, 11, 19, 33, 500, 1]]))[0]
+    expected = flow(np.array([[1700000003.5, 2, 11, 19, 33, 500, 1]]))[0]
     assert float(value) == pytest.approx(expected[0], abs=1e-4)
     assert (report.input_type, report.wide_columns) == ("float64", ("epoch",))
 
@@ -210,11 +209,11 @@ def test_failed_parity_leaves_the_old_files(tmp_path):
     model = random_model(nodes=(12,))
     export_c(model, tmp_path / "pump.c")
     before, member = contents(tmp_path), model.members[0]
-    cancelling = replace(
+    cancelling = with_arrays(
         member,
-        weights=np.hstack([member.weights, member.weights * (1 + 1e-7)]),
-        bias=np.tile(member.bias, 2),
-        beta=np.vstack([member.beta, -member.beta]) * 1e6,
+        weights=np.hstack([member.layer.weights, member.layer.weights * (1 + 1e-7)]),
+        bias=np.tile(member.layer.bias, 2),
+        beta=np.vstack([member.readout.beta, -member.readout.beta]) * 1e6,
     )
     with pytest.raises(ParityError, match="nothing was written"):
         export_c(replace(model, members=(cancelling,)), tmp_path / "pump.c")

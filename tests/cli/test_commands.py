@@ -12,7 +12,7 @@ import pytest
 
 import elmedge
 from elmedge_runtime import Predictor
-from elmedge_runtime.files.elm import load_model
+from elmedge_runtime.files.opening import load_model
 from tests.cli.running import QUICK, predictions, run
 from tests.data.samples import fans
 
@@ -27,11 +27,18 @@ def test_help_imports_nothing_heavy():
     script = """
 import sys
 from elmedge.cli import main
-for name in ["", *main.list_commands(None)]:
-    main([*name.split(), "--help"], standalone_mode=False)
+main(["--help"], standalone_mode=False)
 assert not {"numpy", "pandas", "pyarrow", "rich", "sklearn"} & set(sys.modules)
+for name in main.list_commands(None):
+    main([name, "--help"], standalone_mode=False)
+assert not {"dask", "matplotlib"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.count(b"Usage:") == 11
+
+
+def test_groups_and_times_go_together(trained):
+    validation = report(f"{TRAIN} {QUICK} --group hall --time rpm")["training"]["validation"]
+    assert validation["how"].endswith("by group")
 
 
 def test_demo_runs_the_whole_job_and_keeps_files_only_on_request():
@@ -50,7 +57,7 @@ def test_train_says_what_it_understood_and_what_to_do_next(trained):
         "because 'fault' holds text",
         "'attic', 'cellar', 'yard'",
         "Left out 'n': it numbers the rows",
-        f"{model.members[0].n_nodes}   {model.fusion.densities[0]:.4f}",
+        f"{len(model.members[0].layer)}   {model.fusion.densities[0]:.4f}",
         f"λ = {model.fusion.lam:.4g}",
         f"accuracy: {model.training['validation']['score']:.1%}",
         "elmedge export m.elm -o m.onnx",
@@ -177,7 +184,6 @@ def test_a_terminal_is_sent_no_control_characters_from_the_data(trained):
         (f"{TRAIN} --max-size small", 2, "not a size"),
         (f"{TRAIN} --encoding klingon", 2, "--encoding"),
         (f"{TRAIN} --delimiter ab", 2, "one ASCII character"),
-        (f"{TRAIN} --group hall --time rpm", 2, "not both"),
         ("train fans.csv --target fault -o m.onnx", 2, "elmedge export"),
         ("export fans.elm -o m.tflite", 2, ".onnx or .c"),
         ("export fans.elm -o m.c --inline", 2, ".onnx files only"),

@@ -12,7 +12,7 @@ import pytest
 
 from elmedge_runtime import Predictor
 from elmedge_runtime.files.elm import save_model
-from tests.builders import random_model
+from tests.builders import random_model, with_arrays
 from tests.cli.running import ASCII_LOCALE, PROGRAM, QUICK, predictions, run, through_onnx
 
 N = 240
@@ -90,7 +90,7 @@ def test_the_label_is_the_class_with_the_largest_probability(flags, rng):
 def test_a_tie_goes_to_the_first_class_in_every_form_of_the_model():
     model = random_model(numeric=1)
     tied = [
-        replace(m, beta=m.beta * [0, 1, 0] @ [[0] * 3, [0, 1, 1], [0] * 3], intercept=np.r_[-99.0, 0, 0])
+        with_arrays(m, beta=m.readout.beta * [0, 1, 0] @ [[0] * 3, [0, 1, 1], [0] * 3], intercept=np.r_[-99.0, 0, 0])
         for m in model.members
     ]
     save_model(replace(model, members=tuple(tied)), "m.elm")

@@ -6,9 +6,8 @@ import pytest
 
 import elmedge
 from elmedge_exporters.c.file import export_c
-from elmedge_exporters.kinds.dense import lay_out
+from elmedge_exporters.lowering import lower
 from elmedge_exporters.parity import measure_parity
-from elmedge_runtime.model.synthetic import synthetic_rows
 from elmedge_runtime.serve.inputs import to_features
 from tests.builders import random_model
 from tests.c.cases import CASES, STRICT
@@ -19,10 +18,10 @@ FLAGS = ["-std=c99", "-O2", *STRICT]
 
 
 def run_with_parity(model, rows, core, folder, flags=FLAGS):
-    report, layout = export_c(model, folder / "pump.c"), lay_out(model)
+    report, lowered = export_c(model, folder / "pump.c"), lower(model)
     subject = exported_subject(folder / "pump.c", core, flags)
-    run = subject.run(rows.astype(report.input_type), model.schema.n_outputs, layout.lowered.output_type)
-    parity = measure_parity(layout.model, rows, run.results, run.statuses)
+    run = subject.run(rows.astype(report.input_type), model.schema.n_outputs, lowered.head.output_type)
+    parity = measure_parity(lowered.reference, rows, run.results, run.statuses)
     assert parity.passed, parity
     return report, subject, run
 
@@ -30,12 +29,12 @@ def run_with_parity(model, rows, core, folder, flags=FLAGS):
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize("case", CASES)
 def test_parity_and_the_reported_memory(case, core, tmp_path):
-    report, subject, run = run_with_parity(CASES[case], synthetic_rows(CASES[case], 64, seed=1), core, tmp_path)
+    report, subject, run = run_with_parity(CASES[case], CASES[case].synthetic(64, seed=1), core, tmp_path)
     size = subject.size(libraries=False)
     assert (size.data, size.zeroed) == (0, 0)
     assert size.code <= 3 * 1024
     assert report.flash_bytes - 2048 < size.flash <= report.flash_bytes
-    assert 4 * CASES[case].n_inputs < run.stack <= report.ram_bytes <= min(run.stack + 512, 2048)
+    assert 4 * CASES[case].front.n_inputs < run.stack <= report.ram_bytes <= min(run.stack + 512, 2048)
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -69,7 +68,7 @@ def test_the_stack_does_not_grow_with_nodes_and_stays_bounded_with_members(tmp_p
     stacks = []
     for nodes in [(32, 32), (2000, 2000), (2,) * 10, (2,) * 128]:
         model = random_model(numeric=64, outputs=26, nodes=nodes)
-        stacks.append(run_with_parity(model, synthetic_rows(model, 2), "M4F", tmp_path)[2].stack)
+        stacks.append(run_with_parity(model, model.synthetic(2), "M4F", tmp_path)[2].stack)
     assert stacks[0] == stacks[1]
     assert max(stacks) <= 2048
 

@@ -14,8 +14,6 @@ from elmedge.evaluation.contenders import TITLES, FittedElm, FittedPeer
 from elmedge.evaluation.significance import corrected_t_test
 from elmedge.evaluation.splits import make_splits
 from elmedge_runtime import DataError
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.synthetic import synthetic_rows
 from elmedge_runtime.serve.session import open_session
 from tests.builders import random_model
 from tests.evaluation.helpers import pump_table, run, run_json, write
@@ -25,7 +23,7 @@ STATE = ("--target", "state", "--ignore", "flow", "--ignore", "noise")
 
 def dataset(rows=200, **extras):
     model = random_model(mixed=True)
-    return Dataset(model.schema, synthetic_rows(model, rows), np.arange(rows) % 3, **extras)
+    return Dataset(model.schema, model.synthetic(rows), np.arange(rows) % 3, **extras)
 
 
 def only(*methods):
@@ -100,7 +98,7 @@ def test_rows_that_cannot_be_split(data, message):
 
 def test_the_plain_mean_has_the_same_members():
     fitted, rows = FittedElm(random_model(mixed=True, calibrated=True), 1.0), dataset().features
-    np.testing.assert_allclose(fitted.under_plain_mean()(rows), Forward(fitted.model).scores(rows).mean(axis=0))
+    np.testing.assert_allclose(fitted.under_plain_mean()(rows), fitted.model.scores(rows).mean(axis=0))
 
 
 @pytest.mark.parametrize("method", ["mlp", "random-forest"])

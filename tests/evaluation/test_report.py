@@ -9,8 +9,6 @@ import pytest
 
 from elmedge_exporters.onnx.file import export_onnx
 from elmedge_runtime.files.elm import save_model
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.synthetic import synthetic_rows
 from tests.builders import random_model
 from tests.evaluation.helpers import pump_table, run, run_json, write
 
@@ -41,8 +39,8 @@ class Page(HTMLParser):
 
 def evaluated(model, folder, *options, suffix="elm"):
     """Evaluate a model on rows whose answers are its own, but moved down by one row in the first half."""
-    features, schema = synthetic_rows(model, 80), model.schema
-    outputs = Forward(model)(features)
+    features, schema = model.synthetic(80), model.schema
+    outputs = model(features)
     outputs[1:40] = outputs[:39].copy()
     table = pd.DataFrame(features, columns=schema.names)
     table[list(schema.targets)] = [[schema.classes[i]] for i in outputs.argmax(axis=1)] if schema.classes else outputs

@@ -1,15 +1,20 @@
 """Files of every released format still open, whole. Add a folder for a new version; never replace a file."""
 
 import json
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import elmedge
+from elmedge.fusion.measure import make_fusion
 from elmedge_runtime import Predictor
 from elmedge_runtime.__main__ import main
 from elmedge_runtime.files.document import FORMAT_VERSION
+from tests.training.data import pumps
 
 HERE = Path(__file__).parent
 FILES = sorted([*HERE.glob("v*/*.elm"), *HERE.glob("v*/*.onnx")])
@@ -47,5 +52,30 @@ def test_a_released_file_predicts_as_it_did(path, tmp_path):
 @pytest.mark.parametrize("path", sorted(HERE.glob("v*/updatable.elm")), ids=lambda path: path.parent.name)
 def test_a_released_model_goes_on_learning(path):
     rows, expected = expectations(path)
-    updated = elmedge.load(path).partial_fit(rows, expected["update_labels"])
-    np.testing.assert_allclose(updated.predict_proba(rows), expected["outputs_after_update"], atol=1e-6)
+    fitted, labels = elmedge.load(path), np.array(expected["update_labels"])
+    before, right = fitted.model_, fitted.classes_[fitted.decision_matrix(rows).argmax(axis=2)] == labels[:, None]
+    fitted.partial_fit(rows, labels)
+    if path.parent.name == "v1":
+        # That release replaced the fitted densities by these, and its outputs were recorded with them.
+        merits = right.sum(axis=0) + 20 * before.state["merits"]
+        fitted.model_ = replace(fitted.model_, fusion=make_fusion("choquet", merits, sum(before.fusion.densities)))
+    np.testing.assert_allclose(fitted.predict_proba(rows), expected["outputs_after_update"], atol=1e-6)
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("method", ["auto", "mv-elm"])
+def test_the_first_release_runs_a_model_that_needs_nothing_new(method, tmp_path):
+    archive = subprocess.run(
+        ["git", "archive", "9340cd9:runtime"], cwd=HERE.parent.parent, capture_output=True, check=True
+    )
+    subprocess.run(["tar", "x"], input=archive.stdout, cwd=tmp_path, check=True)
+    frame, state = pumps()
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    fitted = elmedge.ELMEnsembleClassifier(method, updatable=True).fit(frame, state)
+    fitted.save(tmp_path / "m.elm")
+    elmedge.export(fitted, tmp_path / "m.onnx")
+    for name in ("m.elm", "m.onnx"):
+        command = [sys.executable, "-m", "elmedge_runtime", "predict", name, "rows.csv", "--json"]
+        lines = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout.splitlines()
+        answers = [list(json.loads(line)["probabilities"].values()) for line in lines]
+        np.testing.assert_allclose(answers, fitted.predict_proba(frame), atol=1e-4)

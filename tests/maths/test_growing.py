@@ -9,11 +9,13 @@ from sklearn.metrics import log_loss
 from elmedge.fusion.calibration import Truth, fit_densities, fit_temperature
 from elmedge.fusion.measure import solve_lambda
 from elmedge.nodes.drawing import Family, draw_nodes, rival_rows
-from elmedge.nodes.selection import forward_select, importance_sample, whitening
+from elmedge.nodes.selection import forward_select
 from elmedge.solvers import logistic
 from elmedge.solvers.quantising import round_with_feedback
-from elmedge.solvers.sums import Nodes
+from elmedge.solvers.ridge import whitening
+from elmedge.solvers.sampling import importance_sample
 from elmedge_exporters.rounding import store
+from elmedge_runtime.model.dense import Dense
 from elmedge_runtime.model.fusion import choquet
 
 
@@ -33,10 +35,10 @@ def test_logistic_beta_matches_scikit_learn(rng, k):
         draw_labels(logistic.posteriors(rng.normal(size=(k, 12)) @ hidden.T), rng),
         rng.uniform(0.5, 2, 400),
     )
-    design, onehot = np.vstack([np.ones(400), hidden.T]), np.eye(k)[labels].T
-    coefficients = logistic.minimise(
+    design, onehot = np.vstack([hidden.T, np.ones(400)]), np.eye(k)[labels].T
+    solution = logistic.minimise(
         lambda c: logistic.cross_entropy(c, design, onehot, weights),
-        np.zeros((k, 13)),
+        np.zeros((13, k)),
         logistic.penalties(12, 2.0),
         whitening(design @ design.T / 5, 2.0),
         steps=200,
@@ -48,7 +50,7 @@ def test_logistic_beta_matches_scikit_learn(rng, k):
         .fit(hidden, labels, weights)
         .predict_proba(hidden)
     )
-    np.testing.assert_allclose(logistic.posteriors(coefficients @ design).T, expected, atol=1e-3)
+    np.testing.assert_allclose(logistic.posteriors(solution.T @ design).T, expected, atol=1e-3)
 
 
 def test_forward_selection_matches_trying_every_candidate(rng):
@@ -79,9 +81,9 @@ def test_importance_sampling_is_unbiased(rng):
 def test_a_node_has_its_zero_between_rows_of_different_classes(rng):
     inputs, labels = rng.normal(size=(200, 9)).astype(np.float32), rng.integers(3, size=200)
     anchors, relevance = np.arange(100), np.ones(9, np.float32)
-    rivals = rival_rows(inputs, np.eye(3)[labels].T, anchors, relevance, True, rng)
+    rivals = rival_rows(inputs, np.eye(3)[labels].T, anchors, relevance, rng)
     assert (labels[anchors] != labels[rivals]).all()
-    none = Nodes("tanh", np.empty((9, 0)), np.empty(0))
+    none = Dense("tanh", np.empty((9, 0)), np.empty(0))
     nodes = draw_nodes(Family("tanh", (1, 2), sparse=0.5), inputs, anchors, rivals, relevance, none, rng)
     here, there = nodes(inputs[anchors]).diagonal(), nodes(inputs[rivals]).diagonal()
     np.testing.assert_allclose(here, -there, atol=1e-5)

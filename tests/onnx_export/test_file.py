@@ -13,10 +13,8 @@ from elmedge.fusion.measure import solve_lambda
 from elmedge_exporters import ParityError
 from elmedge_exporters.onnx.choquet import choquet_function
 from elmedge_exporters.onnx.file import build_onnx, export_onnx
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.synthetic import synthetic_rows
 from elmedge_runtime.serve.session import open_session
-from tests.builders import random_model
+from tests.builders import random_model, with_arrays
 
 
 def by_definition(scores, densities, lam):
@@ -70,9 +68,9 @@ def test_the_reference_evaluator_agrees(members):
     model = random_model(task="regression", mixed=True, nodes=[5] * members)
     proto = onnx.load_from_string(build_onnx(model))
     assert ports(proto.graph.output) == [("prediction", "float32", ["N", 3])]
-    rows = synthetic_rows(model, 20)
+    rows = model.synthetic(20)
     (outputs,) = ReferenceEvaluator(proto).run(None, {"features": rows.astype(np.float32)})
-    np.testing.assert_allclose(outputs, Forward(model)(rows), atol=1e-3)
+    np.testing.assert_allclose(outputs, model(rows), atol=1e-3)
 
 
 def test_one_member_has_no_fusion():
@@ -112,21 +110,21 @@ def test_the_function_gives_a_known_value():
 @pytest.mark.parametrize("members", [2, 5, 12])
 def test_changing_the_measure_in_the_file_changes_its_output_as_the_formula_says(members, inline):
     model = random_model(nodes=[6] * members)
-    rows, densities, lam = synthetic_rows(model, 40), np.linspace(0.9, 0.05, members), -0.7
+    rows, densities, lam = model.synthetic(40), np.linspace(0.9, 0.05, members), -0.7
     content = with_initializers(build_onnx(model, inline=inline), **{"fuzzy.densities": densities, "fuzzy.lambda": lam})
     outputs = open_session(content).run(["probabilities"], {"features": rows.astype(np.float32)})[0]
-    fused = by_definition(Forward(model).scores(rows), densities, lam)
+    fused = by_definition(model.scores(rows), densities, lam)
     np.testing.assert_allclose(outputs, fused / fused.sum(axis=1, keepdims=True), atol=1e-5)
-    assert np.abs(outputs - Forward(model)(rows)).max() > 0.02
+    assert np.abs(outputs - model(rows)).max() > 0.02
 
 
 @pytest.mark.parametrize("part", ["weights", "bias", "beta", "intercept"])
 def test_the_graph_computes_from_the_named_weights(part):
-    model, rows = random_model(), synthetic_rows(random_model(), 40)
-    changed = replace(model.members[1], **{part: -getattr(model.members[1], part)})
-    content = with_initializers(build_onnx(model), **{f"member1.{part}": getattr(changed, part)})
+    model, rows = random_model(), random_model().synthetic(40)
+    changed = with_arrays(model.members[1], **{part: -model.members[1].arrays()[part]})
+    content = with_initializers(build_onnx(model), **{f"member1.{part}": changed.arrays()[part]})
     outputs = open_session(content).run(["probabilities"], {"features": rows.astype(np.float32)})[0]
-    expected = Forward(replace(model, members=(model.members[0], changed, model.members[2])))(rows)
+    expected = replace(model, members=(model.members[0], changed, model.members[2]))(rows)
     np.testing.assert_allclose(outputs, expected, atol=1e-5)
 
 
@@ -159,8 +157,8 @@ def test_a_failed_parity_check_leaves_the_old_file(tmp_path):
     model = random_model(nodes=[2])
     member = model.members[0]
     # Two nearly equal nodes whose huge output weights cancel, as the pseudo-inverse gives.
-    twins = replace(member, weights=member.weights[:, [0, 0]], bias=np.array([0, 1e-7]))
-    fragile = replace(model, members=(replace(twins, beta=np.array([[1e7, 0, 0], [-1e7, 0, 0]])),))
+    twins = with_arrays(member, weights=member.layer.weights[:, [0, 0]], bias=np.array([0, 1e-7]))
+    fragile = replace(model, members=(with_arrays(twins, beta=np.array([[1e7, 0, 0], [-1e7, 0, 0]])),))
     path = tmp_path / "m.onnx"
     path.write_bytes(b"old")
     with pytest.raises(ParityError, match="smaller --C"):
@@ -170,4 +168,4 @@ def test_a_failed_parity_check_leaves_the_old_file(tmp_path):
 
 def test_the_callers_rows_join_the_check(tmp_path):
     model = random_model()
-    assert export_onnx(model, tmp_path / "m.onnx", features=synthetic_rows(model, 7)).parity.rows == 1024 + 7
+    assert export_onnx(model, tmp_path / "m.onnx", features=model.synthetic(7)).parity.rows == 1024 + 7

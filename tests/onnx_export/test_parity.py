@@ -11,16 +11,16 @@ from elmedge.fusion.measure import solve_lambda
 from elmedge_exporters.onnx.file import build_onnx, export_onnx
 from elmedge_exporters.parity import measure_parity
 from elmedge_exporters.rounding import round_weights
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.model import Fusion, Transform
+from elmedge_runtime.model.amounts import Amounts
+from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.model.row import Transform
 from elmedge_runtime.model.schema import Column
-from elmedge_runtime.model.synthetic import synthetic_rows
 from elmedge_runtime.serve.session import open_session
-from tests.builders import random_model
+from tests.builders import random_model, with_arrays, with_transforms
 
 
 def assert_parity(model, rows=None, dtype=np.float32, **options):
-    rows = synthetic_rows(model, 200, seed=5) if rows is None else rows
+    rows = model.synthetic(200, seed=5) if rows is None else rows
     *index, outputs = open_session(build_onnx(model, **options)).run(None, {"features": rows.astype(dtype)})
     assert outputs.shape == (len(rows), model.schema.n_outputs)
     if index:
@@ -46,7 +46,7 @@ def test_every_trained_method_and_activation(task, method, activation):
         estimator = elmedge.ELMEnsembleRegressor(method, activation=activation, fusion=fusion).fit(x, y)
     else:
         estimator = elmedge.ELMEnsembleClassifier(method, activation=activation).fit(x, np.digitize(y, [0, 1]))
-    assert_parity(estimator.model_, np.vstack([x, synthetic_rows(estimator.model_, 100)]))
+    assert_parity(estimator.model_, np.vstack([x, estimator.model_.synthetic(100)]))
 
 
 @pytest.mark.parametrize("inline", [False, True])
@@ -88,7 +88,7 @@ def test_tied_members_fuse_to_their_common_answer(members):
 @pytest.mark.parametrize("fusion", ["choquet", "vote", "mean"])
 def test_tied_classes_go_to_the_first(fusion):
     model = random_model(outputs=2, fusion=fusion)
-    blank = tuple(replace(m, beta=0 * m.beta, intercept=0 * m.intercept) for m in model.members)
+    blank = tuple(with_arrays(m, beta=0 * m.readout.beta, intercept=0 * m.readout.intercept) for m in model.members)
     session = open_session(build_onnx(replace(model, members=blank)))
     index, probabilities = session.run(None, {"features": np.zeros((3, 4), np.float32)})
     assert index.tolist() == [0, 0, 0]
@@ -100,7 +100,7 @@ def test_tied_classes_go_to_the_first(fusion):
 @pytest.mark.parametrize("classes", [2, 26])
 def test_classes_and_batch_sizes(classes, members, count):
     model = random_model(outputs=classes, nodes=[5] * members, mixed=True)
-    outputs = assert_parity(model, synthetic_rows(model, count))
+    outputs = assert_parity(model, model.synthetic(count))
     np.testing.assert_allclose(outputs.sum(axis=1), 1, atol=1e-6)
 
 
@@ -115,7 +115,7 @@ def test_two_inputs_with_256_nodes(C):
 @pytest.mark.parametrize("far", [1e2, 1e4, 1e7])
 def test_saturating_inputs(far, activation):
     model = random_model(mixed=True, activations=(activation,))
-    rows = synthetic_rows(model, 60)
+    rows = model.synthetic(60)
     for i, column in enumerate([0, 2, 5] * 20):
         rows[i, column] = far * (-1) ** i
     assert_parity(model, rows)
@@ -129,7 +129,7 @@ def test_reduced_precision_follows_the_rounded_weights(task, precision):
 
 def test_unknown_codes_and_a_row_of_nothing():
     model = random_model(mixed=True)
-    rows = synthetic_rows(model, 4)
+    rows = model.synthetic(4)
     rows[0], rows[1, 1], rows[2, 1], rows[3, 1] = np.nan, 7, -1, 0.5
     assert_parity(model, rows)
 
@@ -160,14 +160,14 @@ def test_a_large_offset_that_decides_the_class_takes_float64(method, tmp_path):
 def test_extreme_units_beside_a_squashed_column(unit, tmp_path):
     model = random_model(mixed=True)
     columns = (Column("x0", "numeric", low=-6 * unit, high=6 * unit), *model.schema.columns[1:])
-    transforms = (Transform("linear", scale=0.5 / unit), *model.transforms[1:])
-    model = replace(model, schema=replace(model.schema, columns=columns), transforms=transforms)
+    transforms = (Transform("linear", scale=0.5 / unit), *model.front.transforms[1:])
+    model = with_transforms(model, transforms, columns=columns)
     assert export_onnx(model, tmp_path / "m.onnx").parity.max_error < 1e-5
 
 
 def test_a_target_far_from_zero_comes_out_in_float64():
-    model = replace(random_model(task="regression", outputs=1), target_center=(1.7e9,), target_scale=(10.0,))
-    rows = synthetic_rows(model, 50)
+    model = replace(random_model(task="regression", outputs=1), head=Amounts((1.7e9,), (10.0,)))
+    rows = model.synthetic(50)
     outputs = assert_parity(model, rows)
     assert outputs.dtype == np.float64
-    np.testing.assert_allclose(outputs, Forward(model)(rows), rtol=0, atol=1e-3)
+    np.testing.assert_allclose(outputs, model(rows), rtol=0, atol=1e-3)

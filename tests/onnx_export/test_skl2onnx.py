@@ -116,14 +116,13 @@ def test_what_cannot_be_converted_says_why():
         to_onnx(ELMRegressor(5).fit(X.astype(float) + 1.7e9, VALUES), X[:1])
 
 
-def test_skl2onnx_is_imported_only_by_those_who_want_it():
-    script = """
-import importlib.util, sys
-from elmedge import ELMRegressor
-assert importlib.util.find_spec("skl2onnx") and "skl2onnx" not in sys.modules
-import numpy, skl2onnx
-assert not any("elmedge" in type(hook).__module__ for hook in sys.meta_path)
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_converter_is_registered_whichever_is_imported_first(order):
+    script = (
+        "\n".join(["from elmedge import ELMRegressor", "import numpy, skl2onnx"][::order])
+        + """
 x = numpy.arange(20.0).reshape(10, 2)
 print(skl2onnx.to_onnx(ELMRegressor(3).fit(x, x[:, 0]), x).graph.output[0].name)
 """
+    )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "variable\n"

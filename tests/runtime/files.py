@@ -1,14 +1,12 @@
 """A model with familiar columns, and writing any model as either kind of file."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime.files.elm import save_model
-from elmedge_runtime.model.model import Transform
+from elmedge_runtime.model.row import Transform
 from elmedge_runtime.model.schema import Column
-from tests.builders import random_model
+from tests.builders import random_model, with_transforms
 
 ROWS = [
     {"temperature": 61.2, "pressure": 1320.5, "site": "north"},
@@ -31,7 +29,7 @@ def pump_model(**schema):
         Transform("onehot"),
     )
     schema = {"columns": columns, "classes": ("leak", "ok", "worn, 軸受"), **schema}
-    return replace(model, schema=replace(model.schema, **schema), transforms=transforms)
+    return with_transforms(model, transforms, **schema)
 
 
 def write(model, path):

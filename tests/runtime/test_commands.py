@@ -14,14 +14,14 @@ import numpy as np
 import pytest
 
 from elmedge_runtime.__main__ import main
-from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.model.classes import Classes
 from tests.builders import random_model
 from tests.cli.running import ASCII_LOCALE
 from tests.runtime.files import FEATURES, ROWS, pump_model, write
 
 CLEAN = "temperature,pressure,site\n61.2,1320.5,north\n68,1105,NA\n,1490,süd\n"
 JSON_LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
-EXPECTED = Forward(pump_model())(FEATURES)
+EXPECTED = pump_model()(FEATURES)
 COMMAND = [sys.executable, "-m", "elmedge_runtime"]
 
 
@@ -126,9 +126,7 @@ def test_keep_and_abstaining(predict):
     assert [row[:2] for row in rows] == [["site", "prediction"], ["north", ""], ["NA", ""], ["süd", ""]]
     assert "no column 'id' to keep" in predict(CLEAN, "--keep", "id")[2]
     assert "two columns named 'warnings'" in predict(CLEAN, "--keep", "warnings")[2]
-    assert (
-        "not calibrated" in predict(CLEAN, "--min-confidence", ".5", model=replace(pump_model(), temperatures=None))[2]
-    )
+    assert "not calibrated" in predict(CLEAN, "--min-confidence", ".5", model=replace(pump_model(), head=Classes()))[2]
 
 
 def test_json_lines_are_answered_in_kind_unless_the_output_is_csv(predict, tmp_path):
@@ -146,7 +144,7 @@ def test_regression_records(predict, targets, names):
     model = random_model(task="regression", numeric=1, outputs=targets)
     header, row = table(predict("x0\n1.5\n", model=model)[1])
     assert header == [*names, "warnings"]
-    np.testing.assert_allclose(np.array(row[:-1], float), Forward(model)(np.array([[1.5]]))[0])
+    np.testing.assert_allclose(np.array(row[:-1], float), model(np.array([[1.5]]))[0])
     assert list(json.loads(predict('{"x0": 1.5}', model=model)[1])) == header
 
 
@@ -233,7 +231,7 @@ def test_verify_and_bench(pump, capsys):
 
 def test_verify_fails_on_changed_weights(tmp_path, capsys):
     model, path = pump_model(), write(pump_model(), tmp_path / "m.onnx")
-    bias = model.members[0].bias.astype(np.float32)
+    bias = model.members[0].layer.bias.astype(np.float32)
     path.write_bytes(path.read_bytes().replace(bias.tobytes(), (-bias).tobytes()))
     assert main(["verify", str(path), "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["passed"] is False

@@ -12,13 +12,12 @@ from hypothesis import strategies as st
 
 from elmedge_runtime import ModelFileError, Predictor
 from elmedge_runtime.files.atomic import atomic_write
-from elmedge_runtime.files.elm import load_model, save_model
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.synthetic import synthetic_rows
+from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.files.opening import load_model
 from tests.builders import random_model
 
 MODEL = random_model(mixed=True, calibrated=True, nodes=(4, 3))
-ROWS = synthetic_rows(MODEL, 8)
+ROWS = MODEL.synthetic(8)
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +52,12 @@ def test_a_saved_model_loads_unchanged(path, task, nodes, fusion, seed):
     model = random_model(task=task, nodes=nodes, fusion=fusion, mixed=True, seed=seed)
     save_model(model, path)
     loaded = load_model(path)
-    assert (loaded.schema, loaded.transforms, loaded.fusion) == (model.schema, model.transforms, model.fusion)
-    np.testing.assert_array_equal(Forward(loaded)(ROWS), Forward(model)(ROWS))
+    assert (loaded.schema, loaded.front.transforms, loaded.fusion) == (
+        model.schema,
+        model.front.transforms,
+        model.fusion,
+    )
+    np.testing.assert_array_equal(loaded(ROWS), model(ROWS))
 
 
 @given(st.floats(0, 1, exclude_max=True))
@@ -74,7 +77,7 @@ def test_a_changed_byte_is_refused_or_harmless(path, whole, where, flip):
         loaded = load_model(path)
     except ModelFileError:
         return
-    np.testing.assert_array_equal(Forward(loaded)(ROWS), Forward(MODEL)(ROWS))
+    np.testing.assert_array_equal(loaded(ROWS), MODEL(ROWS))
 
 
 def places(value):
@@ -96,7 +99,7 @@ def test_any_value_anywhere_in_the_document_is_refused_or_runs(path, whole, wher
         loaded = load_model(rewrite(path, whole, change))
     except ModelFileError:
         return
-    np.testing.assert_allclose(Forward(loaded)(ROWS).sum(axis=1), 1)
+    np.testing.assert_allclose(loaded(ROWS).sum(axis=1), 1)
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,12 @@ import pandas as pd
 import pytest
 
 from elmedge_runtime import DataError, DataWarning, Predictor
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.synthetic import synthetic_rows
-from tests.builders import random_model
+from tests.builders import random_model, with_arrays
 from tests.runtime.files import FEATURES, ROWS, pump_model, write
 
 pytestmark = pytest.mark.filterwarnings("error")
 both_files = pytest.mark.parametrize("name", ["m.onnx", "m.elm"])
-EXPECTED = Forward(pump_model())(FEATURES)
+EXPECTED = pump_model()(FEATURES)
 
 
 def test_every_method_gives_the_models_answer(pump):
@@ -40,8 +38,8 @@ def test_every_method_gives_the_models_answer(pump):
 @pytest.mark.parametrize("targets", [1, 2])
 def test_regression(targets, name, tmp_path):
     model = random_model(task="regression", outputs=targets)
-    predictor, rows = Predictor(write(model, tmp_path / name)), synthetic_rows(model, 5)
-    expected = Forward(model)(rows).squeeze()
+    predictor, rows = Predictor(write(model, tmp_path / name)), model.synthetic(5)
+    expected = model(rows).squeeze()
     assert predictor.predict(rows).shape == expected.shape
     np.testing.assert_allclose(predictor.run(rows).values, expected, atol=1e-3)
     np.testing.assert_allclose(predictor.predict_one(rows[0]).value, expected[0], atol=1e-3)
@@ -55,9 +53,9 @@ def test_regression(targets, name, tmp_path):
 @pytest.mark.parametrize("classes", [("01", "1"), (-1, 1), (False, True), (0.5, 2.0), (-1, 2**63), ("NA", "None")])
 def test_labels_keep_their_type_and_a_tie_goes_to_the_first(classes, name, tmp_path):
     model = random_model(outputs=2)
-    blank = tuple(replace(m, beta=0 * m.beta, intercept=0 * m.intercept) for m in model.members)
+    blank = tuple(with_arrays(m, beta=0 * m.readout.beta, intercept=0 * m.readout.intercept) for m in model.members)
     model = replace(model, schema=replace(model.schema, classes=classes), members=blank)
-    predictor, rows = Predictor(write(model, tmp_path / name)), synthetic_rows(model, 2)
+    predictor, rows = Predictor(write(model, tmp_path / name)), model.synthetic(2)
     for label in (predictor.predict_one(rows[0]).label, *predictor.predict(rows).tolist()):
         assert (type(label), label) == (type(classes[0]), classes[0])
 
@@ -72,11 +70,11 @@ def test_an_empty_batch(pump, rows):
 @pytest.mark.parametrize("form", [">f4", ">f8", "i4", "f2", "fortran", "strided"])
 def test_any_byte_order_type_or_layout(form, count, tmp_path):
     model = random_model()
-    rows = np.nan_to_num(synthetic_rows(model, count), nan=-1).clip([-6, 4, 14, 24]).round()
+    rows = np.nan_to_num(model.synthetic(count), nan=-1).clip([-6, 4, 14, 24]).round()
     layouts = {"fortran": np.asfortranarray(rows), "strided": rows.repeat(2, axis=1)[:, ::2]}
     given = layouts[form] if form in layouts else rows.astype(form)
     predictor = Predictor(write(model, tmp_path / "m.onnx"))
-    np.testing.assert_allclose(predictor.predict_proba(given), Forward(model)(rows), atol=1e-5)
+    np.testing.assert_allclose(predictor.predict_proba(given), model(rows), atol=1e-5)
 
 
 def test_min_confidence_abstains(pump):
@@ -102,24 +100,24 @@ def test_min_confidence_warns_of_an_uncalibrated_model(name, tmp_path):
 @both_files
 def test_threads_share_one_predictor_and_results_are_never_overwritten(name, tmp_path):
     model = random_model(nodes=[300, 300])
-    predictor, rows = Predictor(write(model, tmp_path / name)), synthetic_rows(model, 1500)
+    predictor, rows = Predictor(write(model, tmp_path / name)), model.synthetic(1500)
     with ThreadPoolExecutor(6) as pool:
         answers = list(pool.map(lambda i: predictor.predict_proba(rows[i : i + 1]), range(len(rows))))
-    np.testing.assert_allclose(np.vstack(answers), Forward(model)(rows), atol=1e-5)
+    np.testing.assert_allclose(np.vstack(answers), model(rows), atol=1e-5)
 
 
 @both_files
 def test_a_large_batch_is_not_copied_whole(name, tmp_path):
     model = random_model(numeric=40, outputs=2, nodes=[4, 4])
     predictor = Predictor(write(model, tmp_path / name))
-    few = synthetic_rows(model, 1000).astype(np.float32)
+    few = model.synthetic(1000).astype(np.float32)
     rows = np.tile(few, (150, 1))
     tracemalloc.start()
     probabilities = predictor.predict_proba(rows)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows.nbytes / 3
-    np.testing.assert_allclose(probabilities, np.tile(Forward(model)(few), (150, 1)), atol=1e-5)
+    np.testing.assert_allclose(probabilities, np.tile(model(few), (150, 1)), atol=1e-5)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")

@@ -15,7 +15,6 @@ from elmedge.data.streams.dask_stream import type_dask
 from elmedge.recipe import Recipe
 from elmedge.training import fit_stream
 from elmedge_runtime import DataError, Predictor
-from elmedge_runtime.model.forward import Forward
 from tests.cli.running import run
 from tests.data.samples import fans, load_frame
 from tests.streams.measures import die_midway, moments, streamed
@@ -58,7 +57,7 @@ def test_a_worker_that_dies_midway_changes_nothing(client, path, tmp_path, updat
     client.wait_for_workers(2)
     recipe, before = Recipe(updatable=updatable), set(client.nthreads())
     with streamed(path, chunk_rows=150) as here, streamed(path, client, chunk_rows=150) as there:
-        outputs = [Forward(fit_stream(rows, recipe))(here.sample.features) for rows in (here, Unlucky(there))]
+        outputs = [fit_stream(rows, recipe)(here.sample.features) for rows in (here, Unlucky(there))]
     assert len(before - set(client.nthreads())) == 1
     np.testing.assert_allclose(*outputs, atol=1e-6)
 

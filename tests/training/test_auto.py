@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss, recall_score
 import elmedge
 from elmedge import DataError, ELMEnsembleClassifier, ELMEnsembleRegressor
 from elmedge.dataset import Dataset
-from elmedge.training.folds import make_folds
+from elmedge.methods.folds import make_folds
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.schema import Column, Schema
 from tests.training.data import pumps, rings, waves
@@ -57,7 +57,7 @@ def test_a_long_tailed_column_is_squashed_so_that_its_small_values_count():
     x = np.column_stack([rng.lognormal(0, 3, 1400), rng.normal(size=1400)])
     y = x[:, 0] > 0.5
     fitted = ELMEnsembleClassifier().fit(x[:400], y[:400])
-    assert [transform.kind for transform in fitted.model_.transforms] == ["softsign", "linear"]
+    assert [transform.kind for transform in fitted.model_.front.transforms] == ["softsign", "linear"]
     assert fitted.score(x[400:], y[400:]) > 0.98
 
 
@@ -73,7 +73,7 @@ def test_balanced_weights_raise_the_rare_class_recall():
 def test_settings_that_are_given_are_kept():
     settings = {"n_members": 4, "n_hidden": 17, "activation": "sigmoid", "C": 2.0, "density_sum": 0.7}
     fitted = ELMEnsembleClassifier(**settings).fit(*rings(200))
-    assert [(m.activation, m.n_nodes) for m in fitted.model_.members] == [("sigmoid", 17)] * 4
+    assert [(m.layer.activation, len(m.layer)) for m in fitted.model_.members] == [("sigmoid", 17)] * 4
     assert [member["ridge"] for member in fitted.model_.training["members"]] == [0.5] * 4
     assert fitted.densities_.sum() == pytest.approx(0.7)
 
@@ -103,6 +103,35 @@ def test_folds_keep_groups_whole_and_never_learn_from_the_future():
     assert sorted(np.concatenate([fold.held for fold in by_group])) == list(range(200))
     assert not any(set(marks[fold.train]) & set(marks[fold.held]) for fold in by_group)
     assert [marks[fold.train].max() < marks[fold.held].min() for fold in by_time] == [True, True]
+
+
+def test_groups_with_times_are_held_out_whole_and_the_latest_first():
+    rng, times = np.random.default_rng(0), np.arange(200.0)
+    rows = Schema("regression", (Column("x", "numeric"),), ("y",)), np.zeros((200, 1)), np.zeros((200, 1))
+    folds = make_folds(Dataset(*rows, groups=np.arange(200) // 50, times=times), 5, rng)
+    assert [fold.held.tolist() for fold in folds] == [list(range(start, start + 50)) for start in (150, 100, 50, 0)]
+    alone = make_folds(Dataset(*rows, groups=np.zeros(200, int), times=times), 5, rng)
+    assert [fold.train.max() < fold.held.min() for fold in alone] == [True, True]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(24))
+def test_no_weights_duplicates_or_collinear_columns_break_a_solve(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rng.choice([30, 400]), 3))
+    x = np.column_stack([x, x[:, 0], x[:, 0] - 2 * x[:, 1], x[:, 2] > 0, np.ones(len(x))])
+    x = x[rng.integers(len(x), size=len(x))]
+    y = (x[:, 0] > np.quantile(x[:, 0], rng.choice([0.5, 0.9]))) + 0
+    y[: rng.integers(1, 4)] = 2
+    weights = [10 ** rng.uniform(-6, 6, len(x)), np.full(len(x), 10.0 ** rng.choice([-6, 6]))][rng.integers(2)]
+    settings = {"method": rng.choice(["auto", "auto", "fi-elm"]), "updatable": bool(rng.integers(2))}
+    settings["C"] = [None, None, 1e8][rng.integers(3)]
+    class_weight = [None, "balanced", {0: 1e-6, 2: 1e6}][rng.integers(3)]
+    for estimator in (ELMEnsembleClassifier(class_weight=class_weight, **settings), ELMEnsembleRegressor(**settings)):
+        estimator.fit(x, y, weights)
+        if estimator.updatable:
+            estimator.partial_fit(x[:9], y[:9], sample_weight=weights[-9:])
+        assert np.isfinite(estimator.model_(x)).all()
 
 
 @pytest.mark.parametrize(("kilobytes", "least"), [(9, 0.85), (24, 0.95)])

@@ -11,8 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe
 from elmedge.training import fit, fit_model, fit_stream
-from elmedge_runtime.model.forward import Forward, hidden_layer
-from elmedge_runtime.model.row import Encoding
+from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.schema import Column, Schema
 from tests.training.data import rings
 
@@ -40,9 +39,9 @@ class Chunks:
 def test_streamed_logistic_beta_is_the_optimum_over_all_rows():
     x, y = rings(4000)
     model = fit_stream(Chunks(Dataset(SCHEMA, x, y), 700), Recipe(n_members=2, n_hidden=30, activation="tanh", C=0.1))
-    inputs = Encoding.of(SCHEMA, model.transforms).apply(x)
-    for member, scores in zip(model.members, Forward(replace(model, temperatures=None)).scores(x), strict=True):
-        hidden = hidden_layer(inputs, member.weights, member.bias, "tanh")
+    inputs = model.front(x)
+    for member, scores in zip(model.members, replace(model, head=Classes()).scores(x), strict=True):
+        hidden = np.tanh(inputs @ member.layer.weights + member.layer.bias)
         expected = LogisticRegression(C=0.1, tol=1e-9, max_iter=2000).fit(hidden, y).predict_proba(hidden)
         assert np.abs(scores - expected).mean() < 1e-3
 
@@ -50,7 +49,7 @@ def test_streamed_logistic_beta_is_the_optimum_over_all_rows():
 @pytest.mark.parametrize("recipe", [Recipe(), Recipe(updatable=True), Recipe("fi-elm", class_weight="balanced")])
 def test_the_size_of_blocks_changes_only_rounding(recipe):
     data = Dataset(SCHEMA, *rings(3000))
-    small, large = (Forward(fit_stream(Chunks(data, step), recipe))(data.features) for step in (130, 3000))
+    small, large = (fit_stream(Chunks(data, step), recipe)(data.features) for step in (130, 3000))
     np.testing.assert_allclose(small, large, atol=1e-3)
 
 
@@ -60,7 +59,7 @@ def test_a_table_too_long_to_grow_on_keeps_its_rare_class(monkeypatch):
     y = np.where(x[:, 2] > 0.995, 2, y > 0)
     x[y == 2, 2] = 1.5
     model = fit_model(Dataset(SCHEMA, x, y), Recipe())
-    predicted = Forward(model)(x).argmax(axis=1)
+    predicted = model(x).argmax(axis=1)
     assert (predicted[y == 2] == 2).all()
     assert (predicted == y).mean() > 0.98
     assert model.training["rows"] == 10_000

@@ -12,7 +12,7 @@ from tests.training.data import rings, waves
 
 def hidden_of(member, x, training_x):
     low, high = training_x.min(axis=0), training_x.max(axis=0)
-    return 1 / (1 + np.exp(-((2 * (x - low) / (high - low) - 1) @ member.weights + member.bias)))
+    return 1 / (1 + np.exp(-((2 * (x - low) / (high - low) - 1) @ member.layer.weights + member.layer.bias)))
 
 
 def test_fi_elm_is_the_recipe_worked_out_by_other_means():
@@ -20,14 +20,14 @@ def test_fi_elm_is_the_recipe_worked_out_by_other_means():
     fitted = ELMEnsembleClassifier("fi-elm", C=100).fit(x, y)
     onehot, accuracies, posteriors = np.eye(3)[y], [], []
     for member in fitted.model_.members:
-        assert 20 <= member.n_nodes <= 40
-        assert max(np.abs(member.weights).max(), np.abs(member.bias).max()) <= 1
+        assert 20 <= len(member.layer) <= 40
+        assert max(np.abs(member.layer.weights).max(), np.abs(member.layer.bias).max()) <= 1
         hidden = hidden_of(member, x, x)
         ridge = RidgeCV([0.01], fit_intercept=False, store_cv_results=True, scoring="neg_mean_squared_error")
         accuracies.append((ridge.fit(hidden, onehot).cv_results_[:, :, 0].argmax(axis=1) == y).mean())
         raised = np.exp(ridge.predict(hidden_of(member, new, x)))
         posteriors.append(raised / raised.sum(axis=1, keepdims=True))
-    assert len({member.n_nodes for member in fitted.model_.members}) > 1
+    assert len({len(member.layer) for member in fitted.model_.members}) > 1
     np.testing.assert_allclose(fitted.densities_, 0.5 * np.array(accuracies) / sum(accuracies))
     assert np.prod(1 + fitted.lambda_ * fitted.densities_) == pytest.approx(1 + fitted.lambda_)
     matrices = np.stack(posteriors, axis=1)
@@ -39,7 +39,7 @@ def test_fi_elm_is_the_recipe_worked_out_by_other_means():
 def test_mv_elm_follows_the_majority_of_five_equal_members():
     x, y = rings()
     fitted = ELMEnsembleClassifier("mv-elm").fit(x, y)
-    assert [member.n_nodes for member in fitted.model_.members] == [30] * 5
+    assert [len(member.layer) for member in fitted.model_.members] == [30] * 5
     votes = np.eye(3)[fitted.decision_matrix(x).argmax(axis=2)].sum(axis=1)
     clear = votes.max(axis=1) >= 3
     assert (votes.max(axis=1) == 3).any()
@@ -48,10 +48,10 @@ def test_mv_elm_follows_the_majority_of_five_equal_members():
 
 def test_only_a_default_size_is_capped_at_a_quarter_of_the_rows():
     x, y = rings(40)
-    assert ELMClassifier().fit(x, y).model_.members[0].n_nodes == 10
-    assert ELMClassifier(55).fit(x, y).model_.members[0].n_nodes == 55
+    assert len(ELMClassifier().fit(x, y).model_.members[0].layer) == 10
+    assert len(ELMClassifier(55).fit(x, y).model_.members[0].layer) == 55
     ranged = ELMEnsembleClassifier("fi-elm", n_members=20, hidden_range=(3, 3.5)).fit(x, y)
-    assert {member.n_nodes for member in ranged.model_.members} == {12, 13, 14}
+    assert {len(member.layer) for member in ranged.model_.members} == {12, 13, 14}
 
 
 @pytest.mark.parametrize(("density_sum", "sign"), [(0.5, 1), (1, 0), (1.5, -1)])
@@ -68,7 +68,7 @@ def test_sample_and_class_weights_multiply_in_the_solver():
     expected = Ridge(1 / 3, fit_intercept=False).fit(
         hidden_of(member, x, x), np.eye(3)[y], weights * np.where(y == 1, 4, 1)
     )
-    np.testing.assert_allclose(member.beta, expected.coef_.T, atol=1e-9)
+    np.testing.assert_allclose(member.readout.beta, expected.coef_.T, atol=1e-9)
 
 
 def test_regression_is_a_weighted_mean_of_members():

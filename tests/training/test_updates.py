@@ -11,19 +11,19 @@ import elmedge
 from elmedge import ELMClassifier, ELMEnsembleClassifier, ELMEnsembleRegressor, ModelFileError
 from elmedge.cli import main
 from elmedge_runtime import Predictor
-from elmedge_runtime.model.forward import hidden_layer
-from elmedge_runtime.model.row import Encoding
 from tests.training.data import pumps, rings, waves
 
 
 def assert_one_fit(fitted, x, targets, weights=None):
     """Each member predicts as an independent ridge fit to all the rows does, on the same nodes and C."""
     model = fitted.model_
-    inputs = Encoding.of(model.schema, model.transforms).apply(x)
+    inputs = model.front(x)
     for member, ridge in zip(model.members, model.state["ridges"], strict=True):
-        hidden = hidden_layer(inputs, member.weights, member.bias, member.activation)
+        hidden = member.layer(inputs)
         whole = Ridge(ridge, fit_intercept=fitted.method == "auto", solver="svd").fit(hidden, targets, weights)
-        np.testing.assert_allclose(hidden @ member.beta + member.intercept, whole.predict(hidden), rtol=0, atol=1e-6)
+        np.testing.assert_allclose(
+            hidden @ member.readout.beta + member.readout.intercept, whole.predict(hidden), rtol=0, atol=1e-6
+        )
 
 
 @pytest.mark.parametrize("method", ["auto", "fi-elm"])
@@ -71,10 +71,22 @@ def test_forgetting_recovers_from_drift():
 
 def test_densities_follow_accuracy_measured_before_learning():
     fitted = ELMEnsembleClassifier("fi-elm", hidden_range=(1, 10), updatable=True).fit(*rings(200))
-    x, y = rings(20_000, seed=1)
-    before = (fitted.decision_matrix(x).argmax(axis=2) == y[:, None]).mean(axis=0)
-    np.testing.assert_allclose(fitted.partial_fit(x, y).densities_, 0.5 * before / before.sum(), rtol=1e-3)
+    x, y = rings(600, seed=1)
+    right = 200 * fitted.model_.state["merits"] + (fitted.decision_matrix(x).argmax(axis=2) == y[:, None]).sum(axis=0)
+    np.testing.assert_allclose(fitted.partial_fit(x, y).densities_, 0.5 * right / right.sum(), rtol=1e-9)
     assert np.prod(1 + fitted.lambda_ * fitted.densities_) == pytest.approx(1 + fitted.lambda_)
+
+
+@pytest.mark.parametrize("method", ["auto", "fi-elm", "mv-elm"])
+@pytest.mark.parametrize(("estimator", "rows"), [(ELMEnsembleClassifier, rings), (ELMEnsembleRegressor, waves)])
+def test_an_update_with_next_to_no_weight_changes_next_to_nothing(estimator, rows, method):
+    x, y = rows()
+    fitted = estimator(method, n_members=3, updatable=True).fit(x, y)
+    before = fitted.model_
+    after = fitted.partial_fit(x[:1], y[y.reshape(len(y), -1)[:, 0] != y.flat[0]][:1], sample_weight=[1e-9]).model_
+    np.testing.assert_allclose(after.fusion.densities, before.fusion.densities, atol=1e-6)
+    np.testing.assert_allclose(after(x), before(x), atol=1e-5)
+    assert after.training["validation"] == before.training["validation"]
 
 
 def test_an_updatable_published_model_is_calibrated():

@@ -1,21 +1,24 @@
-"""Filling in the C templates. Only tables of numbers and names are written here; the code is in c_templates/."""
+"""Putting the kinds' pieces together in the C templates. The code is in kernels/."""
 
 import json
 import zlib
 from dataclasses import dataclass
-from importlib.resources import files
-from string import Template
+from itertools import groupby
 
 import numpy as np
 
-from elmedge_exporters.c_text import braced, comment_text, definition, number_literals, string_literal, wrapped
-from elmedge_exporters.kinds.dense import Layout
+from elmedge_exporters.c_text import array, braced, comment_text, definition, kernel, number_literals, numbered, wrapped
+from elmedge_exporters.emitters import CPiece, MemberEmitter
+from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import TOLERANCE
-from elmedge_runtime.arrays import Floats
 from elmedge_runtime.files.probes import make_probes, read_probes
 from elmedge_runtime.model.model import Model
 
 _C_TYPES = {"float32": "float", "float64": "double"}
+# The Choquet integral's scores on the stack: this many, or ten members' worth if that is more.
+_HELD_SCORES, _HELD_MEMBERS = 260, 10
+# Of the code that every model has, on a Cortex-M.
+_CODE_BYTES, _FRAME_BYTES = 1536, 384
 
 
 @dataclass(frozen=True)
@@ -25,126 +28,99 @@ class CSource:
     source: str
     check: str
     """A program that runs the model on a file of rows."""
+    flash_bytes: int
+    """Code and constants on a Cortex-M, without the C library and the self-test."""
+    ram_bytes: int
+    """The stack that one call takes on a Cortex-M. There is no other RAM."""
+    passes: int
+    """How many times each member runs for one row."""
 
 
-def write_source(layout: Layout, name: str, header_name: str) -> CSource:
+def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     """The files' text, with symbols that begin with `name`."""
-    model, lowered = layout.model, layout.lowered
-    schema = model.schema
-    classifies = schema.task == "classification"
-    probes, expected = read_probes({"probes": make_probes(model)}, schema)
-    tables = [_columns(layout), *_members(layout), *_outputs(layout), *_probes(layout, probes, expected)]
+    model, members = lowered.reference, lowered.members
+    schema, types = model.schema, (lowered.front.input_type, lowered.head.output_type)
+    kinds = dict.fromkeys(type(member) for member in members)
+    kernels = [kind.c([member for member in members if type(member) is kind]) for kind in kinds]
+    front, head, (fusion, passes) = lowered.front.c(name), lowered.head.c(name), _fusion(model)
     fields = {
         "name": name,
         "NAME": name.upper(),
         "header": header_name,
-        "interface_id": _interface_id(layout),
+        "interface_id": _interface_id(lowered),
         "summary": _summary(model),
-        "column_list": _column_list(model),
-        "result_list": _numbered([comment_text(str(label)) for label in schema.classes or schema.targets]),
-        "results": "probabilities" if classifies else "predictions",
-        "RESULT_KIND": "CLASSES" if classifies else "TARGETS",
-        "returns": "the index of the likeliest class" if classifies else "0",
-        "classifies": int(classifies),
-        "fusion": layout.fusion,
-        "columns": len(schema.columns),
-        "inputs": model.n_inputs,
-        "skip_zeros": int(layout.skips_zeros),
-        "members": len(model.members),
+        "result_list": numbered([comment_text(str(label)) for label in schema.classes or schema.targets]),
+        "features": int(np.prod(lowered.front.shape)),
+        "inputs": model.front.n_inputs,
+        "members": len(members),
         "outputs": schema.n_outputs,
-        "probes": len(probes),
-        "lanes": layout.lanes,
         "weight_bits": 8 * np.dtype(model.precision).itemsize,
-        "classes_per_pass": layout.classes_per_pass,
-        "feature_type": _C_TYPES[lowered.input_type],
-        "result_type": _C_TYPES[lowered.output_type],
-        "type_bytes": np.dtype(lowered.input_type).itemsize + np.dtype(lowered.output_type).itemsize,
+        "feature_type": _C_TYPES[types[0]],
+        "result_type": _C_TYPES[types[1]],
+        "type_bytes": sum(np.dtype(dtype).itemsize for dtype in types),
         "tolerance": f"{TOLERANCE}f",
-        "tables": "\n\n".join(tables),
+        "front": front.source,
+        "head": head.source,
+        "kernels": "\n".join(piece.source for piece in kernels),
+        "dispatch": _dispatch(members),
+        "fusion": fusion.source,
+        **_probes(lowered),
+        **front.fields,
+        **head.fields,
     }
-    folder = files("elmedge_exporters") / "c_templates"
-    header, source, check = (
-        Template((folder / template).read_text("utf-8")).substitute(fields)
-        for template in ("model.h", "model.c", "check.c")
-    )
-    return CSource(header_name, header, source, check)
+    header, source, check = (kernel(template, **fields) for template in ("model.h", "model.c", "check.c"))
+    flash = _CODE_BYTES + sum(piece.flash_bytes for piece in (front, head, fusion, *kernels))
+    stack = _FRAME_BYTES + 4 * (model.front.n_inputs + 2 * schema.n_outputs)
+    stack += sum(piece.stack_bytes for piece in (front, head, fusion)) + max(piece.stack_bytes for piece in kernels)
+    return CSource(header_name, header, source, check, flash, stack, passes)
 
 
-def _interface_id(layout: Layout) -> str:
+def _dispatch(members: list[MemberEmitter]) -> str:
+    """The statement that hands `member` to its kind's kernel, as an index among the members of that kind."""
+    names, branches, first = [member.kernel for member in members], [], 0
+    for name, run in groupby(names):
+        others, end = first - names[:first].count(name), first + len(list(run))
+        call = f"{name}_run(member{f' - {others}' * bool(others)}, features, inputs, outputs);"
+        branches.append(f"if (member < {end}) {call}" if end < len(names) else call)
+        first = end
+    return "\n    else ".join(branches)
+
+
+def _fusion(model: Model) -> tuple[CPiece, int]:
+    """The piece, and how many times it runs each member."""
+    rule, members, outputs = model.fusion, len(model.members), model.schema.n_outputs
+    densities = np.array(rule.densities) if rule.kind == "choquet" else np.full(members, 1 / members)
+    tables = array("float", "densities", densities.astype(np.float32))
+    if rule.kind != "choquet" or rule.lam == 0:
+        return CPiece(kernel("weighted.c", tables=tables, votes=int(rule.kind == "vote")), 4 * members), 1
+    held = min(outputs, max(_HELD_SCORES, _HELD_MEMBERS * outputs) // members)
+    tables += "\n\n" + array("float", "growths", (1 + rule.lam * densities).astype(np.float32))
+    source = kernel("choquet.c", tables=tables, classes_per_pass=held)
+    return CPiece(source, 8 * members, stack_bytes=4 * members * held), -(-outputs // held)
+
+
+def _interface_id(lowered: Lowered) -> str:
     """A checksum of what a caller relies on, by which the source refuses another model's header."""
-    schema, lowered = layout.model.schema, layout.lowered
+    schema, types = lowered.reference.schema, (lowered.front.input_type, lowered.head.output_type)
     columns = [(column.name, column.categories) for column in schema.columns]
-    interface = json.dumps([columns, schema.classes, schema.targets, lowered.input_type, lowered.output_type])
-    return f"{zlib.crc32(interface.encode()):#010x}ul"
+    return f"{zlib.crc32(json.dumps([columns, schema.classes, schema.targets, *types]).encode()):#010x}ul"
 
 
 def _summary(model: Model) -> str:
-    count, nodes = len(model.members), sum(member.n_nodes for member in model.members)
+    count, nodes = len(model.members), sum(len(member.layer) for member in model.members)
     return (
         f"{model.schema.task} by {count} extreme learning machine{'s' * (count > 1)}, "
         f"with {nodes:,} nodes and {model.precision} weights."
     )
 
 
-def _column_list(model: Model) -> str:
-    entries = []
-    for column in model.schema.columns:
-        if column.kind == "numeric":
-            entries.append(
-                f"{comment_text(column.name)}: a number, {column.low:.12g} to {column.high:.12g} in training"
-            )
-        else:
-            codes = (f"\n *            {code} = {comment_text(text)}" for code, text in enumerate(column.categories))
-            entries.append(f"{comment_text(column.name)}: a category's code{''.join(codes)}")
-    return _numbered(entries)
-
-
-def _numbered(entries: list[str]) -> str:
-    return "\n".join(f" *   {f'[{i}]':<6} {entry}" for i, entry in enumerate(entries))
-
-
-def _columns(layout: Layout) -> str:
-    lines = ["/* fill, center, scale, gain, categories, kind, flags_missing */"]
-    for column, transform in zip(layout.model.schema.columns, layout.model.transforms, strict=True):
-        numbers = np.array([transform.fill, transform.center, transform.scale], layout.lowered.input_type)
-        literals = number_literals(numbers) + number_literals(np.array([transform.gain], np.float32))
-        literals += [str(len(column.categories)), transform.kind.upper(), str(int(transform.flag_missing))]
-        lines.append(f"{braced(literals)}, /* {comment_text(column.name)} */")
-    return definition("struct column columns[COLUMNS]", lines)
-
-
-def _members(layout: Layout) -> list[str]:
-    tables, records = [], []
-    for i, (member, arrays) in enumerate(zip(layout.lowered.members, layout.arrays, strict=True)):
-        for field, values in arrays.items():
-            c_type = "weight_type" if field == "weights" else "float"
-            tables.append(definition(f"{c_type} {field}_{i}[{len(values)}]", wrapped(number_literals(values))))
-        density = layout.densities[i]
-        measure = number_literals(np.array([density, 1 + layout.model.fusion.lam * density], np.float32))
-        pointers = [f"{field}_{i}" for field in arrays]
-        records.append(braced([*pointers, *measure, str(len(member.bias)), member.activation.upper()]) + ",")
-    return [*tables, definition("struct member members[MEMBERS]", records)]
-
-
-def _outputs(layout: Layout) -> list[str]:
-    model = layout.model
-    if model.schema.task == "classification":
-        names = [f"{string_literal(str(label))}," for label in model.schema.classes]
-        return [definition("char *const class_names[OUTPUTS]", names)]
-    scaling = np.array([model.target_center, model.target_scale], layout.lowered.output_type)
-    return [
-        definition(f"result_type target_{name}[OUTPUTS]", wrapped(number_literals(values)))
-        for name, values in zip(("center", "scale"), scaling, strict=True)
-    ]
-
-
-def _probes(layout: Layout, probes: Floats, expected: Floats) -> list[str]:
-    features = probes.astype(layout.lowered.input_type)
-    results = expected.astype(layout.lowered.output_type)
-    return [
-        definition(declarator, [line for row in rows for line in wrapped([braced(number_literals(row)) + ","])])
+def _probes(lowered: Lowered) -> dict[str, object]:
+    features, results = read_probes({"probes": make_probes(lowered.reference)}, lowered.reference.schema)
+    tables = [
+        definition(declarator, [line for row in rows for line in wrapped([braced(number_literals(row.ravel())) + ","])])
         for declarator, rows in (
-            ("feature_type probe_features[PROBES][COLUMNS]", features),
-            ("result_type probe_results[PROBES][OUTPUTS]", results),
+            ("feature_type probe_features[PROBES][FEATURES]", features.astype(lowered.front.input_type)),
+            ("result_type probe_results[PROBES][OUTPUTS]", results.astype(lowered.head.output_type)),
         )
     ]
+    return {"probes": len(features), "probe_tables": "\n\n".join(tables)}

@@ -1,93 +1,83 @@
-"""A model's numbers in the order in which the C template reads them, and the memory that they take."""
+"""Exporting a dense layer with a linear readout: activation(inputs @ weights + bias) @ beta + intercept."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.lowering import Lowered, LoweredMember, lower
-from elmedge_exporters.rounding import Stored, round_weights
-from elmedge_runtime.arrays import Array, Floats, Ints
-from elmedge_runtime.model.model import Member, Model, Precision
+from elmedge_exporters.c_text import array, braced, definition, kernel
+from elmedge_exporters.emitters import CPiece, GraphInputs, MemberEmitter
+from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.rounding import Stored, store, store_scaled
+from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.model.dense import Activation, Dense
+from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.model import Member
 
-CFusion = Literal["FUSE_WEIGHTED", "FUSE_VOTE", "FUSE_CHOQUET"]
-
-# The Choquet integral's scores on the stack: this many, or ten members' worth if that is more.
-_HELD_SCORES, _HELD_MEMBERS = 260, 10
-
-# Upper bounds for a Cortex-M at -O2, which the device tests hold them to.
-_CODE_BYTES = {"float32": 2560, "float16": 3072, "int8": 3072}
-_FRAME_BYTES, _MEMBER_RECORD_BYTES, _POINTER_BYTES = 384, 32, 4
+_CODE_BYTES = {"float32": 1024, "float16": 1536, "int8": 1536}
+_RECORD_BYTES = 24
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
-    lowered: Lowered
-    arrays: tuple[dict[str, Array], ...]
-    """For each member, its arrays under the names of their fields in the template's `struct member`."""
-    lanes: int
-    """The nodes in a block."""
-    fusion: CFusion
-    densities: Floats  # [l]
-    classes_per_pass: int
+class _Folded(NamedTuple):
+    """With the inputs' offsets in the bias, and the sharpness in the readout."""
 
-    @property
-    def model(self) -> Model:
-        return self.lowered.reference
-
-    @property
-    def passes(self) -> int:
-        """How many times each member runs for one row."""
-        return -(-self.model.schema.n_outputs // self.classes_per_pass)
-
-    @property
-    def skips_zeros(self) -> bool:
-        """Whether a quarter of the inputs are usually 0. A column gives only one that is not."""
-        return len(self.model.schema.columns) < 0.75 * self.model.n_inputs
-
-    @property
-    def flash_bytes(self) -> int:
-        """Code and constants on a Cortex-M, without the C library and the self-test."""
-        schema = self.model.schema
-        weights = sum(array.nbytes for member in self.arrays for array in member.values())
-        columns = len(schema.columns) * (3 * np.dtype(self.lowered.input_type).itemsize + 8)
-        names = sum(len(str(label).encode(errors="replace")) + 4 + _POINTER_BYTES for label in schema.classes)
-        targets = 2 * len(self.model.target_scale) * np.dtype(self.lowered.output_type).itemsize
-        records = len(self.arrays) * _MEMBER_RECORD_BYTES
-        return _CODE_BYTES[self.model.precision] + weights + columns + names + targets + records
-
-    @property
-    def ram_bytes(self) -> int:
-        """The stack that one call takes on a Cortex-M. There is no other RAM."""
-        scores = len(self.arrays) * self.classes_per_pass if self.fusion == "FUSE_CHOQUET" else 0
-        return _FRAME_BYTES + 4 * (self.model.n_inputs + 3 * self.model.schema.n_outputs + scores)
+    activation: Activation
+    weights: Stored  # [d, m]
+    bias: Floats  # [m] float32
+    beta: Stored  # [m, k]
+    intercept: Floats  # [k] float32
 
 
-def lay_out(model: Model, precision: Precision | None = None) -> Layout:
-    rounded = round_weights(model, precision or model.precision)
-    lowered = replace(lower(replace(rounded, members=tuple(map(_without_sigmoid, rounded.members)))), reference=rounded)
-    encoding, rule = lowered.encoding, model.fusion
-    # The template encodes column by column, and a stable sort keeps each column's flag last.
-    owners = np.concatenate([encoding.numeric_columns, encoding.flag_columns + 0.5, encoding.hot_columns])
-    order = np.argsort(owners, kind="stable")
-    n_members, n_outputs = len(model.members), model.schema.n_outputs
-    fusion: CFusion = "FUSE_VOTE" if rule.kind == "vote" else "FUSE_WEIGHTED"
-    classes_per_pass = n_outputs
-    if rule.kind == "choquet" and rule.lam != 0:
-        fusion = "FUSE_CHOQUET"
-        classes_per_pass = min(n_outputs, max(_HELD_SCORES, _HELD_MEMBERS * n_outputs) // n_members)
-    densities = np.array(rule.densities) if rule.kind == "choquet" else np.full(n_members, 1 / n_members)
-    lanes = _cheapest_lanes([member.n_nodes for member in model.members])
-    arrays = tuple(_member_arrays(member, order, lanes) for member in lowered.members)
-    return Layout(lowered, arrays, lanes, fusion, densities, classes_per_pass)
+class DenseEmitter(MemberEmitter):
+    kernel = "dense"
+
+    def _folded(self) -> _Folded:
+        layer, readout = cast(Dense, self.member.layer), cast(Linear, self.member.readout)
+        return _Folded(
+            layer.activation,
+            store(layer.weights, self.precision),
+            (layer.bias + self.front.offset @ layer.weights).astype(np.float32),
+            store_scaled(readout.beta, self.sharpness, self.precision),
+            (readout.intercept * self.sharpness).astype(np.float32),
+        )
+
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        member = self._folded()
+        weights = b.widened(member.weights, f"{name}.weights")
+        if inputs.gain:
+            weights = b.op("Mul", weights, inputs.gain)
+        sums = b.op("Gemm", inputs.inputs, weights, b.constant(member.bias, name=f"{name}.bias"))
+        hidden, beta = b.op(member.activation.capitalize(), sums), b.widened(member.beta, f"{name}.beta")
+        return b.op("Gemm", hidden, beta, b.constant(member.intercept, name=f"{name}.intercept"))
+
+    @classmethod
+    def c(cls, members: Sequence[Self]) -> CPiece:
+        precision, model = members[0].precision, members[0].front.model
+        lanes = _cheapest_lanes([len(emitter.member.layer) for emitter in members])
+        tables, records, flash = [], [], _CODE_BYTES[precision] + len(members) * _RECORD_BYTES
+        for i, emitter in enumerate(members):
+            member = replace(emitter, member=_without_sigmoid(emitter.member))._folded()
+            arrays = _blocked(member, emitter.front.c_order, lanes)
+            for field, values in arrays.items():
+                tables.append(array("weight_type" if field == "weights" else "float", f"{field}_{i}", values))
+                flash += values.nbytes
+            pointers = [f"{field}_{i}" for field in arrays]
+            records.append(braced([*pointers, str(len(member.bias)), member.activation.upper()]) + ",")
+        tables.append(definition(f"struct dense dense_members[{len(members)}]", records))
+        # A column gives only one input that is not 0, so this asks whether a quarter of them usually are.
+        skip_zeros = len(model.schema.columns) < 0.75 * model.front.n_inputs
+        source = kernel("dense.c", lanes=lanes, skip_zeros=int(skip_zeros), tables="\n\n".join(tables))
+        return CPiece(source, flash, stack_bytes=4 * model.schema.n_outputs)
 
 
 def _without_sigmoid(member: Member) -> Member:
     """The same function with tanh nodes. Halving is exact, so rounded weights stay as they were rounded."""
-    if member.activation != "sigmoid":
+    layer, readout = cast(Dense, member.layer), cast(Linear, member.readout)
+    if layer.activation != "sigmoid":
         return member
-    beta = member.beta / 2
-    return Member("tanh", member.weights / 2, member.bias / 2, beta, member.intercept + beta.sum(axis=0))
+    beta = readout.beta / 2
+    return Member(Dense("tanh", layer.weights / 2, layer.bias / 2), Linear(beta, readout.intercept + beta.sum(axis=0)))
 
 
 def _cheapest_lanes(nodes: list[int]) -> int:
@@ -95,22 +85,15 @@ def _cheapest_lanes(nodes: list[int]) -> int:
     return min((16, 12, 8), key=lambda lanes: sum(-(-count // lanes) for count in nodes) * (2 * lanes + 8))
 
 
-def _member_arrays(member: LoweredMember, order: Ints, lanes: int) -> dict[str, Array]:
+def _blocked(member: _Folded, order: Array, lanes: int) -> dict[str, Array]:
+    """The arrays in the order in which the kernel reads them, under the names of their fields in `struct dense`."""
     rows = np.vstack([member.weights.values[order], member.beta.values.T])  # [d + k, m]
     n_nodes = rows.shape[1]
     padding = (0, -n_nodes % lanes)
     blocks = np.concatenate([rows[:, first : first + lanes].ravel() for first in range(0, n_nodes, lanes)])
-    arrays = {
-        "weights": np.pad(blocks.view(np.int16) if blocks.dtype == np.float16 else blocks, padding),
-        "bias": np.pad(member.bias, padding),
-        "intercept": member.intercept,
-    }
+    arrays = {"weights": np.pad(blocks, padding), "bias": np.pad(member.bias, padding), "intercept": member.intercept}
     if blocks.dtype == np.int8:
-        arrays["node_scale"] = np.pad(_scale(member.weights), padding)
+        arrays["node_scale"] = np.pad(member.weights.scales(), padding)
     if blocks.dtype != np.float32:
-        arrays["output_scale"] = _scale(member.beta)
+        arrays["output_scale"] = member.beta.scales()
     return arrays
-
-
-def _scale(stored: Stored) -> Floats:
-    return np.ones(stored.values.shape[1], np.float32) if stored.scale is None else stored.scale

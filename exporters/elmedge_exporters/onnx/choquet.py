@@ -21,9 +21,9 @@ _STEP = 1e30
 def choquet_function(members: int, outputs: int) -> FunctionProto:
     """ChoquetIntegral(scores [l, N, k], densities [l], lambda) -> [N, k], for this l and k."""
     body, inputs = Builder(in_function=True), ("scores", "densities", "lambda")
-    add_choquet(body, *inputs, members, outputs)
+    fused = body.rename(add_choquet(body, *inputs, members, outputs), "fused")
     opsets = [helper.make_opsetid("", OPSET)]
-    return helper.make_function(DOMAIN, FUNCTION, inputs, [body.name_last("fused")], body.nodes, opsets)
+    return helper.make_function(DOMAIN, FUNCTION, inputs, [fused], body.nodes, opsets)
 
 
 def add_choquet(b: Builder, scores: str, densities: str, lam: str, members: int, outputs: int) -> str:

@@ -22,12 +22,14 @@ from elmedge_exporters.onnx_builder import OPSET, Builder
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import NUMBER_PATTERN, Column, Schema, listed
+from elmedge_runtime.serve.session import CLASS_INDEX
 
 _CLASSIFIER_OPTIONS = {"zipmap": [True, False, "columns"], "output_class_labels": [False, True], "nocl": [False]}
 _AXES_BECOME_AN_INPUT = 18  # The opset; nothing else in the graph changes form after 13.
 
 
-def register_now(classifiers: Sequence[type], regressors: Sequence[type]) -> None:
+def register_converters(classifiers: Sequence[type], regressors: Sequence[type]) -> None:
+    """Register estimator classes that have a `model_` once fitted."""
     for estimator in (*classifiers, *regressors):
         options = _CLASSIFIER_OPTIONS if estimator in classifiers else None
         update_registered_converter(estimator, f"Elmedge{estimator.__name__}", _shapes, _convert, options=options)
@@ -55,12 +57,10 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     lowered = lower(_model(operator))
     b = Builder(prefix=f"{scope.get_unique_variable_name('elm')}_")
     *label, numbers = operator.outputs
-    result = add_model(b, lowered, _features(b, operator, lowered), inline=True)
-    b.cast(result, guess_numpy_type(numbers.type))
-    b.name_last(numbers.full_name)
+    ports = add_model(b, lowered, _features(b, operator, lowered), inline=True)
+    b.rename(b.cast(ports[lowered.reference.head.port].value, guess_numpy_type(numbers.type)), numbers.full_name)
     if label:
-        _add_label(b, lowered.reference.schema, b.op("ArgMax", result, axis=1, keepdims=0))
-        b.name_last(label[0].full_name)
+        b.rename(_label(b, lowered.reference.schema, ports[CLASS_INDEX].value), label[0].full_name)
     for node in b.nodes:
         _add_node(scope, container, b, node)
     for tensor in b.initializers:
@@ -75,19 +75,13 @@ def _add_node(scope: Any, container: Any, b: Builder, node: NodeProto) -> None:
     container.add_node(node.op_type, inputs, list(node.output), node.domain, version, name, **attributes)
 
 
-def _add_label(b: Builder, schema: Schema, index: str) -> None:
+def _label(b: Builder, schema: Schema, index: str) -> str:
     if isinstance(schema.classes[0], str):
-        b.op(
-            "LabelEncoder",
-            index,
-            domain="ai.onnx.ml",
-            keys_int64s=range(schema.n_outputs),
-            values_strings=schema.classes,
-        )
-    elif all(float(label).is_integer() for label in schema.classes):
-        b.op("Gather", b.constant(schema.classes, np.int64), index)
-    else:
+        names: dict[str, Any] = {"keys_int64s": range(schema.n_outputs), "values_strings": schema.classes}
+        return b.op("LabelEncoder", index, domain="ai.onnx.ml", **names)
+    if not all(float(label).is_integer() for label in schema.classes):
         raise DataError(f"skl2onnx takes only text or whole numbers as classes, not {listed(schema.classes)}.")
+    return b.op("Gather", b.constant(schema.classes, np.int64), index)
 
 
 def _features(b: Builder, operator: Any, lowered: Lowered) -> str:
@@ -95,18 +89,18 @@ def _features(b: Builder, operator: Any, lowered: Lowered) -> str:
     columns, parts = lowered.reference.schema.columns, []
     sources = _sources(operator, lowered.reference.schema)
     for column, (variable, _) in zip(columns, sources, strict=True):
-        if column.name in lowered.wide_columns and isinstance(variable.type, FloatTensorType):
+        if column.name in lowered.front.wide_columns and isinstance(variable.type, FloatTensorType):
             raise DataError(f"float32 is too coarse for column {column.name!r}. Convert with float64 input.")
         if column.kind == "numeric" and isinstance(variable.type, StringTensorType):
             raise DataError(f"Column {column.name!r} is numeric in the model, but its input is text. Give numbers.")
     only = operator.inputs[0]
     if all(column.kind == "numeric" for column in columns) and sources == [(only, i) for i in range(_width(only))]:
-        return b.cast(only.full_name, lowered.input_type)
+        return b.cast(only.full_name, lowered.front.input_type)
     for column, (variable, i) in zip(columns, sources, strict=True):
         cells = variable.full_name if _width(variable) == 1 else b.op("Gather", variable.full_name, b.ints(i), axis=1)
         if column.kind == "category":
             cells = _codes(b, column, cells, variable.type)
-        parts.append(b.cast(cells, lowered.input_type))
+        parts.append(b.cast(cells, lowered.front.input_type))
     return b.op("Concat", *parts, axis=1)
 
 

@@ -8,20 +8,22 @@ import struct
 import tokenize
 import zipfile
 import zlib
+from functools import partial
 from typing import IO
 
 import numpy as np
 
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import ModelFileError
-from elmedge_runtime.files import document as doc
 from elmedge_runtime.files.atomic import atomic_write
+from elmedge_runtime.files.document import Description, describe, read_description, require_within_limits, to_json
 from elmedge_runtime.files.limits import MAX_MODEL_BYTES
 from elmedge_runtime.files.probes import make_probes
-from elmedge_runtime.model.model import Member, Model, count_inputs
+from elmedge_runtime.model import fields
+from elmedge_runtime.model.kinds import FRONTS, LAYERS, READOUTS, UNSTATED
+from elmedge_runtime.model.model import Member, Model
 
 _MAX_DOCUMENT_BYTES = 32 << 20
-_PARTS = ("weights", "bias", "beta", "intercept")
 _STATE = "state."
 # What zipfile and NumPy's header parser raise on bytes that are not what they claim to be.
 _DAMAGE = (
@@ -40,10 +42,11 @@ _DAMAGE = (
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model whole or not at all. The same model gives the same bytes."""
-    document = {**doc.describe(model), "transforms": doc.describe_transforms(model), "probes": make_probes(model)}
-    arrays: dict[str, Array] = {"document": np.frombuffer(doc.to_json(document).encode(), dtype=np.uint8)}
+    # Only this file describes the front. An ONNX file has it in its graph.
+    document = {**describe(model), **model.front.describe(), "probes": make_probes(model)}
+    arrays: dict[str, Array] = {"document": np.frombuffer(to_json(document).encode(), dtype=np.uint8)}
     for i, member in enumerate(model.members):
-        arrays.update({f"member{i}.{part}": np.asarray(getattr(member, part), "<f8") for part in _PARTS})
+        arrays.update({f"member{i}.{name}": np.asarray(array, "<f8") for name, array in member.arrays().items()})
     arrays.update({_STATE + name: np.asarray(array, "<f8") for name, array in model.state.items()})
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
@@ -52,63 +55,49 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
                 np.lib.format.write_array(entry, np.ascontiguousarray(array), allow_pickle=False)
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a .elm file, checking every size before it is allocated and every value before it is used."""
-    return load_with_document(path)[0]
+def read_elm(file: IO[bytes]) -> tuple[Description, Model]:
+    """Checks every size before it is allocated, and every value before it is used."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return _read_model(archive)
+    except ModelFileError:
+        raise
+    except _DAMAGE as error:
+        raise ModelFileError(
+            f"it is cut off, damaged, or not a .elm file ({error}). Copy it again from where it was trained"
+        ) from None
 
 
-def load_with_document(path: str | os.PathLike[str]) -> tuple[Model, doc.Document]:
-    with open(path, "rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                return _read_model(archive)
-        except ModelFileError as error:
-            raise ModelFileError(f"Cannot use {os.fspath(path)}: {error}.") from None
-        except _DAMAGE as error:
-            raise ModelFileError(
-                f"Cannot use {os.fspath(path)}: it is cut off, damaged, or not a .elm file ({error}). "
-                "Copy it again from where it was trained."
-            ) from None
-
-
-def _read_model(archive: zipfile.ZipFile) -> tuple[Model, doc.Document]:
+def _read_model(archive: zipfile.ZipFile) -> tuple[Description, Model]:
     unpacked = sum(entry.file_size for entry in archive.infolist())
     if unpacked > MAX_MODEL_BYTES + _MAX_DOCUMENT_BYTES:
         raise ModelFileError(f"it unpacks to {unpacked / 2**30:.1f} GiB, and the limit for a model is 1 GiB")
-    document = doc.from_json(_read_array(archive, "document", "|u1", most=_MAX_DOCUMENT_BYTES).tobytes())
-    schema = doc.read_schema(document)
-    transforms = doc.read_transforms(document, schema)
-    d, k = count_inputs(schema, transforms), schema.n_outputs
+    about = read_description(_read_array(archive, "", "document", dtype="|u1", most=_MAX_DOCUMENT_BYTES).tobytes())
+    document, schema = about.document, about.schema
+    front = FRONTS[fields.choice(document, "front", FRONTS, UNSTATED["front"])].read(document, schema)
+    require_within_limits(front.n_inputs, schema, about.nodes)
     members = []
-    for i, (activation, m) in enumerate(doc.read_members(document, schema, transforms)):
-        shapes = zip(_PARTS, ((d, m), (m,), (m, k), (k,)))
-        parts = [_read_array(archive, f"member{i}.{part}", "<f8", shape) for part, shape in shapes]
-        members.append(Member(activation, *parts))
-    center, scale = doc.read_target_scaling(document, schema)
-    state_names = [name[: -len(".npy")] for name in archive.namelist() if name.startswith(_STATE)]
-    largest_sum = (max(member.n_nodes for member in members) + 1 + k) ** 2
-    model = Model(
-        schema=schema,
-        transforms=transforms,
-        members=tuple(members),
-        fusion=doc.read_fusion(document, schema, len(members)),
-        temperatures=doc.read_temperatures(document, len(members)),
-        target_center=center,
-        target_scale=scale,
-        precision=doc.read_precision(document),
-        training=doc.read_training(document),
-        state={
-            name[len(_STATE) :]: _read_array(archive, name, "<f8", most=max(largest_sum, 1 << 20))
-            for name in state_names
-        },
-    )
-    return model, document
+    for i, (entry, nodes) in enumerate(zip(document["members"], about.nodes)):
+        load = partial(_read_array, archive, f"member{i}.")
+        layer = LAYERS[fields.choice(entry, "layer", LAYERS, UNSTATED["layer"])].read(entry, load, front, nodes)
+        readout = READOUTS[fields.choice(entry, "readout", READOUTS, UNSTATED["readout"])]
+        members.append(Member(layer, readout.read(entry, load, layer, schema.n_outputs)))
+    names = [name[len(_STATE) : -len(".npy")] for name in archive.namelist() if name.startswith(_STATE)]
+    largest_sum = max((max(about.nodes) + 1 + schema.n_outputs) ** 2, 1 << 20)
+    state = {name: _read_array(archive, _STATE, name, most=largest_sum) for name in names}
+    return about, Model(schema, front, tuple(members), about.fusion, about.head, about.precision, about.training, state)
 
 
 def _read_array(
-    archive: zipfile.ZipFile, name: str, dtype: str, shape: tuple[int, ...] | None = None, most: int = 0
+    archive: zipfile.ZipFile,
+    prefix: str,
+    name: str,
+    shape: tuple[int, ...] | None = None,
+    dtype: str = "<f8",
+    most: int = 0,
 ) -> Array:
     """An entry of exactly `shape`, or else of at most `most` elements."""
+    name = prefix + name
     try:
         info = archive.getinfo(f"{name}.npy")
     except KeyError:

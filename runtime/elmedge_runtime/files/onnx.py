@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from elmedge_runtime.errors import ModelFileError
-from elmedge_runtime.files.document import Document, from_json
+from elmedge_runtime.files.document import Description, read_description
 
 METADATA_KEY = "elmedge"
 _DAMAGED = "it is cut off, damaged, or not an ONNX file; copy it again from where it was exported"
@@ -22,15 +22,15 @@ _CHILDREN = {
 _GRAPH, _OPSETS, _METADATA, _EXTERNAL_DATA = 7, 8, 14, 13
 
 
-def read_document(content: bytes) -> Document:
-    """The JSON document of an ONNX file that holds all of its own data."""
+def read_metadata(content: bytes) -> Description:
+    """The description of an ONNX file that holds all of its own data."""
     fields = list(_fields(memoryview(content)))
     if not {_GRAPH, _OPSETS} <= {number for number, _ in fields}:
         raise ModelFileError(_DAMAGED)
     _refuse_external_data(memoryview(content))
     for entry in (dict(_fields(body)) for number, body in fields if number == _METADATA):
         if bytes(entry.get(1, b"")) == METADATA_KEY.encode():
-            return from_json(bytes(entry.get(2, b"")))
+            return read_description(bytes(entry.get(2, b"")))
     raise ModelFileError(
         f"it has no {METADATA_KEY!r} metadata, so it is cut off or was not written by `elmedge export`; "
         "run other ONNX files with onnxruntime itself"

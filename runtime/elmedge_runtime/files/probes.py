@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import ModelFileError
-from elmedge_runtime.files.document import Document
-from elmedge_runtime.model.forward import Forward
+from elmedge_runtime.files.document import to_json
+from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema
-from elmedge_runtime.model.synthetic import synthetic_rows
 
 _CANDIDATES = 32
 _FEWEST, _MOST, _CELL_BUDGET = 2, 4, 100
@@ -20,20 +20,24 @@ _FEWEST, _MOST, _CELL_BUDGET = 2, 4, 100
 
 def make_probes(model: Model) -> Document:
     """The `probes` key: a few rows, half of them with gaps, in few digits, since they count against size budgets."""
-    schema, forward = model.schema, Forward(model)
-    rows = synthetic_rows(model, _CANDIDATES, seed=1)
-    decimals = [
-        _decimals(column.high - column.low if column.kind == "numeric" else 100, transform.scale, 2)
-        for column, transform in zip(schema.columns, model.transforms)
-    ]
-    rows = np.array(_rounded(rows, decimals), dtype=float)
-    outputs = forward(rows)
-    order = np.argsort(-_merit(model, forward, rows, outputs), kind="stable")
-    gaps = np.isnan(rows[order]).any(axis=1)
-    count = min(max(_CELL_BUDGET // (len(schema.columns) + schema.n_outputs), _FEWEST), _MOST)
+    candidates = _candidates(model)
+    rows = np.array(candidates, dtype=float)
+    outputs = model(rows)
+    # Undecided rows come first, since a saturated probability would hide damage to the weights. Those where
+    # rounding may rightly turn a member's vote come last.
+    order = np.lexsort((model.head.margins(outputs), model.fusion.margins(model.scores(rows)) < 1e-3))
+    gaps, count = np.isnan(rows[order]).any(axis=1), _count(model.schema)
     chosen = np.concatenate([order[~gaps][: count - count // 2], order[gaps][: count // 2]])
-    output_decimals = [_decimals(scale, 0, 6) for scale in model.target_scale] or [6] * schema.n_outputs
-    return {"features": _rounded(rows[chosen], decimals), "outputs": _rounded(outputs[chosen], output_decimals)}
+    return {"features": [candidates[i] for i in chosen], "outputs": _rounded(outputs[chosen], model.head.units, 6)}
+
+
+def longest_probes(model: Model) -> Document:
+    """Probes whose text is as long as any that the model's front and head could give, whatever its members."""
+    count, far = _count(model.schema), np.full((1, model.schema.n_outputs), 100.0)
+    largest = np.maximum(np.abs(model.head(far)), np.abs(model.head(-far)))
+    outputs = -7 / 9 * 10 ** np.floor(np.log10(largest) + 1)  # Such as -777.777778.
+    longest = sorted(_candidates(model), key=lambda row: len(to_json(row)))[-count:]
+    return {"features": longest, "outputs": _rounded(outputs, model.head.units, 6) * count}
 
 
 def read_probes(document: Document, schema: Schema) -> tuple[Floats, Floats]:
@@ -47,26 +51,20 @@ def read_probes(document: Document, schema: Schema) -> tuple[Floats, Floats]:
     raise ModelFileError("The file's probe rows are absent or damaged. Save or export the model again.")
 
 
-def _merit(model: Model, forward: Forward, rows: Floats, outputs: Floats) -> Floats:
-    """How good a probe each row [n] is. A saturated probability would hide damage to the weights."""
-    if model.schema.task == "regression":
-        return np.zeros(len(rows))
-    merit: Floats = -outputs.max(axis=1)
-    if model.fusion.kind == "vote":
-        # Rounding may rightly turn a member's vote where its own top two are tied.
-        top = np.sort(forward.scores(rows), axis=2)[..., -2:]
-        merit -= (top[..., 1] - top[..., 0] < 1e-3).any(axis=0)
-    return merit
+def _count(schema: Schema) -> int:
+    return min(max(_CELL_BUDGET // (len(schema.columns) + schema.n_outputs), _FEWEST), _MOST)
 
 
-def _decimals(spread: float, scale: float, digits: int) -> int:
-    """The decimal places that keep about `digits` digits of a spread, or of 1 / scale if that is less."""
-    spread = min(spread, 1 / abs(scale)) if scale else spread
-    return digits - 1 - math.floor(math.log10(spread)) if 0 < spread < math.inf else 17
+def _candidates(model: Model) -> list[Any]:
+    return _rounded(model.synthetic(_CANDIDATES, seed=1), model.front.spreads(model.schema), 1)
 
 
-def _rounded(table: Floats, decimals: list[int]) -> list[list[float | None]]:
-    def short(value: float) -> float:
-        return int(value) if value.is_integer() and abs(value) < 1e15 else value
+def _rounded(table: Floats, units: Floats, decimals: int) -> list[Any]:
+    """A table [n, columns] as lists, to so many decimal places of each column's unit, with None for NaN."""
 
-    return [[None if math.isnan(x) else short(round(x, d)) for x, d in zip(row, decimals)] for row in table.tolist()]
+    def short(value: float, unit: float) -> float | None:
+        value = round(value, decimals - math.floor(math.log10(unit)) if 0 < unit < math.inf else 17)
+        return None if math.isnan(value) else int(value) if value.is_integer() and abs(value) < 1e15 else value
+
+    each = np.broadcast_to(units, table.shape[1]).tolist()
+    return [list(map(short, row, each)) for row in table.tolist()]

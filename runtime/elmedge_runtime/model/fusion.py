@@ -1,11 +1,51 @@
-"""The rules that fuse members' scores, as functions of arrays."""
+"""The rules that fuse members' scores."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.model.model import Fusion
+from elmedge_runtime.model import fields
+from elmedge_runtime.model.fields import Document
+from elmedge_runtime.model.schema import Schema
+
+FusionKind = Literal["none", "choquet", "vote", "mean"]
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """How members' scores become one. A single member has kind "none"; only "choquet" reads the rest."""
+
+    kind: FusionKind = "none"
+    densities: tuple[float, ...] = (1.0,)
+    lam: float = 0.0
+
+    @classmethod
+    def read(cls, document: Document, schema: Schema, members: int) -> Fusion:
+        entry = fields.get(document, "fusion", dict)
+        kind = fields.choice(entry, "kind", get_args(FusionKind))
+        densities, lam = fields.numbers(entry, "densities", members), fields.number(entry, "lambda")
+        fields.require((kind == "none") == (members == 1), "fusion", "'none' exactly when there is one member")
+        fields.require(kind != "vote" or bool(schema.classes), "fusion", "no vote for regression")
+        fields.require(all(0 < g <= 1 for g in densities), "densities", "above 0 and at most 1")
+        fields.require(lam >= -1 and all(lam * g > -1 for g in densities), "lambda", "above -1")
+        return cls(kind, densities, lam)
+
+    def describe(self) -> Document:
+        return {"fusion": {"kind": self.kind, "densities": list(self.densities), "lambda": self.lam}}
+
+    def __call__(self, scores: Floats) -> Floats:
+        """Scores [l, n, k] to [n, k]. Choquet's class scores are left as they are, not summing to 1."""
+        if self.kind == "choquet":
+            return choquet(scores, np.array(self.densities), self.lam)
+        return vote(scores) if self.kind == "vote" else np.asarray(scores.mean(axis=0))
+
+    def margins(self, scores: Floats) -> Floats:
+        """How far each row [n] is from a jump in the fused scores, which only a member's turning vote can make."""
+        return np.asarray(leads(scores).min(axis=0)) if self.kind == "vote" else np.full(scores.shape[1], np.inf)
 
 
 def choquet(scores: Floats, densities: Floats, lam: float) -> Floats:
@@ -27,11 +67,8 @@ def vote(posteriors: Floats) -> Floats:
     return shares
 
 
-def fuse(scores: Floats, fusion: Fusion) -> Floats:
-    """Scores [l, n, k] to [n, k]. Choquet's class scores are left as they are, not summing to 1."""
-    if fusion.kind == "choquet":
-        return choquet(scores, np.array(fusion.densities), fusion.lam)
-    if fusion.kind == "vote":
-        return vote(scores)
-    mean: Floats = scores.mean(axis=0)
-    return mean
+def leads(scores: Floats) -> Floats:
+    """By how much the largest of scores [..., k] is ahead of the next."""
+    top = np.sort(scores, axis=-1)[..., -2:]
+    lead: Floats = top[..., 1] - top[..., 0]
+    return lead

@@ -1,75 +1,51 @@
 """The model: the one frozen value that all training ends in and every back end starts from.
 
-Shapes use d inputs after encoding, m nodes in a member, l members, and k classes or targets.
+Calling it is the float64 forward pass, which every export is held to.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from elmedge_runtime.arrays import Floats
+import numpy as np
+
+from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.model.parts import Front, Head, Layer, Precision, Readout, Weighted
 from elmedge_runtime.model.schema import Schema
 
-Activation = Literal["sigmoid", "tanh", "relu"]
-FusionKind = Literal["none", "choquet", "vote", "mean"]
-Precision = Literal["float32", "float16", "int8"]
-TransformKind = Literal["linear", "softsign", "onehot"]
-
-
-@dataclass(frozen=True)
-class Transform:
-    """How one column becomes inputs. With z = (x - center)·scale, and x = fill where it is missing:
-
-    linear: gain·z + offset.  softsign: gain·z / (1 + |z|) + offset.  onehot: gain·[x = code] + offset.
-    """
-
-    kind: TransformKind
-    center: float = 0.0
-    scale: float = 1.0
-    fill: float = 0.0
-    gain: float = 1.0
-    offset: float = 0.0
-    flag_missing: bool = False
-    """Whether the column also gives an input that is 1 where it is missing, and 0 elsewhere."""
+_BLOCK_CELLS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One extreme learning machine: activation(inputs @ weights + bias) @ beta + intercept."""
+    """One extreme learning machine."""
 
-    activation: Activation
-    weights: Floats  # [d, m]
-    bias: Floats  # [m]
-    beta: Floats  # [m, k]
-    intercept: Floats  # [k]
+    layer: Layer
+    readout: Readout
 
-    @property
-    def n_nodes(self) -> int:
-        return len(self.bias)
+    def __call__(self, inputs: Floats) -> Floats:
+        return self.readout(self.layer(inputs))
 
+    def arrays(self) -> dict[str, Array]:
+        return {**self.layer.arrays(), **self.readout.arrays()}
 
-@dataclass(frozen=True)
-class Fusion:
-    """How members' scores become one. A single member has kind "none"; only "choquet" reads the rest."""
-
-    kind: FusionKind
-    densities: tuple[float, ...]
-    lam: float = 0.0
+    def changed(self, change: Callable[[Weighted], Mapping[str, Array]]) -> Member:
+        """The member with some of each part's arrays replaced."""
+        layer: Any = self.layer
+        readout: Any = self.readout
+        return Member(replace(layer, **change(layer)), replace(readout, **change(readout)))
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     schema: Schema
-    transforms: tuple[Transform, ...]
+    front: Front
     members: tuple[Member, ...]
     fusion: Fusion
-    temperatures: tuple[float, ...] | None = None
-    """The calibration: what each member's outputs are divided by before softmax. None if uncalibrated."""
-    target_center: tuple[float, ...] = ()
-    target_scale: tuple[float, ...] = ()
-    """Regression members predict (target - center) / scale; the scale is the target's standard deviation."""
+    head: Head
     precision: Precision = "float32"
     """How exports store the weights, unless told otherwise."""
     training: Mapping[str, Any] = field(default_factory=dict)
@@ -78,13 +54,26 @@ class Model:
     """The sums that an updatable model needs to go on learning. Never exported."""
 
     @property
-    def n_inputs(self) -> int:
-        return count_inputs(self.schema, self.transforms)
+    def version(self) -> int:
+        """The lowest format version that can hold it."""
+        parts = (part for member in self.members for part in (member.layer, member.readout))
+        return max(part.version for part in (self.front, self.head, *parts))
 
+    def synthetic(self, count: int, seed: int = 0) -> Floats:
+        return self.front.synthetic(self.schema, count, seed)
 
-def count_inputs(schema: Schema, transforms: Sequence[Transform]) -> int:
-    """The number of inputs after encoding."""
-    return sum(
-        (len(column.categories) if transform.kind == "onehot" else 1) + transform.flag_missing
-        for column, transform in zip(schema.columns, transforms)
-    )
+    def scores(self, features: Floats) -> Floats:
+        """The decision matrices [l, n, k]: each member's posteriors, or its standardised predictions."""
+        return np.concatenate([self._scores(inputs) for inputs in self._input_blocks(features)], axis=1)
+
+    def __call__(self, features: Floats) -> Floats:
+        """Outputs [n, k], for features in raw units, with category codes and NaN for missing."""
+        return np.concatenate([self.head(self.fusion(self._scores(block))) for block in self._input_blocks(features)])
+
+    def _scores(self, inputs: Floats) -> Floats:
+        return self.head.scores(np.array([member(inputs) for member in self.members]))
+
+    def _input_blocks(self, features: Floats) -> Iterator[Floats]:
+        nodes = (len(member.layer) for member in self.members)
+        step = max(32, _BLOCK_CELLS // max(self.front.n_inputs, len(self.members) * self.schema.n_outputs, *nodes))
+        return (self.front(features[start : start + step]) for start in range(0, len(features) or 1, step))

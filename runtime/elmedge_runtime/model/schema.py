@@ -156,7 +156,12 @@ class Schema:
 
     @property
     def n_outputs(self) -> int:
-        return len(self.classes if self.task == "classification" else self.targets)
+        return len(self.classes or self.targets)
+
+    @property
+    def width(self) -> int:
+        """The number of columns once categories are one-hot."""
+        return sum(max(1, len(column.categories)) for column in self.columns)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -12,12 +12,13 @@ import numpy as np
 
 from elmedge_runtime.arrays import Array, Bools, Floats
 from elmedge_runtime.errors import DataError, DataWarning, ModelFileError
-from elmedge_runtime.files import document as doc
-from elmedge_runtime.files.elm import load_with_document
+from elmedge_runtime.files.document import Description
+from elmedge_runtime.files.elm import read_elm
 from elmedge_runtime.files.limits import MAX_MODEL_BYTES
-from elmedge_runtime.files.onnx import read_document
-from elmedge_runtime.model.forward import Forward
-from elmedge_runtime.model.schema import Label, Schema
+from elmedge_runtime.files.onnx import read_metadata
+from elmedge_runtime.files.opening import open_model_file
+from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.schema import Label
 from elmedge_runtime.serve.guards import Guards
 from elmedge_runtime.serve.inputs import Batch, CellError, RowReader
 from elmedge_runtime.serve.session import Session
@@ -71,12 +72,18 @@ class Predictor:
     def __init__(self, path: str | os.PathLike[str], *, min_confidence: float | None = None, threads: int = 1) -> None:
         if threads < 1:
             raise DataError(f"threads must be 1 or more, not {threads!r}.")
-        self.document, self.schema, self._engine = _open(path, threads)
+        self.description, self._engine = _open(path, threads)
+        self.document, self.schema = self.description.document, self.description.schema
         self.min_confidence = self._checked_confidence(min_confidence)
         self._reader = RowReader(self.schema)
         self._guards = Guards(self.schema)
         self._labels = _label_array(self.schema.classes)
         self._one_row = (1, len(self.columns))
+
+    @property
+    def model(self) -> Model | None:
+        """The whole model, which only a .elm file holds."""
+        return self._engine if isinstance(self._engine, Model) else None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -186,7 +193,7 @@ class Predictor:
         return self._engine(self._guards.tamed(block.features)), self._guards.flagged(block)
 
     def _choose(self, probabilities: Floats, floor: float | None) -> Array:
-        labels: Array = self._labels[probabilities.argmax(axis=1)]
+        labels: Array = self._labels[self.description.head.classify(probabilities)]
         if floor:
             labels = labels.astype(object, copy=False)
             labels[_unsure(probabilities, floor)] = None
@@ -208,23 +215,15 @@ class Predictor:
         return given
 
 
-def _open(path: str | os.PathLike[str], threads: int) -> tuple[doc.Document, Schema, Engine]:
-    with open(path, "rb") as file:
-        if file.peek(2)[:2] == b"PK" or os.fspath(path).lower().endswith(".elm"):
-            model, document = load_with_document(path)
-            return document, model.schema, Forward(model)
-        try:
-            if os.fstat(file.fileno()).st_size > MAX_MODEL_BYTES:
-                raise ModelFileError("it is larger than 1 GiB, the limit for a model")
-            content = file.read()
-            document = read_document(content)
-            schema = doc.read_schema(document)
-            nodes = [count for _, count in doc.read_members(document, schema)]
-            inputs = sum(len(column.categories) + 1 for column in schema.columns)
-            widest = max(inputs, *nodes, min(len(nodes), 4) * len(nodes) * schema.n_outputs)
-            return document, schema, Session(content, schema, widest, threads)
-        except ModelFileError as error:
-            raise ModelFileError(f"Cannot use {os.fspath(path)}: {error}.") from None
+def _open(path: str | os.PathLike[str], threads: int) -> tuple[Description, Engine]:
+    with open_model_file(path) as (kind, file):
+        if kind == "elm":
+            return read_elm(file)
+        if os.fstat(file.fileno()).st_size > MAX_MODEL_BYTES:
+            raise ModelFileError("it is larger than 1 GiB, the limit for a model")
+        content = file.read()
+        description = read_metadata(content)
+        return description, Session(content, description, threads)
 
 
 def _label_array(classes: tuple[Label, ...]) -> Array:

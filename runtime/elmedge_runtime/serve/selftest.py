@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elmedge_runtime.files.document import read_target_scaling
 from elmedge_runtime.files.probes import read_probes
 from elmedge_runtime.serve.predictor import Predictor, outputs_of
 
@@ -31,7 +30,6 @@ class SelfTest:
 
 def self_test(predictor: Predictor) -> SelfTest:
     features, expected = read_probes(predictor.document, predictor.schema)
-    _, scale = read_target_scaling(predictor.document, predictor.schema)
     outputs = outputs_of(predictor.run_features(features))
-    error = float((np.abs(outputs - expected) / (scale or 1.0)).max())
+    error = float((np.abs(outputs - expected) / predictor.description.head.units).max())
     return SelfTest(error <= _TOLERANCE, len(features), error if np.isfinite(error) else None)

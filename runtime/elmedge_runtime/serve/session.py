@@ -9,10 +9,10 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import ModelFileError
-from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.files.document import Description
 
 INPUT = "features"
-CLASS_INDEX, PROBABILITIES, PREDICTION = "class_index", "probabilities", "prediction"
+CLASS_INDEX = "class_index"
 _FLOAT_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 # onnxruntime keeps the largest buffers that it ever needed, so no call may need large ones.
 _BLOCK_CELLS = 1 << 17
@@ -44,10 +44,12 @@ def open_session(content: bytes, threads: int = 1) -> Any:
 class Session:
     """An exported graph as a function from features [n, columns] to probabilities or predictions [n, k]."""
 
-    def __init__(self, content: bytes, schema: Schema, widest_layer: int, threads: int = 1) -> None:
+    def __init__(self, content: bytes, about: Description, threads: int = 1) -> None:
+        schema, members = about.schema, len(about.nodes)
         self._session = open_session(content, threads)
-        self._output = PROBABILITIES if schema.task == "classification" else PREDICTION
-        self._block_rows = max(32, threads * _BLOCK_CELLS // widest_layer)
+        self._output = about.head.port
+        widest = max(schema.width + len(schema.columns), *about.nodes, min(members, 4) * members * schema.n_outputs)
+        self._block_rows = max(32, threads * _BLOCK_CELLS // widest)
         self._shapes = (1, len(schema.columns)), (1, schema.n_outputs)
         self._idle: list[tuple[Floats, Any, Floats]] = []
         # A graph can load and yet not run, or answer NaN; better to hear that now than in the field.

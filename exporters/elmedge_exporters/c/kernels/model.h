@@ -3,10 +3,7 @@
  * C99, with no heap and no mutable state: any thread or interrupt may call it at any time.
  * Link with -lm.
  *
- * The features, in order and in their raw units. Pass NAN for a missing value or an unknown category.
- * Values far outside the training range get an answer, but not one to trust.
- *
-${column_list}
+${feature_list}
  *
  * The ${results}, in order.
  *
@@ -17,7 +14,7 @@ ${result_list}
 #define ${NAME}_ELMEDGE_H
 
 #define ${NAME}_INTERFACE_ID ${interface_id} /* changes with the columns, categories, classes and types */
-#define ${NAME}_N_FEATURES ${columns}
+#define ${NAME}_N_FEATURES ${features}
 #define ${NAME}_N_${RESULT_KIND} ${outputs}
 
 #define ${NAME}_ERROR_NULL (-1)     /* a pointer is NULL */
@@ -32,12 +29,7 @@ extern "C" {
 /* Reads ${NAME}_N_FEATURES features, writes ${NAME}_N_${RESULT_KIND} ${results}, and returns ${returns}.
  * For unusable input it returns a negative ${NAME}_ERROR code, and the ${results} are NAN. */
 int ${name}_predict(const ${feature_type} *features, ${result_type} *${results});
-
-#if ${classifies} /* Only a classifier has this. */
-/* The name of a class in UTF-8, or "" for any other number, such as an error code. */
-const char *${name}_class_name(int index);
-#endif
-
+${head_declarations}
 /* Replays ${probes} synthetic rows, and returns how many came out wrong: 0 means that all is well. */
 int ${name}_self_test(void);
 

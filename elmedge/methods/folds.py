@@ -18,34 +18,42 @@ class Fold:
 def make_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fold]:
     """Up to `parts` folds, each holding out about 1/parts of the rows. No row is held out twice.
 
-    By time, each fold trains on all that came before the rows it holds out, and the latest is first.
+    By time, each fold trains on all that came before the rows it holds out. With groups too, it holds out whole
+    groups instead. Either way, the latest rows are in the first fold.
     """
-    if data.times is not None:
+    if by_time(data):
         return _forward_folds(data, parts)
     part = _deal_rows(data, parts, rng) if data.groups is None else _deal_groups(data.groups, parts, rng)
-    return [Fold(np.flatnonzero(part != i), np.flatnonzero(part == i)) for i in np.unique(part[part >= 0])]
+    folds = [Fold(np.flatnonzero(part != i), np.flatnonzero(part == i)) for i in np.unique(part[part >= 0])]
+    times = data.times
+    return folds if times is None else sorted(folds, key=lambda fold: -times[fold.held].max())
+
+
+def by_time(data: Dataset) -> bool:
+    """Whether the rows are split in time. They are split by group instead if there are several."""
+    return data.times is not None and (data.groups is None or bool((data.groups == data.groups[0]).all()))
+
+
+def held_rows(folds: list[Fold]) -> Ints:
+    return np.concatenate([fold.held for fold in folds])
 
 
 def describe_folds(data: Dataset, folds: list[Fold]) -> str:
     rows = sum(len(fold.held) for fold in folds)
-    if data.times is not None:
+    if by_time(data):
         return f"the latest {rows:,} rows, each predicted from earlier ones"
     how = f"{len(folds)}-fold cross-validation" if rows == len(data) else f"{rows:,} held-out rows"
     return how + (", by group" if data.groups is not None else "")
 
 
 def _deal_rows(data: Dataset, parts: int, rng: np.random.Generator) -> Ints:
-    order = rng.permutation(len(data))
-    classes = data.schema.task == "classification"
-    if classes:
-        order = order[np.argsort(data.targets[order], kind="stable")]
+    order, strata = rng.permutation(len(data)), data.strata
     part = np.empty(len(data), dtype=np.int64)
-    part[order] = np.arange(len(data)) % parts
-    if classes:
-        # Holding out a class's only row would show nothing but that the class was never seen.
-        alone = np.bincount(data.targets)[data.targets] == 1
-        if not alone.all():
-            part[alone] = -1
+    part[order[np.argsort(strata[order], kind="stable")]] = np.arange(len(data)) % parts
+    # Holding out a class's only row would show nothing but that the class was never seen.
+    alone = np.bincount(strata)[strata] == 1
+    if not alone.all():
+        part[alone] = -1
     return part
 
 

@@ -7,7 +7,7 @@
 
 int main(void)
 {
-    static ${feature_type} features[${columns}];
+    static ${feature_type} features[${features}];
     static ${result_type} results[${outputs}];
     static double record[1 + ${outputs}];
     FILE *in = fopen("features.bin", "rb"), *out = fopen("results.bin", "wb");

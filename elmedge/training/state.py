@@ -1,7 +1,7 @@
 """What an updatable model remembers of its rows, and how that is kept in the model's `state`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,17 +13,17 @@ from elmedge_runtime.model.model import Model
 
 
 @dataclass(frozen=True, eq=False)
-class Memory:
+class UpdateState:
     sums: tuple[Sums, ...]
     ridges: Floats  # [l]
     intercept: bool
     merits: Floats
-    """Each member's latest accuracy, or 1 / mean squared error, [l]."""
+    """Each member's merit on rows that it had not yet learned, [l]."""
     class_weights: Floats | None  # [k]
     weighted: bool = False
     """Whether rows were weighted by a column, so that an update without one deserves a warning."""
 
-    def to_state(self) -> Mapping[str, Floats]:
+    def arrays(self) -> Mapping[str, Floats]:
         state = {"ridges": self.ridges, "intercept": np.array([float(self.intercept)]), "merits": self.merits}
         if self.class_weights is not None:
             state["class_weights"] = self.class_weights
@@ -50,12 +50,8 @@ class Memory:
         k, count = model.schema.n_outputs, len(model.members)
         sums = tuple(
             Sums(read(f"gram{i}", size, size, signed=True), read(f"cross{i}", size, k, signed=True))
-            for i, size in enumerate(member.n_nodes + 1 for member in model.members)
+            for i, size in enumerate(len(member.layer) + 1 for member in model.members)
         )
         by_class = read("class_weights", k) if "class_weights" in model.state else None
         intercept, weighted = bool(read("intercept", 1)[0]), "weighted" in model.state
         return cls(sums, read("ridges", count), intercept, read("merits", count), by_class, weighted)
-
-
-def marked_weighted(model: Model) -> Model:
-    return replace(model, state=replace(Memory.of(model), weighted=True).to_state())

@@ -1,0 +1,50 @@
+"""What a method is given, and what it gives back."""
+
+from dataclasses import dataclass
+
+from elmedge.dataset import Dataset, Examples
+from elmedge.methods.budget import Budget
+from elmedge.recipe import Progress, Recipe
+from elmedge.tasks.objective import HeldOutputs, Objective
+from elmedge_runtime.arrays import Ints
+from elmedge_runtime.model.model import Member
+from elmedge_runtime.model.parts import Precision
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """The rows in memory, and what a model of them must be."""
+
+    rows: Dataset
+    examples: Examples
+    objective: Objective
+    recipe: Recipe
+    budget: Budget
+    progress: Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A member whose layer is chosen. Its readout is a start, solved on some of the rows."""
+
+    name: str
+    member: Member
+    held: HeldOutputs
+    solver: str
+    ridge: float
+    """1/C, against the rows' own weights."""
+    ridge_is_free: bool = False
+    """Whether the ridge was searched for, and may still be changed."""
+    intercept: bool = True
+    solved: bool = False
+    """Whether the readout is already the solution on every row in memory."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    candidates: tuple[Candidate, ...]
+    held_rows: Ints
+    """The rows that the candidates' held-out outputs are for."""
+    validation: str
+    """How they were held out, in words."""
+    precision: Precision = "float32"

@@ -1,0 +1,48 @@
+"""A model in words, from the document that both kinds of file carry."""
+
+from elmedge.reports import Listing
+from elmedge_runtime.model.fields import Document
+from elmedge_runtime.model.schema import Schema, listed
+
+_FUSIONS = {
+    "choquet": "Choquet integral, λ = {lambda:.4g}",
+    "vote": "majority vote",
+    "mean": "plain mean",
+    "none": "none, since there is one member",
+}
+
+
+def size_text(size: int) -> str:
+    if size < 1024:
+        return f"{size} bytes"
+    return f"{size / 1024:,.1f} KB" if size < 1024**2 else f"{size / 1024**2:,.1f} MB"
+
+
+def describe_target(schema: Schema, most: int | None = 10) -> str:
+    most = most or schema.n_outputs
+    classes = f" into {listed(schema.classes, most)}" * bool(schema.classes)
+    return f"{schema.task.capitalize()} of {listed(schema.targets, most)}{classes}"
+
+
+def describe_fusion(document: Document) -> str:
+    return f"Fusion: {_FUSIONS[document['fusion']['kind']].format_map(document['fusion'])}."
+
+
+def member_listing(document: Document) -> Listing:
+    members = document["members"]
+    # Loading checks nothing in `training`, since no prediction depends on it.
+    facts = document.get("training", {}).get("members")
+    if not (isinstance(facts, list) and len(facts) == len(members) and all(isinstance(fact, dict) for fact in facts)):
+        facts = [{}] * len(members)
+    rows = [
+        (str(i), str(fact.get("kind", "")), str(member.get("activation", "")), f"{member['nodes']:,}", f"{density:.4f}")
+        for i, (member, fact, density) in enumerate(
+            zip(members, facts, document["fusion"]["densities"], strict=True), 1
+        )
+    ]
+    return Listing(("member", "kind", "activation", "nodes", "density"), rows, (0, 3, 4))
+
+
+def describe_score(metric: object, score: float) -> tuple[str, str]:
+    """The metric's title and the score, as training records them."""
+    return ("RMSE", f"{score:.5g}") if metric == "rmse" else (str(metric), f"{score:.1%}")

@@ -1,0 +1,37 @@
+"""What a model's `training` tells of its fit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from elmedge.methods.candidates import Ensemble
+from elmedge.recipe import Recipe
+
+_LONGEST_SCORE = {"metric": "accuracy", "score": 1.2345e-05}
+
+
+def score_facts(metric: str, score: float) -> dict[str, Any]:
+    return {"metric": metric, "score": float(f"{score:.5g}")}
+
+
+def training_facts(
+    recipe: Recipe, rows: int, metric: str, score: float, ensemble: Ensemble, ridges: Sequence[float]
+) -> dict[str, Any]:
+    return {
+        "method": recipe.method,
+        "rows": rows,
+        "validation": {**score_facts(metric, score), "how": ensemble.validation},
+        "members": [
+            {"kind": candidate.name, "solver": candidate.solver, "ridge": float(f"{ridge:.4g}")}
+            for candidate, ridge in zip(ensemble.candidates, ridges, strict=True)
+        ],
+    }
+
+
+def longest_facts(recipe: Recipe, members: int) -> dict[str, Any]:
+    """Facts whose text is as long as it can come to be, updates included, for a size budget to leave room for."""
+    return {
+        "method": recipe.method,
+        "rows": 10**12,
+        "validation": {**_LONGEST_SCORE, "how": "x" * 80},
+        "members": [{"kind": "x" * 10, "solver": "logistic", "ridge": 1.234e-05}] * members,
+    } | ({"update": {**_LONGEST_SCORE, "rows": 10**12}} if recipe.updatable else {})

@@ -1,0 +1,26 @@
+"""The kinds of each part, by the names that files give them."""
+
+from __future__ import annotations
+
+from elmedge_runtime.model.amounts import Amounts
+from elmedge_runtime.model.classes import Classes
+from elmedge_runtime.model.dense import Dense
+from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.parts import Front, Head, Layer, Readout
+from elmedge_runtime.model.row import Row
+
+FRONTS: dict[str, type[Front]] = {
+    Row.kind: Row,
+}
+LAYERS: dict[str, type[Layer]] = {
+    Dense.kind: Dense,
+}
+READOUTS: dict[str, type[Readout]] = {
+    Linear.kind: Linear,
+}
+HEADS: dict[str, type[Head]] = {
+    Classes.kind: Classes,
+    Amounts.kind: Amounts,
+}
+UNSTATED = {"front": Row.kind, "layer": Dense.kind, "readout": Linear.kind}
+"""The kinds that a file does not name, since format 1 has no others."""

@@ -1,0 +1,135 @@
+"""What each part of a model must be able to do. A kind is a frozen dataclass that derives from one of these.
+
+    features ─ Front ─▶ inputs ─ Layer ─▶ hidden nodes ─ Readout ─▶ a member's outputs ─ Head, fusion ─▶ outputs
+
+Shapes use n rows, d inputs, m nodes in a member, l members, and k classes or targets.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from elmedge_runtime.arrays import Array, Floats, Ints
+from elmedge_runtime.model.fields import Document
+from elmedge_runtime.model.schema import Schema
+
+Precision = Literal["float32", "float16", "int8"]
+Load = Callable[[str, tuple[int, ...]], Floats]
+"""Gives the part's array of this name from a file, if it is finite and has this shape."""
+
+
+class Part:
+    kind: ClassVar[str]
+
+    @property
+    def version(self) -> int:
+        """The lowest format version that can hold it."""
+        return 1
+
+    def describe(self) -> Document:
+        """Its keys in a file's document, from which `read` makes it again."""
+        return {}
+
+
+class Front(Part, ABC):
+    """From features in raw units, with category codes and NaN for missing, to the inputs that layers see."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, document: Document, schema: Schema) -> Front: ...
+
+    @property
+    @abstractmethod
+    def n_inputs(self) -> int: ...
+
+    @abstractmethod
+    def __call__(self, features: Floats) -> Floats:
+        """Inputs [n, d] in float64."""
+
+    @abstractmethod
+    def synthetic(self, schema: Schema, count: int, seed: int = 0) -> Floats:
+        """Features for checking an export, some with gaps. They never come from training rows."""
+
+    @abstractmethod
+    def spreads(self, schema: Schema) -> Floats:
+        """About how far each column [columns] must move to matter."""
+
+
+class Weighted(Part):
+    """A part whose array fields are stored in the file, under their own names."""
+
+    matrices: ClassVar[tuple[str, ...]] = ()
+    """The arrays that exports store at the model's precision. The others stay float32."""
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+
+class Layer(Weighted, ABC):
+    """Hidden nodes: chosen once, and never moved by a gradient."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, entry: Document, load: Load, front: Front, nodes: int) -> Layer: ...
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of nodes."""
+
+    @abstractmethod
+    def __call__(self, inputs: Floats) -> Floats:
+        """H [n, m], in the inputs' precision."""
+
+    def fill(self, transposed: Floats, inputs: Floats) -> None:
+        """Write Hᵀ into a float32 array [m, n]."""
+        transposed[...] = self(inputs).T
+
+    def scaled(self, factors: Floats) -> Layer | None:
+        """A layer whose nodes give positive factors [m] times what these do, if this kind has one."""
+        return None
+
+
+class Readout(Weighted, ABC):
+    @classmethod
+    @abstractmethod
+    def read(cls, entry: Document, load: Load, layer: Layer, outputs: int) -> Readout: ...
+
+    @abstractmethod
+    def __call__(self, hidden: Floats) -> Floats:
+        """A member's outputs [n, k], in H's precision."""
+
+
+class Head(Part, ABC):
+    """What a task makes of its members' outputs. Its kind is the task's name. Both kinds of file describe it."""
+
+    port: ClassVar[str]
+    """The name of its outputs in an ONNX graph."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, document: Document, schema: Schema, members: int) -> Head: ...
+
+    @property
+    def units(self) -> Floats:
+        """What an error in each output is measured in, [k] or [1]."""
+        return np.ones(1)
+
+    def scores(self, outputs: Floats) -> Floats:
+        """What is fused, from the members' outputs [l, n, k]."""
+        return outputs
+
+    @abstractmethod
+    def __call__(self, fused: Floats) -> Floats:
+        """The model's outputs [n, k]."""
+
+    def classify(self, outputs: Floats) -> Ints | None:
+        """Each row's index [n] in the schema's classes, if the task has any."""
+        return None
+
+    def margins(self, outputs: Floats) -> Floats:
+        """How far each row [n] is from being classified otherwise."""
+        return np.full(len(outputs), np.inf)

@@ -1,0 +1,54 @@
+"""Every kind of part through save, load, ONNX, C, parity and the size bound. A new kind adds a line to MODELS."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from elmedge_exporters import kinds as emitters
+from elmedge_exporters.c.file import export_c
+from elmedge_exporters.onnx.file import export_onnx
+from elmedge_exporters.onnx.size import OnnxSize
+from elmedge_exporters.rounding import round_weights
+from elmedge_runtime import Predictor
+from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model import kinds
+from elmedge_runtime.serve.selftest import self_test
+from tests.builders import random_model
+from tests.c.cases import STRICT
+
+MODELS = {
+    "dense-classes": random_model(mixed=True, calibrated=True, activations=("tanh", "sigmoid", "relu")),
+    "dense-amounts": random_model(task="regression", outputs=2),
+}
+
+
+def test_every_kind_has_an_emitter_and_a_model_here():
+    models = MODELS.values()
+    pairs = {(member.layer.kind, member.readout.kind) for model in models for member in model.members}
+    assert {model.front.kind for model in models} == set(kinds.FRONTS) == set(emitters.FRONTS)
+    assert {model.head.kind for model in models} == set(kinds.HEADS) == set(emitters.HEADS)
+    assert pairs == set(emitters.MEMBERS)
+    assert tuple(map(set, zip(*pairs, strict=True))) == (set(kinds.LAYERS), set(kinds.READOUTS))
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16", "int8"])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_kind_is_saved_loaded_and_exported(name, precision, tmp_path, monkeypatch):
+    model = round_weights(MODELS[name], precision)
+    rows = model.synthetic(50, seed=3)
+    save_model(model, tmp_path / "m.elm")
+    loaded = load_model(tmp_path / "m.elm")
+    np.testing.assert_array_equal(loaded(rows), model(rows))
+
+    monkeypatch.setenv("CC", " ".join(["gcc", *STRICT]))
+    onnx, c = export_onnx(loaded, tmp_path / "m.onnx", features=rows), export_c(loaded, tmp_path / "m.c", features=rows)
+    assert (onnx.parity.passed, c.parity.passed) == (True, True)
+    for file in ("m.elm", "m.onnx"):
+        predictor = Predictor(tmp_path / file)
+        assert self_test(predictor).passed
+        assert predictor.document["format_version"] == model.version
+
+    size = OnnxSize(replace(model, members=()))
+    assert 0 <= size.frame + sum(map(size.member, model.members)) - onnx.size < 600
