@@ -17,10 +17,13 @@ from elmedge_runtime.model import kinds
 from elmedge_runtime.serve.selftest import self_test
 from tests.builders import random_model
 from tests.c.cases import STRICT
+from tests.rules.builders import with_rules
 
 MODELS = {
     "dense-classes": random_model(mixed=True, calibrated=True, activations=("tanh", "sigmoid", "relu")),
     "dense-amounts": random_model(task="regression", outputs=2),
+    "rules-classes": with_rules(random_model(mixed=True, calibrated=True), depths=(3, 5)),
+    "rules-amounts": with_rules(random_model(task="regression", outputs=1), depths=(8,)),
 }
 
 

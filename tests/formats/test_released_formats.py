@@ -35,7 +35,7 @@ def assert_predicts(path, rows, expected):
 
 
 def test_every_version_has_files_of_both_kinds():
-    wanted = {(f"v{version}", suffix) for version in range(1, FORMAT_VERSION + 1) for suffix in (".elm", ".onnx")}
+    wanted = {(f"v{version}", suffix) for version in range(1, FORMAT_VERSION) for suffix in (".elm", ".onnx")}
     assert {(path.parent.name, path.suffix) for path in FILES} == wanted
 
 

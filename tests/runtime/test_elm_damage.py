@@ -120,7 +120,7 @@ def test_bad_arrays_are_named(path, whole, arrays, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(format_version=2), "format version 2.*upgrade"),
+        (lambda d: d.update(format_version=99), "format version 99.*upgrade"),
         (lambda d: d["fusion"].update(kind="sugeno"), "'sugeno'.*upgrade"),
         (lambda d: d["members"][0].update(nodes=20_001), "limit is 20,000"),
         (lambda d: d.update(members=d["members"] * 65), "130 members, and the limit is 128"),

@@ -43,6 +43,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     kinds = dict.fromkeys(type(member) for member in members)
     kernels = [kind.c([member for member in members if type(member) is kind]) for kind in kinds]
     front, head, (fusion, passes) = lowered.front.c(name), lowered.head.c(name), _fusion(model)
+    inputs = model.front.n_inputs if model.needs_inputs else 1
     fields = {
         "name": name,
         "NAME": name.upper(),
@@ -51,7 +52,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         "summary": _summary(model),
         "result_list": numbered([comment_text(str(label)) for label in schema.classes or schema.targets]),
         "features": int(np.prod(lowered.front.shape)),
-        "inputs": model.front.n_inputs,
+        "inputs": inputs,
         "members": len(members),
         "outputs": schema.n_outputs,
         "weight_bits": 8 * np.dtype(model.precision).itemsize,
@@ -70,7 +71,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     }
     header, source, check = (kernel(template, **fields) for template in ("model.h", "model.c", "check.c"))
     flash = _CODE_BYTES + sum(piece.flash_bytes for piece in (front, head, fusion, *kernels))
-    stack = _FRAME_BYTES + 4 * (model.front.n_inputs + 2 * schema.n_outputs)
+    stack = _FRAME_BYTES + 4 * (inputs + 2 * schema.n_outputs)
     stack += sum(piece.stack_bytes for piece in (front, head, fusion)) + max(piece.stack_bytes for piece in kernels)
     return CSource(header_name, header, source, check, flash, stack, passes)
 

@@ -4,7 +4,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_text import braced, comment_text, definition, kernel, number_literals, numbered
+from elmedge_exporters.c_text import array, braced, comment_text, definition, kernel, number_literals, numbered
 from elmedge_exporters.emitters import SAFE_MAGNITUDES, CPiece, FloatType, FrontEmitter, GraphInputs
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
@@ -62,6 +62,8 @@ class RowEmitter(FrontEmitter):
         return np.argsort(owners, kind="stable")
 
     def onnx(self, b: Builder, features: str, inline: bool) -> GraphInputs:
+        if not self.model.needs_inputs:
+            return GraphInputs(features, features, None)
         encoding, dtype = self.row.encoding, self.input_type
 
         def columns(indices: Ints) -> str:
@@ -89,6 +91,11 @@ class RowEmitter(FrontEmitter):
 
     def c(self, name: str) -> CPiece:
         columns, lines = self.model.schema.columns, ["/* fill, center, scale, gain, categories, kind, flags_missing */"]
+        fields = {"feature_list": _C_NOTE + numbered(map(_listed, columns))}
+        if not self.model.needs_inputs:
+            counts = np.array([len(c.categories) if c.kind == "category" else -1 for c in columns], np.int16)
+            source = kernel("row_unencoded.c", NAME=name.upper(), tables=array("int16_t", "categories", counts))
+            return CPiece(source, counts.nbytes, fields=fields)
         for column, transform in zip(columns, self.row.transforms, strict=True):
             numbers = np.array([transform.fill, transform.center, transform.scale], self.input_type)
             literals = number_literals(numbers) + number_literals(np.array([transform.gain], np.float32))
@@ -96,7 +103,7 @@ class RowEmitter(FrontEmitter):
             lines.append(f"{braced(literals)}, /* {comment_text(column.name)} */")
         source = kernel("row.c", NAME=name.upper(), tables=definition("struct column columns[FEATURES]", lines))
         flash = len(columns) * (3 * np.dtype(self.input_type).itemsize + 8)
-        return CPiece(source, flash, fields={"feature_list": _C_NOTE + numbered(map(_listed, columns))})
+        return CPiece(source, flash, fields=fields)
 
 
 def _encode_numbers(b: Builder, encoding: Encoding, dtype: FloatType, numbers: str) -> tuple[str, Floats]:

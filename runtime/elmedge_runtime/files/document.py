@@ -17,7 +17,7 @@ from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Head, Part, Precision
 from elmedge_runtime.model.schema import Column, Label, Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """The newest that this release reads. A file has the lowest that can hold its model."""
 _CLASS_TYPES: dict[str, type] = {"text": str, "integer": int, "real": float, "boolean": bool}
 
@@ -34,6 +34,11 @@ class Description:
     head: Head
     precision: Precision
     training: Mapping[str, Any]
+
+    @property
+    def widths(self) -> list[int]:
+        """Of each member's layer. It is stated only where it is not the number of nodes."""
+        return [fields.get(entry, "width", int, entry["nodes"]) for entry in self.document["members"]]
 
 
 def describe(model: Model) -> Document:

@@ -8,15 +8,18 @@ from elmedge_runtime.model.dense import Dense
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.parts import Front, Head, Layer, Readout
 from elmedge_runtime.model.row import Row
+from elmedge_runtime.model.rules import Lookup, Rules
 
 FRONTS: dict[str, type[Front]] = {
     Row.kind: Row,
 }
 LAYERS: dict[str, type[Layer]] = {
     Dense.kind: Dense,
+    Rules.kind: Rules,
 }
 READOUTS: dict[str, type[Readout]] = {
     Linear.kind: Linear,
+    Lookup.kind: Lookup,
 }
 HEADS: dict[str, type[Head]] = {
     Classes.kind: Classes,

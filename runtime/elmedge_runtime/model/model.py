@@ -59,21 +59,28 @@ class Model:
         parts = (part for member in self.members for part in (member.layer, member.readout))
         return max(part.version for part in (self.front, self.head, *parts))
 
+    @property
+    def needs_inputs(self) -> bool:
+        """False if every member reads the raw features, so that the front has only to check them."""
+        return not (self.members and all(member.layer.reads_features for member in self.members))
+
     def synthetic(self, count: int, seed: int = 0) -> Floats:
         return self.front.synthetic(self.schema, count, seed)
 
     def scores(self, features: Floats) -> Floats:
         """The decision matrices [l, n, k]: each member's posteriors, or its standardised predictions."""
-        return np.concatenate([self._scores(inputs) for inputs in self._input_blocks(features)], axis=1)
+        return np.concatenate([self._scores(block) for block in self._blocks(features)], axis=1)
 
     def __call__(self, features: Floats) -> Floats:
         """Outputs [n, k], for features in raw units, with category codes and NaN for missing."""
-        return np.concatenate([self.head(self.fusion(self._scores(block))) for block in self._input_blocks(features)])
+        return np.concatenate([self.head(self.fusion(self._scores(block))) for block in self._blocks(features)])
 
-    def _scores(self, inputs: Floats) -> Floats:
-        return self.head.scores(np.array([member(inputs) for member in self.members]))
+    def _scores(self, features: Floats) -> Floats:
+        inputs = self.front(features) if self.needs_inputs else features
+        outputs = [member(features if member.layer.reads_features else inputs) for member in self.members]
+        return self.head.scores(np.array(outputs))
 
-    def _input_blocks(self, features: Floats) -> Iterator[Floats]:
-        nodes = (len(member.layer) for member in self.members)
-        step = max(32, _BLOCK_CELLS // max(self.front.n_inputs, len(self.members) * self.schema.n_outputs, *nodes))
-        return (self.front(features[start : start + step]) for start in range(0, len(features) or 1, step))
+    def _blocks(self, features: Floats) -> Iterator[Floats]:
+        widths = (member.layer.width for member in self.members)
+        step = max(32, _BLOCK_CELLS // max(self.front.n_inputs, len(self.members) * self.schema.n_outputs, *widths))
+        return (features[start : start + step] for start in range(0, len(features) or 1, step))

@@ -72,6 +72,9 @@ class Weighted(Part):
 class Layer(Weighted, ABC):
     """Hidden nodes: chosen once, and never moved by a gradient."""
 
+    reads_features: ClassVar[bool] = False
+    """Whether it is given the raw features in place of the front's inputs."""
+
     @classmethod
     @abstractmethod
     def read(cls, entry: Document, load: Load, front: Front, nodes: int) -> Layer: ...
@@ -79,6 +82,11 @@ class Layer(Weighted, ABC):
     @abstractmethod
     def __len__(self) -> int:
         """The number of nodes."""
+
+    @property
+    def width(self) -> int:
+        """About how many values one row takes on its way through, by which batches are cut into blocks."""
+        return len(self)
 
     @abstractmethod
     def __call__(self, inputs: Floats) -> Floats:

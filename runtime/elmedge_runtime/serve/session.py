@@ -48,7 +48,7 @@ class Session:
         schema, members = about.schema, len(about.nodes)
         self._session = open_session(content, threads)
         self._output = about.head.port
-        widest = max(schema.width + len(schema.columns), *about.nodes, min(members, 4) * members * schema.n_outputs)
+        widest = max(schema.width + len(schema.columns), *about.widths, min(members, 4) * members * schema.n_outputs)
         self._block_rows = max(32, threads * _BLOCK_CELLS // widest)
         self._shapes = (1, len(schema.columns)), (1, schema.n_outputs)
         self._idle: list[tuple[Floats, Any, Floats]] = []

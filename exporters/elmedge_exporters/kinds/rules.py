@@ -1,0 +1,133 @@
+"""Exporting tables of rules: compare raw values with cuts, and add up the rows of β that the cells name."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self, cast
+
+import numpy as np
+
+from elmedge_exporters.c_text import array, braced, definition, kernel, number_literals
+from elmedge_exporters.emitters import CPiece, GraphInputs, MemberEmitter
+from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.rounding import Stored, store_scaled
+from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.model.rules import Lookup, Rules, Source
+
+_CODE_BYTES, _RECORD_BYTES = 512, 40
+
+
+class _Lowered(NamedTuple):
+    """With numbers before categories, cuts in the input's type, and the sharpness in the readout."""
+
+    numbers: list[Source]
+    categories: list[Source]
+    picks: Array  # [tables, depth]
+    cuts: Floats  # [tables, depth]
+    beta: Stored  # [m, k], or [m, 1] for two classes of which the first has the logit 0
+    intercept: Floats  # [k] float32
+
+
+class RulesEmitter(MemberEmitter):
+    kernel = "rules"
+
+    def _lowered(self) -> _Lowered:
+        layer, readout = cast(Rules, self.member.layer), cast(Lookup, self.member.readout)
+        order = np.argsort([bool(source.ranks) for source in layer.sources], kind="stable")
+        idle_first = readout.beta.shape[1] == 2 and not readout.beta[:, 0].any()
+        return _Lowered(
+            [source for source in layer.sources if not source.ranks],
+            [source for source in layer.sources if source.ranks],
+            np.argsort(order)[layer.picks.astype(np.intp)].astype(np.uint8 if len(order) <= 256 else np.uint16),
+            self._in_input_type(layer.cuts),
+            store_scaled(readout.beta[:, int(idle_first) :], self.sharpness, self.precision),
+            (readout.intercept * self.sharpness).astype(np.float32),
+        )
+
+    def _in_input_type(self, values: Floats, nearest: bool = False) -> Floats:
+        """Cuts are rounded down, so that an input exceeds the result just when it exceeds the cut itself."""
+        most = float(np.finfo(self.front.input_type).max)
+        stored = values.clip(-most, most).astype(self.front.input_type)
+        return stored if nearest else np.where(stored > values, np.nextafter(stored, -most), stored)
+
+    def _fills(self, sources: list[Source]) -> Floats:
+        return self._in_input_type(np.array([source.fill for source in sources]), nearest=True)
+
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        # Rows go last, so that each Gather copies whole runs of values. Value by value it is ten times as slow.
+        rules, dtype = self._lowered(), self.front.input_type
+        (tables, depth), outputs = rules.cuts.shape, len(rules.intercept)
+        values = self._onnx_values(b, name, rules, b.op("Transpose", inputs.features, perm=[1, 0]))
+        picks = b.cast(b.constant(rules.picks, rules.picks.dtype, f"{name}.picks"), np.int32)
+        above = b.op("Greater", b.op("Gather", values, picks), b.constant(rules.cuts[..., None], dtype, f"{name}.cuts"))
+        places = b.constant(2.0 ** np.arange(depth)[None, ::-1])
+        cells = b.op("Reshape", b.cast(b.op("MatMul", places, b.cast(above)), np.int32), b.ints(tables, -1))
+        beta, intercept = b.widened(rules.beta, f"{name}.beta"), b.constant(rules.intercept, name=f"{name}.intercept")
+        if rules.beta.values.shape[1] == 1:
+            # GatherElements takes a sixth of Gather's time for each value.
+            found = b.op("GatherElements", b.op("Reshape", beta, b.ints(tables, -1)), cells, axis=1)
+            total = b.op("ReduceSum", found, b.ints(0))
+            return b.op("Gemm", total, b.constant(np.eye(outputs)[-1:]), intercept, transA=1)
+        nodes = b.op("Add", cells, b.constant(np.arange(tables)[:, None] << depth, np.int32))
+        return b.op("Add", b.op("ReduceSum", b.op("Gather", beta, nodes), b.ints(0), keepdims=0), intercept)
+
+    def _onnx_values(self, b: Builder, name: str, rules: _Lowered, columns: str) -> str:
+        """The sources' values [sources, N], from the features [columns, N]."""
+        parts, dtype = [], self.front.input_type
+        if rules.numbers:
+            numbers, used = columns, [source.column for source in rules.numbers]
+            if used != list(range(*self.front.shape)):
+                numbers = b.op("Gather", columns, b.constant(used, np.int32, f"{name}.columns"))
+            fills = b.constant(self._fills(rules.numbers)[:, None], dtype, f"{name}.fills")
+            parts.append(b.op("Where", b.op("IsNaN", numbers), fills, numbers))
+        if rules.categories:
+            # A code that is no category's matches nothing, and has the rank 0, where a look-up would fail.
+            owners = np.repeat(np.arange(len(rules.categories)), [len(source.ranks) for source in rules.categories])
+            codes = np.concatenate([np.arange(len(source.ranks)) for source in rules.categories])
+            used = [rules.categories[owner].column for owner in owners]
+            repeated = b.op("Gather", columns, b.cast(b.constant(used, np.uint16), np.int32))
+            hot = b.cast(b.op("Equal", repeated, b.cast(b.constant(codes[:, None], np.uint16), dtype)))
+            ranks = b.constant([rank for source in rules.categories for rank in source.ranks], name=f"{name}.ranks")
+            each = b.constant(np.arange(len(rules.categories))[:, None])
+            own = b.op("Equal", each, b.cast(b.constant(owners, np.uint16)))
+            ranked = b.op("MatMul", b.op("Mul", b.cast(own), ranks), hot)
+            parts.append(ranked if dtype == "float32" else b.cast(ranked, dtype))
+        return parts[0] if len(parts) == 1 else b.op("Concat", *parts, axis=0)
+
+    @classmethod
+    def c(cls, members: Sequence[Self]) -> CPiece:
+        lowered = [emitter._lowered() for emitter in members]
+        value_bytes = np.dtype(members[0].front.input_type).itemsize
+        most_sources = max(len(rules.numbers) + len(rules.categories) for rules in lowered)
+        pick_type = np.result_type(*(rules.picks for rules in lowered))
+        width = max(rules.beta.values.shape[1] for rules in lowered)
+        tables, records, flash = [], [], _CODE_BYTES
+        for i, (emitter, rules) in enumerate(zip(members, lowered, strict=True)):
+            sources, idle = rules.numbers + rules.categories, width - rules.beta.values.shape[1]
+            sizes = np.array([len(source.ranks) for source in sources])
+            starts, fills = np.where(sizes, sizes.cumsum() - sizes, -1), number_literals(emitter._fills(sources))
+            lines = [braced([f, str(s.column), str(r)]) + "," for f, s, r in zip(fills, sources, starts, strict=True)]
+            tables.append(definition(f"struct source sources_{i}[{len(sources)}]", lines))
+            arrays = {
+                # C has no empty arrays.
+                "ranks": ("float", np.array([r for source in sources for r in source.ranks] or [0], np.float32)),
+                "picks": ("pick_type", rules.picks.ravel().astype(pick_type)),
+                "cuts": ("feature_type", rules.cuts.ravel()),
+                "cells": ("weight_type", np.pad(rules.beta.values, ((0, 0), (idle, 0))).ravel()),
+                "cell_scale": ("float", np.pad(rules.beta.scales(), (idle, 0))),
+                "cell_intercept": ("float", rules.intercept),
+            }
+            tables += [array(c_type, f"{field}_{i}", values) for field, (c_type, values) in arrays.items()]
+            counts = map(str, (len(sources), *rules.cuts.shape))
+            records.append(braced([*(f"{field}_{i}" for field in ("sources", *arrays)), *counts]) + ",")
+            flash += _RECORD_BYTES + 2 * value_bytes * len(sources) + sum(v.nbytes + 3 for _, v in arrays.values())
+        tables.append(definition(f"struct rules rules_members[{len(members)}]", records))
+        depths = {rules.cuts.shape[1] for rules in lowered}
+        depth = depths.pop() if len(depths) == 1 else "member->depth"
+        source = kernel(
+            "rules.c",
+            depth=depth,
+            most_sources=most_sources,
+            width=width,
+            pick_type=f"{pick_type}_t",
+            tables="\n\n".join(tables),
+        )
+        return CPiece(source, flash, stack_bytes=most_sources * value_bytes + 4 * width)
