@@ -59,7 +59,7 @@ def test_foreign_and_newer_files(tmp_path):
         (b"temperature,pressure\n61,1300\n", "not an ONNX file"),
         (b"PK\x03\x04 a spreadsheet", r"not a \.elm file"),
         (foreign, "not written by `elmedge export`"),
-        (with_document(format_version=2), "format version 2.*upgrade"),
+        (with_document(format_version=99), "format version 99.*upgrade"),
         (with_document(classes=["a", "b"]), "no 'probabilities' of 2 columns"),
     ]:
         with pytest.raises(ModelFileError, match=message):
