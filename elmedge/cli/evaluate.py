@@ -11,7 +11,7 @@ from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_data
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
-from elmedge.data.infer.plan import counted
+from elmedge.data.infer.gaps import counted
 from elmedge.data.labelled import LabelledTable
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
 from elmedge.evaluation.scores import Scores

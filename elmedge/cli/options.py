@@ -60,11 +60,11 @@ def _bundle(name: str, build: Callable[..., object], options: Sequence[Decorator
     return decorate
 
 
-def _read_options(delimiter: str | None, **settings: Any) -> ReadOptions:
+def _read_options(delimiter: str | None, bad_rows: str, **settings: Any) -> ReadOptions:
     words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
     delimiter = words.get(delimiter or "", delimiter)
-    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n'):
-        raise ValueError(f"--delimiter takes one ASCII character, or the word tab or space, not {delimiter!r}.")
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise ValueError(f"--delimiter takes one character, or the word tab or space, not {delimiter!r}.")
     if settings["no_header"] and settings["header_rows"]:
         raise ValueError("Give --no-header or --header-rows, not both.")
     try:
@@ -72,14 +72,16 @@ def _read_options(delimiter: str | None, **settings: Any) -> ReadOptions:
     except (LookupError, UnicodeError):
         raise ValueError(f"--encoding {settings['encoding']!r} is not known. Try utf-16 or cp1252.") from None
     missing = tuple(dict.fromkeys(marker.strip() for marker in settings.pop("missing") if marker.strip()))
-    return ReadOptions(delimiter=delimiter, missing=missing, **settings)
+    return ReadOptions(delimiter=delimiter, missing=missing, skip_bad_rows=bad_rows == "skip", **settings)
 
 
 reading_options = _bundle(
     "reading",
     _read_options,
     [
-        click.option("--delimiter", metavar="CHAR", help="Between cells: a character, tab or space. [default: found]"),
+        click.option(
+            "--delimiter", type=TEXT, metavar="CHAR", help="Between cells: a character, tab or space. [default: found]"
+        ),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: found]"),
         click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1252. [default: UTF-8]"),
         click.option("--skip-rows", type=click.IntRange(min=0), metavar="N", help="Lines above the header."),
@@ -87,6 +89,12 @@ reading_options = _bundle(
         click.option("--no-header", is_flag=True, help="There is no header: call the columns column1, column2..."),
         click.option("--sheet", type=TEXT, metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
         click.option("--missing", type=TEXT, multiple=True, metavar="TEXT", help="A cell that means no value: -999."),
+        click.option(
+            "--bad-rows",
+            type=click.Choice(["stop", "skip"]),
+            default="stop",
+            help="At a damaged row: stop, or skip and count it. [default: stop]",
+        ),
         click.option("--chunk-rows", type=COUNT, metavar="N", help="Stream the data, about N rows at a time."),
     ],
 )

@@ -12,7 +12,7 @@ from elmedge.cli.reading import open_for_model
 from elmedge.data.formats.cells import plain_values
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
-from elmedge.data.infer.plan import counted
+from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.roles import resolve_names
 from elmedge_runtime import Predictor
 from elmedge_runtime.serve.records import open_records
@@ -55,9 +55,11 @@ def command(
     ):
         keep = resolve_names(keep, bound.table.names, "--keep")
         with open_records(output, schema, keep, as_json or suffix in (".jsonl", ".ndjson")) as writer:
-            for block, frame in bound.frames(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
-                answers = predictor.run(frame)
+            for block, batch in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
+                answers = predictor.run(batch)
                 writer.write(answers, [plain_values(cells) for cells in block.columns(keep)])
+                for skip in block.skipped:
+                    writer.write_error(skip.line, skip.reason)
                 flagged = [row for row, messages in enumerate(answers.warnings) if messages]
                 if flagged and not example:
                     example = f"{block.place(flagged[0])}: {answers.warnings[flagged[0]][0]}"

@@ -1,17 +1,21 @@
 """Reading a table for a model that exists: its columns bound to the model's schema."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
-from elmedge.data.formats.block import Block
-from elmedge.data.formats.cells import as_codes, category_of, count_texts, map_texts
+from elmedge.data.formats.block import Block, Result
+from elmedge.data.formats.cells import Cells, Numbers, as_codes, category_of, is_number_type, map_texts
 from elmedge.data.formats.source import Source
 from elmedge.data.formats.table import Table
-from elmedge.data.infer.columns import count_categories, encode
-from elmedge.data.infer.plan import count_by_column, describe_gaps
+from elmedge.data.infer.columns import ColumnTally, encode
+from elmedge.data.infer.extremes import Extremes, far_value_warnings
+from elmedge.data.infer.gaps import Gaps, count_by_column
+from elmedge.data.infer.meanings import find_unit
+from elmedge.data.infer.plan import describe_units
 from elmedge.data.infer.roles import resolve_names
 from elmedge.data.infer.side_columns import read_weights
 from elmedge.data.infer.targets import model_targets
@@ -19,10 +23,11 @@ from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import Schema, find_name, listed
+from elmedge_runtime.model.schema import UNKNOWN, Column, Schema, category_text, find_name, listed
 from elmedge_runtime.serve.inputs import Batch, Unseen, bind
 
 _MOST_UNSEEN = 1_000
+_ALL = 1 << 62
 
 
 @dataclass
@@ -32,24 +37,40 @@ class ModelTable:
     table: Table
     schema: Schema
     progress: Progress = no_progress
-    _blank: int = 0
-    rows_without_target: int = 0
-    _marked: Counter[str] = field(default_factory=Counter)
-    _gaps: Counter[str] = field(default_factory=Counter)
-    """Empty cells, in the columns that training never saw empty."""
-    _unseen: dict[str, dict[str, None]] = field(default_factory=dict)
+    target_ranges: Sequence[tuple[float, float]] = ()
+    """Where the amounts of earlier rows lay, if that is known."""
 
     def __post_init__(self) -> None:
         self._markers = tuple(dict.fromkeys(self.schema.missing_markers + self.table.options.missing))
         self._positions = [self._bind(source) for source in self.table.sources]
+        self._reset()
+
+    def _reset(self) -> None:
+        self.gaps, self._extremes = Gaps(), dict[str, Extremes]()
+        self._empty = Counter[str]()  # In the columns that training never saw empty.
+        self._unseen: dict[str, dict[str, None]] = {}
+        self._units = {column.name: column.unit for column in self.schema.columns if column.unit}
+
+    @property
+    def rows_without_target(self) -> int:
+        return self.gaps.unlabelled
 
     def features(self) -> Iterator[Floats]:
         """Every row's features [n, columns], a block at a time."""
-        return (self._batch(block).features for block in self._blocks())
+        return (batch.features for _, batch in self.batches())
 
-    def frames(self, most_rows: int) -> Iterator[tuple[Block, Batch]]:
-        """Every row, as read and as a Predictor takes it."""
-        return ((block, self._batch(block)) for block in self._blocks(most_rows))
+    def batches(self, most_rows: int = _ALL) -> Iterator[tuple[Block, Batch]]:
+        """Every sound row, as read and as a Predictor takes it. The rows that a block `skipped` follow its own."""
+        for block, parsed in self._blocks(self._parse, most_rows):
+            batch, start = self._batch(block, parsed), 0
+            for skipped in [*((skip,) for skip in block.skipped if skip.reason), ()]:
+                stop = int(np.searchsorted(block.lines, skipped[0].line)) if skipped else len(block)
+                unseen = {row - start: batch.unseen[row] for row in batch.unseen.keys() & range(start, stop)}
+                rows = Block(
+                    block.cells.slice(start, stop - start), block.lines[start:stop], block.origin, skipped=skipped
+                )
+                yield rows, Batch(0, batch.features[start:stop], unseen)
+                start = stop
 
     def datasets(self, weight: str | None = None) -> Iterator[Dataset]:
         """The rows that have a target, a block at a time, with the weights in the column `weight`.
@@ -58,7 +79,7 @@ class ModelTable:
         """
         return (rows for rows, _ in self._labelled(weight))
 
-    def _labelled(self, weight: str | None = None, most_rows: int = 1 << 62) -> Iterator[tuple[Dataset, Unseen]]:
+    def _labelled(self, weight: str | None = None, most_rows: int = _ALL) -> Iterator[tuple[Dataset, Unseen]]:
         schema, plan = self.schema, model_targets(self.schema, self._markers)
         positions = [self._bind_targets(i) for i in range(len(self.table.sources))]
         if weight:
@@ -66,32 +87,51 @@ class ModelTable:
             (weight,) = resolve_names([weight], names, "--sample-weight")
             if names.index(weight) in self._positions[0] + positions[0]:
                 raise DataError(f"{weight!r} is an input or a target of the model, so it cannot be the weight too.")
-        for block in self._blocks(most_rows):
-            cells, labelled = plan.parse(block, [block.cells.column(i) for i in positions[block.origin.position]])
-            self.rows_without_target += len(block) - int(labelled.sum())
-            if not labelled.any():
-                continue
-            cells = [column.filter(labelled) for column in cells]
-            schema, rows = plan.widen(schema, cells), block.filter(labelled)
-            batch, weights = self._batch(rows), read_weights(rows, weight) if weight else None
-            yield Dataset(schema, batch.features, plan.encode(cells, len(rows), schema), weights), batch.unseen
+
+        def parse(block: Block) -> tuple[Block, list[Cells], list[Cells | Numbers], Floats | None]:
+            columns = [block.cells.column(i) for i in positions[block.origin.position]]
+            amounts = () if plan.stratum else zip(schema.targets, columns, strict=True)
+            cells, labelled = replace(plan, units={name: self._unit(name, c) for name, c in amounts}).parse(
+                block, columns
+            )
+            rows = block.filter(labelled)
+            weights = read_weights(rows, weight) if weight else None
+            return rows, [column.filter(labelled) for column in cells], self._parse(rows), weights
+
+        for block, (rows, cells, parsed, weights) in self._blocks(parse, most_rows):
+            self.gaps += Gaps(unlabelled=len(block) - len(rows))
+            if len(rows):
+                schema, batch = plan.widen(schema, cells), self._batch(rows, parsed)
+                for name, column in zip(schema.targets, cells, strict=True):
+                    self._note_extremes(name, ColumnTally.of(column, rows.place).extremes)
+                yield Dataset(schema, batch.features, plan.encode(cells, len(rows), schema), weights), batch.unseen
 
     def warnings(self) -> list[str]:
-        warnings = describe_gaps(self._blank, self.rows_without_target, self._marked)
-        if counts := count_by_column(self._gaps):
+        known = {column.name: column.unit for column in self.schema.columns}
+        warnings = self.gaps.warnings() + describe_units(
+            {n: u for n, u in self._units.items() if u and not known.get(n)}
+        )
+        if counts := count_by_column(self._empty):
             warnings.append(f"Cells are empty in columns that were complete in training: {counts}.")
-        return warnings + [
+        ranges = {column.name: (column.low, column.high) for column in self.schema.columns}
+        ranges |= dict(zip(self.schema.targets, self.target_ranges, strict=False))
+        extremes = {
+            name: found.beside(*ranges[name]) if name in ranges else found for name, found in self._extremes.items()
+        }
+        unseen = [
             f"{name!r} has categories that training never saw, which count as missing: {listed(list(values))}."
             for name, values in self._unseen.items()
         ]
+        return warnings + unseen + far_value_warnings(extremes)
 
-    def _blocks(self, most_rows: int = 1 << 62) -> Iterator[Block]:
-        self._blank, self.rows_without_target, self._marked, self._gaps = 0, 0, Counter(), Counter()
-        for block in self.table.blocks(progress=self.progress):
-            self._blank += block.blank_rows
-            for start in range(0, len(block), most_rows):
-                rows = slice(start, min(start + most_rows, len(block)))
-                yield replace(block, cells=block.cells[rows], lines=block.lines[rows])
+    def _blocks(self, parse: Callable[[Block], Result], most_rows: int) -> Iterator[tuple[Block, Result]]:
+        """One pass: the sound rows, at most so many at a time, and `parse` of them."""
+        self._reset()
+        for whole in self.table.blocks(progress=self.progress):
+            for part in whole.parts(most_rows):
+                block, parsed = part.sound(parse)
+                self.gaps += Gaps.of(block)
+                yield block, parsed
 
     def _bind(self, source: Source) -> list[int]:
         schema, width = self.schema, len(source.names)
@@ -125,25 +165,53 @@ class ModelTable:
             f"{listed(source.names)}. Add or rename it."
         )
 
-    def _batch(self, block: Block) -> Batch:
-        names, parsed = block.cells.column_names, []
+    def _unit(self, name: str, cells: Cells) -> str:
+        """The column's unit: the model's, or else the one that its first filled cells all have."""
+        if name not in self._units and cells.null_count < len(cells):
+            self._units[name] = find_unit(cells.drop_null()[:1_000], self._markers, least=1)
+        return self._units.get(name, "")
+
+    def _parse(self, block: Block) -> list[Cells | Numbers]:
+        parsed: list[Cells | Numbers] = []
         for column, position in zip(self.schema.columns, self._positions[block.origin.position], strict=True):
-            cells = block.cells.column(position)
+            name, cells = block.cells.column_names[position], block.cells.column(position)
             if column.kind == "numeric":
-                numbers = block.numbers(names[position], cells, self._markers)
-                self._marked[column.name] += int(np.count_nonzero(numbers.marked))
-                empty = int(np.count_nonzero(np.isnan(numbers.values) & ~numbers.marked))
-                parsed.append(numbers.values)
+                unit = self._unit(column.name, cells)
+                parsed.append(block.numbers(name, _flags_as_digits(cells, column), self._markers, unit=unit))
             else:
                 parsed.append(as_codes(cells))
-                empty = len(cells) - count_categories(count_texts(parsed[-1]), ()).total()
-            self._gaps[column.name] += 0 if column.missing else empty
-        batch = Batch(0, encode(parsed, self.schema.columns, self._markers), {})
-        for j, column in enumerate(self.schema.columns):
-            if column.kind == "category" and len(rows := np.flatnonzero(np.isnan(batch.features[:, j]))):
-                texts = map_texts(parsed[j].take(rows), lambda text: category_of(text, self._markers), object)
-                for row, text in zip(rows[texts.astype(bool)].tolist(), filter(None, texts), strict=True):
-                    batch.unseen.setdefault(row, {})[j] = text
-                    if len(met := self._unseen.setdefault(column.name, {})) < _MOST_UNSEEN:
-                        met[text] = None
+        return parsed
+
+    def _batch(self, block: Block, parsed: Sequence[Cells | Numbers]) -> Batch:
+        columns, marked = self.schema.columns, Counter[str]()
+        cells = [column.values if isinstance(column, Numbers) else column for column in parsed]
+        batch = Batch(0, encode(cells, columns, self._markers), {})
+        for j, (column, read) in enumerate(zip(columns, parsed, strict=True)):
+            rows = np.flatnonzero(np.isnan(batch.features[:, j]))
+            if isinstance(read, Numbers):
+                marked[column.name] = int(np.count_nonzero(read.marked))
+                self._note_extremes(column.name, Extremes.of(read.values))
+                empty = len(rows) - marked[column.name]
+            else:
+                texts, empty = map_texts(read.take(rows), category_text, object).tolist(), 0
+                for row, text in zip(rows.tolist(), texts, strict=True):
+                    if text is None:
+                        empty += 1
+                    elif category_of(text, (*self._markers, UNKNOWN)) is None:
+                        marked[column.name] += 1
+                    else:
+                        batch.unseen.setdefault(row, {})[j] = text
+                        if len(met := self._unseen.setdefault(column.name, {})) < _MOST_UNSEEN:
+                            met[text] = None
+            self._empty[column.name] += 0 if column.missing else empty
+        self.gaps += Gaps(marked=marked)
         return batch
+
+    def _note_extremes(self, name: str, found: Extremes) -> None:
+        self._extremes[name] = self._extremes.get(name, Extremes()) + found
+
+
+def _flags_as_digits(cells: Cells, column: Column) -> Cells:
+    if not column.is_flag or is_number_type(cells):
+        return cells
+    return pa.array(map_texts(cells, lambda text: text and column.plain(text), object), pa.string())

@@ -45,7 +45,8 @@ def load_rows(
 
 
 def _spec(table: Table, roles: Roles) -> TableSpec:
-    return TableSpec.of(table.name, table.names, roles, table.options.missing, not table.options.no_header)
+    spec = TableSpec.of(table.name, table.names, roles, table.options.missing, not table.options.no_header)
+    return replace(spec, declared=table.sources[0].declared)
 
 
 def _hold(table: Table, progress: Progress) -> list[Block] | None:

@@ -4,7 +4,7 @@ from functools import singledispatch
 
 import numpy as np
 
-from elmedge.data.infer.plan import counted
+from elmedge.data.infer.gaps import counted
 from elmedge.evaluation.amounts import AmountScores
 from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.scores import Metric, Scores

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import csv
 import json
 import os
 import sys
@@ -12,7 +13,7 @@ from dataclasses import asdict
 
 from elmedge_runtime.errors import DataError, ModelFileError
 from elmedge_runtime.serve.answering import answer_lines
-from elmedge_runtime.serve.lines import LineReader
+from elmedge_runtime.serve.lines import LONGEST_CELL, LineReader
 from elmedge_runtime.serve.predictor import Predictor
 from elmedge_runtime.serve.records import open_records, refuse_overwrite
 from elmedge_runtime.serve.selftest import self_test
@@ -47,25 +48,35 @@ def _predict(args: argparse.Namespace) -> int:
         warnings.simplefilter("always")
         predictor = Predictor(args.model, min_confidence=args.min_confidence, threads=args.threads)
     for warning in caught:
-        _tell(f"Warning: {warning.message}")
+        _warn(str(warning.message))
     stream = args.data == "-" or not os.path.isfile(args.data)
+    skip = args.bad_rows == "skip" if args.bad_rows else stream
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     source = sys.stdin.fileno() if args.data == "-" else args.data
     with open(source, encoding=args.encoding, errors="surrogateescape", newline="") as text:
         lines = LineReader(
-            text, predictor.schema, args.keep, form=args.format, header=not args.no_header, stream=stream
+            text,
+            predictor.schema,
+            args.keep,
+            form=args.format,
+            header=not args.no_header,
+            stream=stream,
+            skip=skip,
+            warn=_warn,
         )
         as_json = args.json or (lines.is_json and not (args.output or "").lower().endswith(".csv"))
         with open_records(args.output, predictor.schema, args.keep, as_json) as writer:
-            counts = answer_lines(predictor, lines, writer, stream)
+            counts = answer_lines(predictor, lines, writer, stream, skip)
     for count, what in (
-        (lines.empty_rows, "Rows of nothing but separators, passed over"),
-        (counts.marked_missing, "Cells such as n/a or #DIV/0!, read as missing"),
+        *((count, f"{what}, passed over") for what, count in lines.passed_over.items()),
+        (counts.cut, "Last lines cut short, with no prediction"),
+        (counts.marked_missing, "Cells such as n/a, ? or 9.9E+37, read as missing"),
         (counts.warned, "Rows with a warning"),
         (counts.errors, "Lines with an error and no prediction"),
     ):
         if count:
-            _tell(f"Warning: {what}: {count:,}.")
-    return int(counts.errors > 0)
+            _warn(f"{what}: {count:,}.")
+    return int(counts.errors > 0 and args.bad_rows != "skip")
 
 
 def _verify(args: argparse.Namespace) -> int:
@@ -82,6 +93,10 @@ def _bench(args: argparse.Namespace) -> int:
 
 def _tell(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def _warn(message: str) -> None:
+    _tell(f"Warning: {message}")
 
 
 def _encoding(name: str) -> str:
@@ -119,6 +134,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     predict.add_argument("--min-confidence", type=float, metavar="X", help="abstain below this probability")
     predict.add_argument("--format", choices=["csv", "jsonl"], help="of DATA (default: as its first line shows)")
     predict.add_argument("--no-header", action="store_true", help="the CSV holds just the model's columns, in order")
+    predict.add_argument(
+        "--bad-rows", choices=["stop", "skip"], help="default: stop a file; go on in a pipe, and exit 1"
+    )
     predict.add_argument("--encoding", type=_encoding, default="utf-8-sig", help="default: UTF-8")
     bench.add_argument("--seconds", type=float, default=2.0, metavar="S", help="how long to measure (default: 2)")
     if argv and argv[0] == "predict":

@@ -183,7 +183,7 @@ def test_a_terminal_is_sent_no_control_characters_from_the_data(trained):
         (f"{TRAIN} --hidden-range 3 2", 2, "--hidden-range must be"),
         (f"{TRAIN} --max-size small", 2, "not a size"),
         (f"{TRAIN} --encoding klingon", 2, "--encoding"),
-        (f"{TRAIN} --delimiter ab", 2, "one ASCII character"),
+        (f"{TRAIN} --delimiter ab", 2, "one character"),
         ("train fans.csv --target fault -o m.onnx", 2, "elmedge export"),
         ("export fans.elm -o m.tflite", 2, ".onnx or .c"),
         ("export fans.elm -o m.c --inline", 2, ".onnx files only"),

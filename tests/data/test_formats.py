@@ -27,7 +27,7 @@ def test_a_format_is_known_by_its_contents(tmp_path, suffix, chunk_rows):
     assert_holds(load((tmp_path / f"fans.{suffix}").rename(tmp_path / "data"), chunk_rows=chunk_rows)[0], FANS)
 
 
-@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize("suffix", sorted(WRITERS.keys() - {"jsonl"}))
 def test_a_cut_off_file_is_refused(tmp_path, suffix):
     path = tmp_path / f"fans.{suffix}"
     WRITERS[suffix](FANS, path)
@@ -92,7 +92,7 @@ def test_json_keys_may_come_late_be_absent_and_change_type(tmp_path):
 
 @pytest.mark.parametrize("line", ["[1, 2]", '{"a": 1,}', '{"a": 1, "a": 2}', '{"a": "\\ud800"}'])
 def test_a_line_that_is_no_json_object_is_named(tmp_path, line):
-    with pytest.raises(DataError, match="line 2 is not a JSON object"):
+    with pytest.raises(DataError, match="line 2: it is not a JSON object"):
         load(write(tmp_path / "log.jsonl", '{"a": 1, "fault": 0}\n' + line))
 
 

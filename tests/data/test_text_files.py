@@ -146,11 +146,11 @@ def test_a_first_row_of_markers_is_data_and_not_units(tmp_path):
         ("ca. 41,2400,900,yard,blocked", "line 46, column 'heat': 'ca. 41' is not a number"),
         ("41,-inf,900,yard,blocked", "line 46, column 'flow': '-inf' is infinite"),
         ("41,1e999,900,yard,blocked", "line 46, column 'flow': '1e999' is infinite"),
-        ("41,2400,900", "line 46 has 3 cells"),
-        ("41,5,2400,900,yard,blocked", "line 46 has 6 cells"),
+        ("41,2400,900", "line 46: it has 3 cells"),
+        ("41,5,2400,900,yard,blocked", "line 46: it has 6 cells"),
         ('41,2400,900,yard,"blocked', "line 46: a quote"),
         ('41,2400,900,yard,"blocked\n41,2400,900,yard,"blocked', "line 46: a quote"),
-        (HEADER, "line 46, column 'heat': 'heat'"),
+        ("flow,heat,rpm,hall,fault", "line 46: the header comes again"),
     ],
 )
 def test_a_fault_is_named_by_its_line_in_the_file(tmp_path, row, message, chunk_rows):

@@ -53,6 +53,7 @@ def test_a_column_with_nothing_to_teach_is_left_out(tmp_path, name, values, reas
         ("NO", RNG.permutation(5 * N)[:N], "numeric"),
         ("humid", RNG.permutation(5 * N)[:N], "numeric"),
         ("setpoint", range(300, 300 + N), "numeric"),
+        ("h", (5 + np.arange(N)) % 24, "numeric"),
         ("run_time", np.arange(N) * 0.5, "numeric"),
         ("timestamp", 1.7e9 + RNG.integers(-10, 11, N), "numeric"),
         ("constant", some(4), "numeric"),
@@ -72,7 +73,7 @@ def test_a_measurement_is_kept(tmp_path, name, values, kind):
     "values",
     [
         FANS.heat.astype(str).mask(FANS.index % 10 < 7, "ERR"),
-        FANS.heat.astype(str) + " kg",
+        FANS.heat.astype(str) + some(" kg", " lb"),
         FANS.heat.astype(str).mask(FANS.index % 5 == 0, "about " + FANS.heat.astype(str)),
         pd.Series(some(*range(40), *(f"over {i}" for i in range(15)))),
         some(0, 1, "inf"),

@@ -85,7 +85,7 @@ def test_options_settle_the_header_and_the_encoding(predict):
         (CLEAN.replace("site", "place"), "needs the column 'site'"),
         (CLEAN.replace("site\n", "site\n°C,hPa,\n"), "row of units"),
         (CLEAN.replace("site\n", "site\n-,-,\n"), "row of units"),
-        (CLEAN + CLEAN, "Line 5, the header comes again"),
+        (CLEAN + "site,pressure,temperature\n", "Line 5, the header comes again"),
         ("Pump report\n" + CLEAN, "Line 1 must be the header"),
         (CLEAN.partition("\n")[2], "--no-header"),
         (CLEAN.encode("cp1252"), "Line 4, .*--encoding"),

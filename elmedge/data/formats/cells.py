@@ -11,7 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
-from elmedge_runtime.model.schema import MISSING_MARKERS, NUMBER_PATTERN, category_text, is_absent, marker_numbers
+from elmedge_runtime.model.schema import (
+    MISSING_MARKERS,
+    NUMBER_PATTERN,
+    category_text,
+    is_absent,
+    is_overload,
+    marker_numbers,
+)
 
 Cells = Any
 """An Arrow array, chunked or not."""
@@ -22,8 +29,8 @@ _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _CODES = pa.dictionary(pa.int32(), pa.string())
 _GAPS = "'’ \u00a0\u202f"
 WRITTEN_NUMBER = {
-    mark: rf"[+-]?(?:[1-9][0-9]{{0,2}}(?:[{other}{_GAPS}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
-    rf"|(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?)"
+    mark: rf"[+−-]?(?:[1-9][0-9]{{0,2}}(?:[{other}{_GAPS}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
+    rf"|(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][+−-]?[0-9]+)?)"
     for mark, other in (".,", ",.")
 }
 """For each decimal mark, a number as people write it, perhaps with its thousands set apart."""
@@ -35,7 +42,7 @@ class Numbers:
     values: Floats
     """[n], NaN where a cell is missing or bad."""
     marked: Bools
-    """[n], the cells that say they are missing, as "n/a" does."""
+    """[n], the cells that say they are missing, as "n/a" and a meter's overload do."""
     bad: Bools
     """[n], the cells that hold other text, or infinity."""
 
@@ -99,6 +106,13 @@ def respell(cells: Cells, decimal: Decimal | None) -> Cells:
     return pc.if_else(written, _spelt_plainly(texts, decimal), as_text(cells)) if written.any() else cells
 
 
+def without_unit(cells: Cells, unit: str) -> Cells:
+    """The same cells, with those like "21 C" spelt like "21" if C is the unit."""
+    if not unit or is_number_type(cells):
+        return cells
+    return pc.replace_substring_regex(trimmed(cells), rf"([0-9.])[{_SPACES}]*\Q{unit}\E$", r"\1")
+
+
 def read_numbers(cells: Cells, markers: Sequence[str] = (), decimal: Decimal | None = None) -> Numbers:
     """Cells [n] as `parse_number` reads them. Thousands may be set apart only if the decimal mark is known."""
     marked, bad = np.zeros(len(cells), dtype=bool), np.zeros(len(cells), dtype=bool)
@@ -109,15 +123,21 @@ def read_numbers(cells: Cells, markers: Sequence[str] = (), decimal: Decimal | N
         texts = trimmed(cells)
         marked = _among(pc.ascii_lower(texts), sorted(MISSING_MARKERS - {""})) | _among(texts, markers)
         filled = ~marked & _mask(pc.not_equal(texts, ""))
+        texts = pc.replace_substring(texts, "−", "-")
         values = _plain_numbers(pc.if_else(filled, texts, None), decimal)
         if values is None:
             bad = filled & ~matches(texts, WRITTEN_NUMBER[decimal] if decimal else NUMBER_PATTERN)
             values = _floats(pc.if_else(filled & ~bad, _spelt_plainly(texts, decimal), None))
     if markers:
-        marked |= np.isin(values, list(marker_numbers(markers)))
+        # A float32 column holds -999.9 as nearly as it can.
+        stored = cells.type.to_pandas_dtype() if pa.types.is_floating(cells.type) else float
+        with np.errstate(over="ignore"):
+            marked |= np.isin(values, np.array(list(marker_numbers(markers))).astype(stored)) & np.isfinite(values)
         if decimal == ",":
             marked |= _among(trimmed(cells), markers)
-    bad |= np.isinf(values)
+    if (np.abs(values) > 1e37).any():
+        marked |= is_overload(values)
+        bad |= np.isinf(values)
     if marked.any() or bad.any():
         values = np.where(marked | bad, np.nan, values)
     return Numbers(values, marked, bad)
@@ -126,7 +146,9 @@ def read_numbers(cells: Cells, markers: Sequence[str] = (), decimal: Decimal | N
 def _spelt_plainly(texts: Cells, decimal: Decimal | None) -> Cells:
     if decimal is None:
         return texts
-    ungrouped = pc.replace_substring_regex(texts, f"[{',' if decimal == '.' else '.'}{_GAPS}]", "")
+    ungrouped = pc.replace_substring_regex(
+        pc.replace_substring(texts, "−", "-"), f"[{',' if decimal == '.' else '.'}{_GAPS}]", ""
+    )
     return pc.replace_substring(ungrouped, ",", ".")
 
 
@@ -180,6 +202,8 @@ def category_of(text: str | None, markers: Sequence[str]) -> str | None:
 
 
 def _floats(cells: Cells) -> Floats:
+    if pa.types.is_decimal(cells.type):  # Arrow's own cast misses the nearest float, and with it a marker.
+        cells = cells.cast(pa.string())
     values: Floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return values
 

@@ -1,9 +1,8 @@
 """CSV, TSV and their like. Arrow parses what is regular, and the csv module whatever needs a closer look."""
 
-import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
@@ -12,85 +11,118 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from elmedge.data.formats.block import Block, Origin
-from elmedge.data.formats.cells import are_blank
-from elmedge.data.formats.dialect import choose_decimal, choose_delimiter, split_rows
+from elmedge.data.formats.arff import ArffDialect, is_arff, read_arff_header
+from elmedge.data.formats.block import Block, Origin, Skip, joined
+from elmedge.data.formats.dialect import Dialect, choose_decimal, choose_dialect
 from elmedge.data.formats.header import HEAD_ROWS, Header, TextRow, find_header
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.source import File
-from elmedge.data.formats.text import Piece, Span, open_text
+from elmedge.data.formats.rows import is_regular, rows_block, without_blanks
+from elmedge.data.formats.source import Declared, File
+from elmedge.data.formats.text import Span, count_lines, open_text
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.serve.lines import CUT_SHORT
 
 _HEAD_LENGTH = 1 << 20
+_STRETCH_LENGTH = 1 << 16
 
 
 @dataclass(frozen=True)
 class Delimited:
     span: Span
-    delimiter: str
+    dialect: Dialect
     header: Header
     origin: Origin
     notes: tuple[str, ...]
+    declared: Mapping[str, Declared]
 
     @classmethod
     def open(cls, file: File, options: ReadOptions, expected: Collection[str]) -> Self:
-        first_line = 1 + (options.skip_rows or 0)
-        with open_text(file, options.encoding) as (stream, _):
+        header, declared, first_line = None, dict[str, Declared](), 1 + (options.skip_rows or 0)
+        with open_text(file, options) as (stream, _):
+            if is_arff(stream):
+                stream.seek(0)
+                header, declared = read_arff_header(stream, file.name)
+                first_line = header.first_line
+            stream.seek(0)
             lines = _first_lines(islice(stream, first_line - 1, None))
-        if lines and "\0" in lines[0]:
+        if lines and "\0" in lines[0] and not header:
             raise DataError(
                 f"{file.name} is not a text table, or not in the encoding assumed: its first line holds NUL "
                 "characters. If it is text, name its encoding, as in --encoding utf-16-le."
             )
-        declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE) if lines else None
-        if declared:
+        if named := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(lines[:1]), re.IGNORECASE):
             lines, first_line = lines[1:], first_line + 1
-        delimiter = options.delimiter or (declared[1] if declared else choose_delimiter(lines, expected))
-        head = list(_rows(lines, delimiter, first_line, file.name))
-        header = find_header(head, expected, options, file.name)
+        dialect = choose_dialect(lines, () if header else expected, options.delimiter or (named[1] if named else None))
+        if header:
+            if any(line.lstrip().startswith("{") for line in lines):
+                raise DataError(f"{file.name} is sparse ARFF, with rows in braces. Save it with every value given.")
+            dialect = ArffDialect("," if len(header.names) == 1 or "," in "".join(lines) else dialect.delimiter)
+        head = list(dialect.rows(map(dialect.plain, lines), first_line))
+        header = header or find_header(head, expected, options, file.name, dialect.delimiter == " ")
         body = [row for row in head if row.line >= header.first_line]
-        decimal = options.decimal or choose_decimal(body, header.names, delimiter, file.name)
+        decimal = options.decimal or choose_decimal(body, header.names, dialect.delimiter, file.name)
         notes = header.notes
         if decimal == "," and not options.decimal:
             notes += (f"{file.name}: numbers are read with a decimal comma. --decimal sets this.",)
-        line_length = 1 + sum(map(len, lines[len(lines) // 2 :])) // (len(lines) - len(lines) // 2)
-        piece_length = min(line_length * options.block_rows(len(header.names)), 1 << 26)
+        if dialect.end_mark:
+            notes += (f"{file.name}: the {dialect.end_mark!r} that ends each line is passed over.",)
+        later = lines[len(lines) // 2 :]
+        piece_length = min(
+            (1 + sum(map(len, later)) // max(len(later), 1)) * options.block_rows(len(header.names)), 1 << 26
+        )
         below_header = None if options.header_rows or options.no_header else header.first_line
-        origin = Origin(file.name, "line", decimal, file.position, below_header)
-        return cls(Span(file, options.encoding, header.first_line, piece_length), delimiter, header, origin, notes)
+        origin = Origin(file.name, "line", decimal, file.position, below_header, options.skip_bad_rows)
+        return cls(Span(file, options, header.first_line, piece_length), dialect, header, origin, notes, declared)
 
     @property
     def names(self) -> tuple[str, ...]:
         return self.header.names
 
     def blocks(self) -> Iterator[Block]:
-        for piece in self.span.pieces(self._open_quote):
-            cells = self._parse_regular(piece)
-            if cells is None:
-                lines = io.StringIO(piece.text, newline="")
-                rows = self._checked(_rows(lines, self.delimiter, piece.line, self.origin.name))
-                yield rows_block(rows, self.header, self.origin, piece.size)
-            else:
-                yield _without_blanks(Block(cells, piece.line + np.arange(len(cells)), self.origin, size=piece.size))
+        for piece in self.span.pieces(self.dialect.open_quote):
+            text, cut = self._without_cut_line(piece.text)
+            text, n_lines = self.dialect.plain(text), piece.n_lines - cut
+            block = self._parse_regular(text, piece.data if text is piece.text else text.encode(), piece.line, n_lines)
+            if block is None:
+                block = joined(list(self._parse_in_stretches(text, piece.line)))
+            skipped = (*block.skipped, *[Skip(piece.line + n_lines, "cut", CUT_SHORT)] * cut)
+            blank = block.blank_rows * self.dialect.counts_blanks
+            yield replace(block, size=piece.size, skipped=skipped, blank_rows=blank, unended=piece.unended and not cut)
 
     def split(self) -> list[Self]:
-        return [replace(self, span=span) for span in self.span.split(self._open_quote)]
+        return [replace(self, span=span) for span in self.span.split(self.dialect.open_quote)]
 
-    def _parse_regular(self, piece: Piece) -> pa.Table | None:
-        """The piece's cells, if each line is one row of the header's width."""
-        if '"' in piece.text and (f'{self.delimiter} "' in piece.text or self.delimiter == " "):
-            return None  # Arrow would keep the quotes of a cell that starts with a space.
-        data, width = piece.data, len(self.names)
+    def _without_cut_line(self, text: str) -> tuple[str, bool]:
+        """The text without its last line if the writer certainly stopped within that, and whether it did."""
+        if text.endswith(("\n", "\r")):
+            return text, False
+        start = max(text.rfind("\n"), text.rfind("\r")) + 1
+        last, dialect = text[start:], self.dialect
+        cells = next(dialect.rows([dialect.plain(last) + "\n"], 0)).cells
+        if not "".join(cells).replace("\0", "").strip() or dialect.open_quote(text[:start]) is not None:
+            return text, False
+        unfinished = last.endswith("\0") or not last.rstrip().endswith(dialect.end_mark) or cells[-1].endswith("\n")
+        cut = unfinished or len(cells) < self.header.least_width
+        return (text[:start], True) if cut else (text, False)
+
+    def _parse_regular(self, text: str, data: bytes, line: int, n_lines: int) -> Block | None:
+        """The text as a block, if each line is one sound row."""
+        delimiter, width, quoted = self.dialect.delimiter, len(self.names), '"' in text
+        # Arrow would keep the quotes of a cell that starts with a space.
+        if not delimiter.isascii() or (quoted and (f'{delimiter} "' in text or (delimiter == " " and "  " in text))):
+            return None
+        if "\0" in text or (self.origin.skip_bad_rows and "\ufffd" in text):
+            return None
         first = data[: data.find(b"\n") % (len(data) + 1)].partition(b"\r")[0]
-        spare = max(0, first.count(self.delimiter.encode()) + 1 - width) if b'"' not in first else 0
-        keys = [str(i) for i in range(width + spare)]
+        found = len(next(self.dialect.rows([first.decode()], 0)).cells)
+        keys = [str(i) for i in range(max(found, self.header.least_width))]
         try:
             cells = arrow_csv.read_csv(
                 pa.py_buffer(data),
-                arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=max(1 << 19, 200 * len(first))),
-                arrow_csv.ParseOptions(
-                    delimiter=self.delimiter, newlines_in_values='"' in piece.text, ignore_empty_lines=False
+                arrow_csv.ReadOptions(
+                    column_names=keys, use_threads=False, block_size=max(1 << 19, min(200 * len(first), 1 << 28))
                 ),
+                arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(keys, pa.string()),
                     check_utf8=False,
@@ -100,34 +132,48 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        if len(cells) != piece.n_lines or any(c.null_count < len(c) for c in cells.columns[width:]):
+        columns = cells.columns + [pa.chunked_array([pa.nulls(len(cells), pa.string())])] * (width - len(keys))
+        if len(cells) != n_lines or not is_regular(columns, self.header):
             return None
-        return cells.select(range(width)).rename_columns(self.names)
+        return without_blanks(
+            Block(pa.table(columns[:width], names=self.names), line + np.arange(n_lines), self.origin)
+        )
 
-    def _checked(self, rows: Iterable[TextRow]) -> Iterator[TextRow]:
-        for row in rows:
-            if row.last_line > row.line and any(map(self._holds_rows, row.cells)):
-                raise DataError(
-                    f'{self.origin.name}, line {row.line}: a quote (") opens, and takes the rows up to line '
-                    f"{row.last_line} into one cell. Close it or remove it."
-                )
-            yield row
+    def _parse_in_stretches(self, text: str, line: int) -> Iterator[Block]:
+        """One odd line slows only the stretch of text around it."""
+        start = 0
+        while True:
+            end = text.find("\n", start + _STRETCH_LENGTH) + 1 or len(text)
+            if self.dialect.open_quote(text[start:end]) is not None:
+                end = len(text)
+            stretch = text[start:end]
+            n_lines = count_lines(data := stretch.encode())
+            block = self._parse_regular(stretch, data, line, n_lines)
+            yield rows_block(self._rows(stretch, line), self.header, self.origin) if block is None else block
+            start, line = end, line + n_lines
+            if end == len(text):
+                return
+
+    def _rows(self, text: str, line: int) -> Iterator[TextRow]:
+        """The rows. Where a stray quote has swallowed lines, reading goes on from the first of them."""
+        lines, done = io.StringIO(text, newline="").readlines(), 0
+        while done < len(lines):
+            for row in self.dialect.rows(islice(lines, done, None), line + done):
+                done = row.last_line + 1 - line
+                if row.last_line > row.line and (
+                    any(map(self._holds_rows, row.cells)) or not self.header.fits(row.cells)
+                ):
+                    fault = f'a quote (") opens, and takes the rows up to line {row.last_line} into one cell. Close it.'
+                    yield replace(row, fault=fault)
+                    done = row.line + 1 - line
+                    break
+                yield row
 
     def _holds_rows(self, cell: str) -> bool:
         """Whether a cell of several lines is made of the table's own rows, by the count of delimiters in it."""
-        breaks = len(cell.splitlines()) - 1
-        numeric = re.search(rf"(?m)(?:^|[{re.escape(self.delimiter)}])[0-9.]+[{re.escape(self.delimiter)}]", cell)
-        return breaks > 0 and bool(numeric) and cell.count(self.delimiter) == breaks * (len(self.names) - 1)
-
-    def _open_quote(self, text: str) -> int | None:
-        """The start of the row in which a quoted cell opens and does not close."""
-        if '"' not in text or text.count('"') % 2 == 0:
-            return None
-        # A quote inside a cell, as in 5" pipe, opens nothing.
-        sign = re.escape(self.delimiter)
-        cell = rf'(?: *+"(?:[^"]++|"")*+"|(?! *"))[^{sign}\r\n]*+'
-        whole_rows = re.match(rf"(?:{cell}(?:[{sign}]{cell})*+(?:\r\n|\r|\n|\Z))*+", text)
-        return whole_rows.end() if whole_rows and whole_rows.end() < len(text) else None
+        breaks, sign = len(cell.splitlines()) - 1, self.dialect.delimiter
+        numeric = re.search(rf"(?m)(?:^|[{re.escape(sign)}])[0-9.]+[{re.escape(sign)}]", cell)
+        return breaks > 0 and bool(numeric) and cell.count(sign) == breaks * (len(self.names) - 1)
 
 
 def _first_lines(stream: Iterable[str]) -> list[str]:
@@ -138,45 +184,3 @@ def _first_lines(stream: Iterable[str]) -> list[str]:
         if length > _HEAD_LENGTH and len(lines) > 5:
             break
     return lines
-
-
-def _rows(lines: Iterable[str], delimiter: str, first_line: int, source: str) -> Iterator[TextRow]:
-    line = first_line
-    try:
-        for row in split_rows(lines, delimiter, first_line):
-            yield row
-            line = row.last_line + 1
-    except csv.Error as error:
-        raise DataError(f'{source}, line {line}: {error}. Look for a quote (") that is not closed.') from None
-
-
-def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: float) -> Block:
-    """Rows of text as a block. A row of the wrong width is an error, since its cells may have shifted."""
-    width, kept, blank = len(header.names), [], 0
-    for row in rows:
-        if not "".join(row.cells).strip():
-            blank += 1
-        elif len(row.cells) < header.least_width or "".join(row.cells[width:]).strip():
-            raise DataError(
-                f"{origin.name}, {origin.unit} {row.line} has {len(row.cells)} cell{'s' * (len(row.cells) > 1)} "
-                f"({' | '.join(row.cells)[:80]!r}), and the header has {width}. Correct or remove it, quoting any cell "
-                "that holds the delimiter; or give --delimiter or --skip-rows if the header was misjudged."
-            )
-        else:
-            kept.append(row)
-    columns = [
-        pa.array([(row.cells[i] or None) if i < len(row.cells) else None for row in kept], pa.string())
-        for i in range(width)
-    ]
-    lines = np.array([row.line for row in kept], dtype=np.int64)
-    return Block(pa.table(columns, names=list(header.names)), lines, origin, blank, size)
-
-
-def _without_blanks(block: Block) -> Block:
-    blank = np.arange(len(block))
-    for cells in block.cells.columns:
-        suspects = cells if len(blank) == len(cells) else cells.take(blank)
-        blank = blank[are_blank(suspects)]
-        if not len(blank):
-            return block
-    return replace(block.filter(~np.isin(np.arange(len(block)), blank)), blank_rows=len(blank))

@@ -1,17 +1,18 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Self
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from elmedge.data.formats.block import Block, Origin
-from elmedge.data.formats.delimited import rows_block
 from elmedge.data.formats.header import HEAD_ROWS, TextRow, count_expected, find_header
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.source import File
+from elmedge.data.formats.rows import rows_block
+from elmedge.data.formats.source import Declared, File
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import category_text, find_name, listed
 
@@ -24,6 +25,7 @@ class Sheet:
     origin: Origin
     held: tuple[Block, ...]
     notes: tuple[str, ...] = ()
+    declared: Mapping[str, Declared] = field(default_factory=dict)
 
     @classmethod
     def open(cls, file: File, options: ReadOptions, expected: Collection[str]) -> Self:
@@ -37,6 +39,14 @@ class Sheet:
                 f"{file.name} is not a workbook that can be read ({error}). If it has a password, save it without; "
                 "if it is a zip archive, unpack it."
             ) from None
+        except BaseException as error:
+            # A panic in the library's Rust arrives as a class that cannot be imported, and is no Exception.
+            if not isinstance(error, OverflowError) and type(error).__name__ != "PanicException":
+                raise
+            raise DataError(
+                f"{file.name} has a cell that cannot be read ({error}), most likely a huge number formatted as a date "
+                "or a duration. Format it as a number, or save the sheet as CSV."
+            ) from None
         name = f"{file.name}, sheet {title!r}"
         rows = [
             TextRow(line, line, [_text(value, options.decimal) for value in cells])
@@ -48,7 +58,8 @@ class Sheet:
         rows = [replace(row, cells=row.cells[margin:]) for row in rows] if margin else rows
         header = find_header(rows[:HEAD_ROWS], expected, options, name)
         body = [row for row in rows if row.line >= header.first_line]
-        origin = Origin(name, "row", options.decimal, file.position, None if options.header_rows else header.first_line)
+        below_header = None if options.header_rows else header.first_line
+        origin = Origin(name, "row", options.decimal, file.position, below_header, options.skip_bad_rows)
         step = options.block_rows(len(header.names))
         chunks = [body[start : start + step] for start in range(0, len(body), step)]
         size = os.path.getsize(file.path)
@@ -92,4 +103,7 @@ def _text(value: object, decimal: str | None) -> str:
     """A cell as text. A true number takes the decimal mark that the sheet's text numbers are said to have."""
     if isinstance(value, float):
         return (category_text(value) or "").replace(".", decimal or ".")
+    if isinstance(value, timedelta):  # As the sheet shows it: 36:00:00, where Python says "1 day, 12:00:00".
+        hours, rest = divmod(abs(value), timedelta(hours=1))
+        return f"{'-' * (value.days < 0)}{hours}{str(rest)[1:]}"
     return str(value).upper() if isinstance(value, bool) else str(value)

@@ -17,6 +17,7 @@ class ReadOptions:
     sheet: str | None = None
     missing: tuple[str, ...] = ()
     chunk_rows: int | None = None
+    skip_bad_rows: bool = False
 
     def block_rows(self, width: int) -> int:
         """The rows to read at a time from a table of `width` columns."""

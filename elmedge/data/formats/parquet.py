@@ -1,8 +1,9 @@
 """Parquet files, read a batch at a time."""
 
+import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from elmedge.data.formats.block import Block, Origin, require_distinct
+from elmedge.data.formats.block import Block, Origin, require_distinct, without_views
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.source import MOST_PARTS, File
+from elmedge.data.formats.source import MOST_PARTS, Declared, File
 from elmedge_runtime.errors import DataError
 
 _LEAST_PARTS = 8
@@ -28,6 +29,7 @@ class Parquet:
     block_rows: int
     start: int
     stop: int
+    declared: Mapping[str, Declared]
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -35,9 +37,11 @@ class Parquet:
         with _opened(file) as parquet:
             names = tuple(parquet.schema_arrow.names)
             rows = tuple(parquet.metadata.row_group(i).num_rows for i in range(parquet.num_row_groups))
+            index = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", ())
         require_distinct(names, file.name)
-        origin = Origin(file.name, "row", options.decimal, file.position)
-        return cls(file, names, origin, rows, options.block_rows(len(names)), 0, sum(rows))
+        origin = Origin(file.name, "row", options.decimal, file.position, skip_bad_rows=options.skip_bad_rows)
+        declared: dict[str, Declared] = {name: "index" for name in names if name in index}
+        return cls(file, names, origin, rows, options.block_rows(len(names)), 0, sum(rows), declared)
 
     def blocks(self) -> Iterator[Block]:
         edges = np.cumsum([0, *self.group_rows])
@@ -49,7 +53,7 @@ class Parquet:
             for batch in parquet.iter_batches(self.block_rows, groups, use_threads=False):
                 start, stop = max(row, self.start), min(row + len(batch), self.stop)
                 if start < stop:
-                    cells = pa.Table.from_batches([batch.slice(start - row, stop - start)])
+                    cells = without_views(pa.Table.from_batches([batch.slice(start - row, stop - start)]))
                     yield Block(cells, np.arange(start, stop) + 1, self.origin, size=row_size * (stop - start))
                 row += len(batch)
                 if row >= self.stop:
@@ -71,5 +75,5 @@ def _opened(file: File) -> Iterator[pq.ParquetFile]:
         try:
             # Without a buffer size, Arrow reads a whole row group at once.
             yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
-        except (pa.ArrowException, OSError, UnicodeError) as error:
+        except (pa.ArrowException, OSError, UnicodeError, json.JSONDecodeError) as error:
             raise DataError(f"{file.name} is a cut-off or damaged Parquet file ({error}). Copy it again.") from None

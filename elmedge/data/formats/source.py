@@ -1,13 +1,14 @@
 """What a reader of one file offers, whatever the format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from elmedge.data.formats.block import Block, Origin
 
 MOST_PARTS = 64
+Declared = Literal["category", "index"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Source(Part, Protocol):
     @property
     def notes(self) -> tuple[str, ...]:
         """What the reader decided that the user should hear of."""
+
+    @property
+    def declared(self) -> Mapping[str, Declared]:
+        """What the file itself says that some of its columns are."""
 
     def split(self) -> Sequence[Part]:
         """At most about MOST_PARTS parts that hold the same rows between them, in order."""

@@ -115,6 +115,6 @@ def _open_source(path: Path, name: str, position: int, options: ReadOptions, exp
         return Sheet.open(file, options, expected)
     if _OTHER_ARCHIVES.match(start):
         raise DataError(f"{name} is compressed, and not with gzip. Unpack it, or pipe it in and name the file -.")
-    with open_text(file, options.encoding) as (text, _):
+    with open_text(file, options) as (text, _):
         is_json = _JSON.match(text.read(200)) or Path(name.removesuffix(".gz")).suffix.lower() in (".jsonl", ".ndjson")
     return JsonLines.open(file, options) if is_json else Delimited.open(file, options, expected)

@@ -13,25 +13,27 @@ from typing import Self, TextIO
 
 import numpy as np
 
+from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import MOST_PARTS, File
 from elmedge_runtime.errors import DataError
-
-_LONGEST_CELL = 1 << 20
+from elmedge_runtime.serve.lines import LONGEST_CELL
 
 
 @contextmanager
-def open_text(file: File, encoding: str | None) -> Iterator[tuple[TextIO, Callable[[], int]]]:
+def open_text(file: File, options: ReadOptions) -> Iterator[tuple[TextIO, Callable[[], int]]]:
     """The file's text with its line ends as they are, and a function that gives the bytes read so far."""
+    encoding, errors = options.encoding, "replace" if options.skip_bad_rows else "strict"
     utf8 = codecs.lookup(encoding or "utf-8").name == "utf-8"
     try:
         with open(file.path, "rb") as raw:
             binary = gzip.GzipFile(fileobj=raw) if file.compressed else raw
-            with io.TextIOWrapper(binary, "utf-8-sig" if utf8 else encoding, newline="") as text:
+            with io.TextIOWrapper(binary, "utf-8-sig" if utf8 else encoding, errors, newline="") as text:
                 yield text, raw.tell
     except UnicodeError as error:
         raise DataError(
             f"{file.name} is not {encoding or 'UTF-8'} text ({getattr(error, 'reason', error)}). Name its encoding, "
-            "as in --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+            "as in --encoding cp1252 or --encoding utf-16, or save it as UTF-8. If only some lines are damaged, give "
+            "--bad-rows skip."
         ) from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise DataError(f"{file.name} is cut off or damaged ({error}). Copy it again.") from None
@@ -57,13 +59,18 @@ class Piece:
     position: int
     """Where it starts, as the text file's `tell` gives it."""
 
+    @property
+    def unended(self) -> bool:
+        """Whether the file stops here, with no line end."""
+        return not self.text.endswith(("\n", "\r"))
+
 
 @dataclass(frozen=True)
 class Span:
     """Consecutive pieces of a text file, each of about `piece_length` characters."""
 
     file: File
-    encoding: str | None
+    options: ReadOptions
     first_line: int
     piece_length: int
     position: int | None = None
@@ -72,7 +79,7 @@ class Span:
 
     def pieces(self, open_quote: Callable[[str], int | None] = lambda text: None) -> Iterator[Piece]:
         """`open_quote` finds a quote that a text leaves open; a piece does not end inside one."""
-        with open_text(self.file, self.encoding) as (stream, tell):
+        with open_text(self.file, self.options) as (stream, tell):
             if self.position is None:
                 for _ in range(self.first_line - 1):
                     stream.readline()
@@ -98,9 +105,14 @@ class Span:
             tail += more
             if '"' in more and open_quote(tail) is None:
                 return tail
-            if len(tail) > _LONGEST_CELL:
+            if len(tail) > LONGEST_CELL:
                 break
-        raise DataError(f'{self.file.name}, line {line}: a quote (") opens and is never closed. Close it or remove it.')
+        if self.options.skip_bad_rows or not ("\n" in tail or "\r" in tail):  # Or else it is a last line, cut short.
+            return tail
+        how = f"is not closed within {LONGEST_CELL:,} characters, the limit for a cell" if more else "is never closed"
+        raise DataError(
+            f'{self.file.name}, line {line}: a quote (") opens and {how}. Close it, or give --bad-rows skip.'
+        )
 
     def split(self, open_quote: Callable[[str], int | None] = lambda text: None) -> list[Self]:
         if self.file.compressed:  # To reach its middle, a reader would have to unpack all that comes before.

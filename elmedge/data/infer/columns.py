@@ -6,8 +6,8 @@ settle the ranges and categories. So rows in memory and rows in a stream are typ
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -16,13 +16,14 @@ import pyarrow as pa
 
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.cells import Cells, as_codes, category_of, count_texts, map_texts, respell
+from elmedge.data.infer.extremes import Extremes
 from elmedge.data.infer.meanings import Meaning, judge
 from elmedge.data.infer.sampling import RowSample, sample_size
 from elmedge.data.infer.spellings import settle_case
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import MAX_INPUTS
-from elmedge_runtime.model.schema import Column
+from elmedge_runtime.model.schema import UNKNOWN, Column
 
 _TILE_ROWS = 4_096
 _REMEDY = " If the column is not numeric, give it to --categorical or --ignore."
@@ -32,25 +33,23 @@ _REMEDY = " If the column is not numeric, give it to --categorical or --ignore."
 class ColumnTally:
     """What some rows of one column held."""
 
-    present: int = 0
-    marked: int = 0
-    low: float = math.inf
-    high: float = -math.inf
+    extremes: Extremes = field(default_factory=Extremes)
     spellings: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def of(cls, cells: Cells, marked: int = 0) -> Self:
+    def of(cls, cells: Cells, place: Callable[[int], str] | None = None) -> Self:
         """The tally of parsed cells: float64 with NaN for missing, or text."""
         if pa.types.is_dictionary(cells.type):
             return cls(spellings=count_texts(cells))
-        values = cells.to_numpy()
-        low, high = np.fmin.reduce(values, initial=math.inf), np.fmax.reduce(values, initial=-math.inf)
-        return cls(len(values) - int(np.count_nonzero(np.isnan(values))), marked, float(low), float(high))
+        return cls(Extremes.of(cells.to_numpy(), place))
 
     def __add__(self, other: Self) -> Self:
-        low, high = min(self.low, other.low), max(self.high, other.high)
-        spellings = self.spellings + other.spellings
-        return type(self)(self.present + other.present, self.marked + other.marked, low, high, spellings)
+        return type(self)(self.extremes + other.extremes, self.spellings + other.spellings)
+
+    @property
+    def unknown(self) -> int:
+        """The cells of text that hold a question mark."""
+        return sum(count for text, count in self.spellings.items() if text.strip() == UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,7 @@ class FeaturePlan:
     kinds: Mapping[str, str]
     left_out: Mapping[str, str]
     markers: tuple[str, ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -69,23 +69,31 @@ class FeaturePlan:
         categorical: Collection[str],
         keep: Collection[str],
         markers: tuple[str, ...] = (),
+        index: Collection[str] = (),
     ) -> Self:
         cells, lines = dict(zip(sample.cells.column_names, sample.cells.columns, strict=True)), sample.lines
         meanings = {
             name: Meaning("category") if name in categorical else judge(name, cells[name], lines, markers)
             for name in names
         }
+        meanings |= {
+            name: replace(meanings[name], objection="it is the index that pandas stored")
+            for name in index
+            if name in meanings
+        }
         left_out = {name: v.objection for name, v in meanings.items() if v.objection and name not in keep}
         if len(meanings) == 1 and all(meaning.kind == "numeric" for meaning in meanings.values()):
             left_out = {}  # The x of a curve y = f(x) may well count its rows.
-        return cls({name: v.kind for name, v in meanings.items() if name not in left_out}, left_out, markers)
+        kept = {name: meaning for name, meaning in meanings.items() if name not in left_out}
+        units = {name: meaning.unit for name, meaning in kept.items() if meaning.unit}
+        return cls({name: meaning.kind for name, meaning in kept.items()}, left_out, markers, units)
 
     def parse(self, block: Block) -> tuple[dict[str, Cells], dict[str, int]]:
         """Each feature as float64 or as text, and how many of its cells were marked as missing."""
         parsed, marked = {}, {}
         for (name, kind), cells in zip(self.kinds.items(), block.columns(list(self.kinds)), strict=True):
             if kind == "numeric":
-                numbers = block.numbers(name, cells, self.markers, _REMEDY)
+                numbers = block.numbers(name, cells, self.markers, _REMEDY, self.units.get(name, ""))
                 parsed[name], marked[name] = pa.array(numbers.values), int(np.count_nonzero(numbers.marked))
             else:
                 parsed[name] = as_codes(cells)
@@ -98,13 +106,17 @@ class FeaturePlan:
         columns, left_out, warnings = [], dict(self.left_out), []
         for name, kind in self.kinds.items():
             tally = tallies[name]
-            counts = count_categories(tally.spellings, self.markers)
-            present = tally.present + counts.total()
+            counts = count_categories(tally.spellings, (*self.markers, UNKNOWN))
+            present = tally.extremes.rows + counts.total()
             if not present and name not in keep:
                 left_out[name] = "it has no values"
             elif kind == "numeric":
-                low, high = (tally.low, tally.high) if present else (0.0, 0.0)
-                columns.append(Column(name, "numeric", low=low, high=high, missing=1 - present / rows))
+                low, high = tally.extremes.values[[0, -1]].tolist() if present else (0.0, 0.0)
+                columns.append(
+                    Column(
+                        name, "numeric", low=low, high=high, missing=1 - present / rows, unit=self.units.get(name, "")
+                    )
+                )
             elif len(counts) == 1 and present == rows and name not in keep:
                 left_out[name] = "it has the same text in every row"
             else:

@@ -18,9 +18,10 @@ from elmedge.data.formats.cells import (
     matches,
     read_numbers,
     trimmed,
+    without_unit,
 )
 from elmedge_runtime.arrays import Floats, Ints
-from elmedge_runtime.model.schema import category_text
+from elmedge_runtime.model.schema import category_text, split_unit
 
 MOST_CATEGORIES = 1_000
 """A text column with more distinct values than this is used only on request."""
@@ -34,10 +35,14 @@ _DATE = (
     r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})"
     rf"|[0-9]{{1,2}}[- ]{_MONTH}[- ][0-9]{{2,4}}|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}"
 )
-_TIMESTAMP = rf"(?:[A-Z][a-z]{{2}},? )?(?:{_DATE})(?:(?:T|,? +){_CLOCK})?|{_CLOCK}"
+_DURATION = r"-?(?:[0-9]+ days?,? \+?)?[0-9]+:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?"
+_TIMESTAMP = rf"(?:[A-Z][a-z]{{2}},? )?(?:{_DATE})(?:(?:T|,? +){_CLOCK})?|{_CLOCK}|{_DURATION}"
 _WRITTEN = "|".join(WRITTEN_NUMBER.values())
 _WITH_UNIT = rf"[<>~≈−(]? ?[$€£¥]? ?(?:{_WRITTEN})[-)]?(?:[ \x{{a0}}]?[%$€£¥°℃\pL/²³]{{1,6}})?"
 _ID_WORDS = {"id", "idx", "index", "uid", "uuid", "row", "rowid", "serial", "key", "record", "seq", "unnamed"}
+_NO_UNIT = re.compile(rf"{_MONTH}|(?i:am|pm|st|nd|rd|th)")
+# What an experiment may well raise by one in each row.
+_SWEPT_WORDS = {"setpoint", "temperature", "wavelength", "frequency", "angle", "position", "year", "day", "hour", "age"}
 _TIME_WORDS = {"time", "timestamp", "ts", "epoch", "date", "datetime", "unix", "unixtime", "utc", "at"}
 
 
@@ -46,6 +51,27 @@ class Meaning:
     kind: Literal["numeric", "category"]
     objection: str | None = None
     """Why the column is left out, unless the user asks for it."""
+    unit: str = ""
+
+
+def find_unit(cells: Cells, markers: Sequence[str], least: int = 3) -> str:
+    """The usual unit of a column whose cells are like "21 C", if it comes with `least` different numbers."""
+    if is_number_type(cells) or not matches(trimmed(cells), r"[+−-]?[.,]?[0-9].*[^0-9:.,+eE -].*").any():
+        return ""
+    texts = trimmed(cells.filter((numbers := read_numbers(cells, markers)).bad))
+    # A plain number among them may be in any unit, as 900 is beside 1.2k.
+    if not len(texts) or np.nan_to_num(numbers.values).any() or matches(texts, r"[+−-]?[.,]?[0-9].*").mean() < 0.9:
+        return ""
+    found = [(text, *split_unit(text)) for text in count_texts(texts).elements()]
+    units = Counter(unit for _, _, unit in found)
+    unit = units.most_common(1)[0][0]
+    if units[""] > len(found) / 10 or _NO_UNIT.fullmatch(unit) or unit.removesuffix("s") in units.keys() - {unit, "m"}:
+        return ""
+    usual = {(text, number) for text, number, other in found if other == unit}
+    if all(number.isdecimal() and text == number + unit for text, number in usual) and unit.isalpha():
+        # Codes such as 4G and 12B are written like this too.
+        return unit if len(usual) >= 2 * least - 1 and len(units) == 1 else ""
+    return unit if len(usual) >= least else ""
 
 
 def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str]) -> Meaning:
@@ -54,8 +80,11 @@ def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str]) -> Meani
         return Meaning("category", "it holds dates or times")
     if pa.types.is_boolean(cells.type):
         return Meaning("category")
-    numbers = read_numbers(cells, markers)
+    unit = find_unit(cells, markers)
+    numbers = read_numbers(without_unit(cells, unit), markers)
     present = ~np.isnan(numbers.values)
+    if unit:
+        return Meaning("numeric", _objection_to_numbers(name, numbers.values[present], lines[present]), unit)
     if is_number_type(cells) or not numbers.bad.any():
         if not present.any() and len(count_texts(trimmed(cells.filter(numbers.marked))).keys() - set(markers)) > 1:
             return Meaning("category")  # Such as "None" and "-", with no number to make them mean missing.
@@ -95,7 +124,11 @@ def _objection_to_numbers(name: str, values: Floats, lines: Ints) -> str | None:
         return "it holds a spreadsheet's dates"
     if (values != np.floor(values)).any():
         return None
-    if 0 <= values[0] <= lines[0] + 1 and np.mean(np.diff(values) == np.diff(lines)) > 0.9:
+    from_start = 0 <= values[0] <= lines[0] + 1 and np.mean(np.diff(values) == np.diff(lines)) > 0.9
+    rises = np.mean((np.diff(values) == np.diff(lines)) | (np.diff(values) == 1)) > 0.9
+    # The hour of the day rises by one too, but it comes round again. So does a counter of one byte.
+    runs_on = len(np.unique(values)) > len(values) / 2 or values.max() == 255
+    if from_start or (rises and runs_on and not _SWEPT_WORDS.intersection(words)):
         return "it numbers the rows"
     named_as_id = _ID_WORDS.intersection(words) and set(words) <= _ID_WORDS | {"no", "nr", "number", "level"}
     if (named_as_id or words[-1:] == ["id"]) and len(np.unique(values)) > 0.95 * len(values):

@@ -1,7 +1,8 @@
 """How each column of a training table is read, and what all its rows add up to."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,10 @@ import pyarrow as pa
 
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.cells import trimmed
+from elmedge.data.formats.source import Declared
 from elmedge.data.infer.columns import ColumnTally, FeaturePlan, encode, require_few_inputs
+from elmedge.data.infer.extremes import far_value_warnings
+from elmedge.data.infer.gaps import Gaps
 from elmedge.data.infer.leaks import find_leaks
 from elmedge.data.infer.roles import Roles
 from elmedge.data.infer.sampling import RowSample
@@ -22,16 +26,15 @@ from elmedge_runtime.model.schema import Schema, listed
 
 @dataclass(frozen=True)
 class TableTally:
-    """What some rows held. Rows with no target count only as `unlabelled`."""
+    """What some rows held. Rows with no target count only among the `gaps`."""
 
     columns: Mapping[str, ColumnTally]
     rows: int
-    unlabelled: int
-    blank: int
+    gaps: Gaps
 
     def __add__(self, other: Self) -> Self:
         columns = {name: tally + other.columns[name] for name, tally in self.columns.items()}
-        return type(self)(columns, self.rows + other.rows, self.unlabelled + other.unlabelled, self.blank + other.blank)
+        return type(self)(columns, self.rows + other.rows, self.gaps + other.gaps)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Typing:
     task_reason: str
     left_out: Mapping[str, str]
     warnings: tuple[str, ...]
+    target_ranges: Mapping[str, tuple[float, float]]
+    """The least and the greatest value of each target that holds amounts."""
 
     def reviewed(self, rows: Dataset) -> Self:
         """With the warnings that only the typed rows, or a sample of them, can give."""
@@ -59,6 +64,7 @@ class TableSpec:
     roles: Roles
     markers: tuple[str, ...]
     named: bool
+    declared: Mapping[str, Declared] = field(default_factory=dict)
 
     @classmethod
     def of(cls, source: str, offered: Sequence[str], roles: Roles, markers: tuple[str, ...], named: bool) -> Self:
@@ -77,18 +83,25 @@ class TablePlan:
     @classmethod
     def of(cls, sample: RowSample | None, spec: TableSpec) -> Self:
         if sample is None or not len(sample.cells):
-            raise DataError(f"{spec.source} has no rows, so there is nothing to learn from.")
+            raise DataError(f"{spec.source} has no rows that can be read, so there is nothing to learn from.")
         roles = spec.roles
         names = [name for name in spec.names if name not in roles.reserved]
-        features = FeaturePlan.of(sample, names, roles.categorical, roles.kept, spec.markers)
-        return cls(spec, features, plan_targets(sample.cells, roles.targets, roles.task, spec.markers))
+        nominal, index = (
+            [name for name in spec.declared if spec.declared[name] == what] for what in ("category", "index")
+        )
+        features = FeaturePlan.of(sample, names, {*roles.categorical, *nominal}, roles.kept, spec.markers, index)
+        return cls(spec, features, plan_targets(sample.cells, roles.targets, roles.task, spec.markers, nominal))
 
     @property
     def roles(self) -> Roles:
         return self.spec.roles
 
-    def parse(self, block: Block) -> tuple[Block, dict[str, int]]:
-        """The rows that have a target, with each column as float64 or text; and the cells marked as missing."""
+    def parse(self, block: Block) -> tuple[Block, Gaps]:
+        """The sound rows that have a target, with each column as float64 or text; and what was left out."""
+        block, (parsed, marked) = block.sound(self._parse)
+        return parsed, Gaps.of(block) + Gaps(unlabelled=len(block) - len(parsed), marked=Counter(marked))
+
+    def _parse(self, block: Block) -> tuple[Block, dict[str, int]]:
         targets, labelled = self.targets.parse(block, block.columns(self.roles.targets))
         if not labelled.all():
             block = block.filter(labelled)
@@ -105,13 +118,13 @@ class TablePlan:
 
     def survey(self, block: Block) -> tuple[Block, TableTally]:
         """The parsed block, and its tally."""
-        parsed, marked = self.parse(block)
+        parsed, gaps = self.parse(block)
         names = [*self.features.kinds, *self.roles.targets]
         tallies = {
-            name: ColumnTally.of(cells, marked.get(name, 0))
+            name: ColumnTally.of(cells, parsed.place if name in self.roles.targets else None)
             for name, cells in zip(names, parsed.columns(names), strict=True)
         }
-        return parsed, self.checked(TableTally(tallies, len(parsed), len(block) - len(parsed), block.blank_rows))
+        return parsed, self.checked(TableTally(tallies, len(parsed), gaps))
 
     def checked(self, tally: TableTally) -> TableTally:
         """Refuse a tally as soon as it passes a limit, so that it cannot grow with the input."""
@@ -122,13 +135,18 @@ class TablePlan:
     def settle(self, tally: TableTally) -> Typing:
         roles, source, named = self.roles, self.spec.source, self.spec.named
         if not tally.rows:
-            raise DataError(f"{source} has no rows with a value in {listed(roles.targets)} to learn from.")
+            why = "".join(f" {warning}" for warning in tally.gaps.warnings())
+            raise DataError(f"{source} has no rows with a value in {listed(roles.targets)} to learn from.{why}")
         columns, left_out, warnings = self.features.settle(tally.columns, tally.rows, roles.kept, roles.match_case)
         schema = Schema(self.targets.task, columns, roles.targets, missing_markers=self.features.markers, named=named)
         schema, more = self.targets.settle(schema, tally.columns, roles.match_case)
-        marked = {name: column.marked for name, column in tally.columns.items()}
-        warnings = [*describe_gaps(tally.blank, tally.unlabelled, marked), *warnings, *more]
-        return Typing(schema, tally.rows, self.targets.reason, left_out, tuple(warnings))
+        gaps = tally.gaps + Gaps(marked=Counter({name: tally.columns[name].unknown for name in schema.names}))
+        extremes = {name: tally.columns[name].extremes for name in schema.names + schema.targets}
+        units = describe_units({**self.features.units, **self.targets.units})
+        warnings = [*gaps.warnings(), *units, *warnings, *more, *far_value_warnings(extremes)]
+        ends = {name: extremes[name].values.tolist() for name in schema.targets if extremes[name].rows}
+        ranges = {name: (values[0], values[-1]) for name, values in ends.items()}
+        return Typing(schema, tally.rows, self.targets.reason, left_out, tuple(warnings), ranges)
 
     def dataset(self, parsed: pa.Table, schema: Schema) -> Dataset:
         """Parsed rows as the arrays that training takes."""
@@ -143,22 +161,8 @@ class TablePlan:
         )
 
 
-def describe_gaps(blank: int, unlabelled: int, marked: Mapping[str, int]) -> list[str]:
-    """Warnings about empty rows, rows with no target, and cells that say they are missing."""
-    warnings = []
-    if blank:
-        warnings.append(f"Passed over {counted(blank, 'empty row')}.")
-    if unlabelled:
-        warnings.append(f"Dropped {counted(unlabelled, 'row')} with no target.")
-    if counts := count_by_column(marked):
-        warnings.append(f"Cells with a marker such as n/a or #DIV/0! count as missing: {counts}.")
-    return warnings
-
-
-def count_by_column(counts: Mapping[str, int]) -> str:
-    phrases = [f"{count:,} in {name!r}" for name, count in counts.items() if count]
-    return ", ".join(phrases[:10]) + f" and more in {counted(len(phrases) - 10, 'other column')}" * (len(phrases) > 10)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def describe_units(units: Mapping[str, str]) -> list[str]:
+    phrases = [f"{unit!r} in {name!r}" for name, unit in units.items()]
+    return [
+        f"Cells are read as numbers with a unit: {', '.join(phrases[:10])}{' and more' * (len(phrases) > 10)}."
+    ] * bool(units)

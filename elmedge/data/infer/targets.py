@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,12 +20,12 @@ from elmedge.data.formats.cells import (
     trimmed,
 )
 from elmedge.data.infer.columns import ColumnTally, count_categories
-from elmedge.data.infer.meanings import are_spoilt_numbers
+from elmedge.data.infer.meanings import are_spoilt_numbers, find_unit
 from elmedge.data.infer.spellings import settle_case
 from elmedge_runtime.arrays import Array, Bools
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import MAX_CLASSES
-from elmedge_runtime.model.schema import MISSING_MARKERS, NUMBER_PATTERN, Label, Schema, Task, listed
+from elmedge_runtime.model.schema import MISSING_MARKERS, NUMBER_PATTERN, UNKNOWN, Label, Schema, Task, listed
 
 _FEW_CLASSES = 20
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -39,6 +39,7 @@ class TargetPlan:
     task: Task
     reason: str = ""
     markers: tuple[str, ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def stratum(self) -> str | None:
@@ -48,7 +49,10 @@ class TargetPlan:
     def parse(self, block: Block, columns: Sequence[Cells]) -> tuple[list[Cells], Bools]:
         """The target columns as float64 or as text, and which rows [n] have every target."""
         remedy = " If the target holds classes, give --task classification."
-        values = [block.numbers(*pair, self.markers, remedy).values for pair in zip(self.names, columns, strict=True)]
+        values = [
+            block.numbers(name, cells, self.markers, remedy, self.units.get(name, "")).values
+            for name, cells in zip(self.names, columns, strict=True)
+        ]
         return list(map(pa.array, values)), np.isnan(values).reshape(len(values), len(block)).sum(axis=0) == 0
 
     def encode(self, parsed: Sequence[Cells], rows: int, schema: Schema) -> Array:
@@ -74,7 +78,7 @@ class LabelPlan(TargetPlan):
     """One target column that holds classes."""
 
     numeric: bool = False
-    """Whether the classes are numbers, among which "NA" and "?" mean missing."""
+    """Whether the classes are numbers, among which "NA" and "-" mean missing."""
     boolean: bool = False
 
     @property
@@ -137,30 +141,38 @@ class LabelPlan(TargetPlan):
         return replace(schema, classes=(*map(str, schema.classes), *texts))
 
 
-def plan_targets(sample: pa.Table, names: tuple[str, ...], task: Task | None, markers: tuple[str, ...]) -> TargetPlan:
+def plan_targets(
+    sample: pa.Table, names: tuple[str, ...], task: Task | None, markers: tuple[str, ...], nominal: Collection[str] = ()
+) -> TargetPlan:
     """The plan for a training table, from a sample of its rows."""
     reason = "--task says so"
     if len(names) > 1:
         task, reason = task or "regression", "there are several targets"
+    elif task is None and names[0] in nominal:
+        task, reason = "classification", f"the file declares {names[0]!r} nominal"
     elif task is None:
         task, reason = _choose_task(names[0], sample[names[0]], markers)
     if task != "classification" or not names:
-        return TargetPlan(names, task, reason, markers)
+        units = {name: unit for name in names if (unit := find_unit(sample[name], markers, least=1))}
+        return TargetPlan(names, task, reason, markers, units)
     if len(names) > 1:
         raise DataError(f"Classification has one target, not {len(names)} ({listed(names)}). Train one each.")
     numbers = read_numbers(sample[names[0]], markers)
     numeric = not numbers.bad.any() and len(np.unique(numbers.values[~np.isnan(numbers.values)])) > 1
-    return LabelPlan(names, task, reason, markers, numeric, pa.types.is_boolean(sample[names[0]].type))
+    return LabelPlan(names, task, reason, (*markers, UNKNOWN), {}, numeric, pa.types.is_boolean(sample[names[0]].type))
 
 
 def model_targets(schema: Schema, markers: tuple[str, ...]) -> TargetPlan:
     """The plan for more rows of a model that exists."""
     if schema.classes:
+        markers += (UNKNOWN,) * (UNKNOWN not in schema.classes)
         return LabelPlan(schema.targets, schema.task, "", markers, numeric=not isinstance(schema.classes[0], str))
     return TargetPlan(schema.targets, schema.task, "", markers)
 
 
 def _choose_task(name: str, cells: Cells, markers: Sequence[str]) -> tuple[Task, str]:
+    if unit := find_unit(cells, markers, least=_FEW_CLASSES // 4):
+        return "regression", f"{name!r} holds amounts in {unit!r}"
     numbers = read_numbers(cells, markers)
     values = numbers.values[~np.isnan(numbers.values)]
     distinct = np.unique(values)

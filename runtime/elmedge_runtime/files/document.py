@@ -80,6 +80,8 @@ def _describe_column(column: Column) -> Document:
         entry["categories"] = list(column.categories)
     else:
         entry["range"] = [column.low, column.high]
+    if column.unit:
+        entry["unit"] = column.unit
     if column.missing:
         entry["missing"] = round(column.missing, 4)
     return entry
@@ -147,4 +149,4 @@ def _read_column(entry: Document) -> Column:
         return Column(name, "category", categories, missing=missing)
     low, high = fields.numbers(entry, "range", 2)
     fields.require(low <= high, "range", "a low and a high value")
-    return Column(name, "numeric", low=low, high=high, missing=missing)
+    return Column(name, "numeric", low=low, high=high, missing=missing, unit=fields.get(entry, "unit", str, ""))

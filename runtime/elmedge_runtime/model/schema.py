@@ -12,7 +12,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Union
+from typing import Any, Literal, Union
 
 import numpy as np
 
@@ -28,6 +28,11 @@ MISSING_MARKERS = frozenset(
 )
 NUMBER_PATTERN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NUMBER = re.compile(NUMBER_PATTERN)
+UNKNOWN = "?"
+"""Missing among categories and classes too, unless the model has it as one."""
+UNIT_PATTERN = r"(?:[^\W\d]|[%°℃℉‰€£¥$])(?:[^\W\d]|[°/·%]){0,9}(?:(?<=m)[23](?:/[a-z]{1,3})?|(?<=/s)2)?|° [CF]"
+_WITH_UNIT = re.compile(rf"([+−-]?[0-9.,]*[0-9]\.?(?:[eE][+−-]?[0-9]+)?)\s*({UNIT_PATTERN})")
+_TRUTHS = {"false": "0", "true": "1"}
 # No leading zero and no exponent: "01" and "1E3" are codes, and must not become "1" and "1000".
 _PLAIN_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
 
@@ -74,6 +79,18 @@ def category_text(value: object) -> str | None:
     return text
 
 
+def split_unit(text: str) -> tuple[str, str]:
+    """("21", "C") for "21 C", and for a cell of any other form its text and ""."""
+    found = _WITH_UNIT.fullmatch(text.strip())
+    return (found[1], found[2]) if found else (text.strip(), "")
+
+
+def is_overload(values: Any) -> Any:
+    """Whether each number is ±9.9E+37 or 9.91E+37, which meters that speak SCPI send in place of a reading."""
+    size = abs(values)
+    return (size > 9.8999e37) & (size < 9.9101e37)
+
+
 def parse_number(value: object, markers: Iterable[str] = ()) -> float:
     """A numeric cell's value, NaN if it is missing. Raises ValueError for other text and for infinity."""
     if is_absent(value):
@@ -82,8 +99,9 @@ def parse_number(value: object, markers: Iterable[str] = ()) -> float:
         text = value.strip()
         if text in markers or text.casefold() in MISSING_MARKERS:
             return math.nan
+        text = text.replace("−", "-")
         if not _NUMBER.fullmatch(text) and text.casefold().lstrip("+-") not in ("inf", "infinity"):
-            raise ValueError(f"{value!r} is not a number")
+            raise ValueError(f"{quoted(value)} is not a number")
         number = float(text)
     elif isinstance(value, (numbers.Number, np.bool_)) and not isinstance(value, complex):
         try:
@@ -91,15 +109,16 @@ def parse_number(value: object, markers: Iterable[str] = ()) -> float:
         except OverflowError:
             number = math.inf
     else:
-        raise ValueError(f"{value!r} is not a number")
+        raise ValueError(f"{quoted(value)} is not a number")
     if math.isinf(number):
-        raise ValueError(f"{value!r} is infinite")
-    return number
+        raise ValueError(f"{quoted(value)} is infinite")
+    return math.nan if is_overload(number) else number
 
 
 def marker_numbers(markers: Iterable[str]) -> set[float]:
     """The markers that are numbers, which match by value: "-999" also stands for -999.0."""
-    return {float(marker) for marker in markers if _NUMBER.fullmatch(marker.strip())}
+    texts = (marker.strip().replace("−", "-") for marker in markers)
+    return {float(text) for text in texts if _NUMBER.fullmatch(text)}
 
 
 class Vocabulary:
@@ -113,6 +132,10 @@ class Vocabulary:
         self._folded: dict[str, int | None] = {}
         for code, text in enumerate(texts):
             self._folded[fold(text)] = None if fold(text) in self._folded else code
+        # Firmware sends 0 and 1 where a spreadsheet had False and True, and JSON may do the reverse.
+        for meanings in (_TRUTHS, {digit: word for word, digit in _TRUTHS.items()}):
+            if self._folded.keys() <= meanings.keys():
+                self._folded.update({meanings[text]: code for text, code in self._folded.items()})
 
     def code(self, value: object) -> int | None:
         """The value's index, or None if it is missing or unknown."""
@@ -135,6 +158,18 @@ class Column:
     high: float = 0.0
     missing: float = 0.0
     """The share of training rows in which it was missing."""
+    unit: str = ""
+    """What followed the number in each cell, as in "21 C". Later cells may have it or not, but no other."""
+
+    def plain(self, text: str) -> str:
+        """A numeric cell without the column's unit, and with 0 and 1 for False and True if that is its range."""
+        if self.unit and text.rstrip().endswith(self.unit) and (parts := split_unit(text))[1] == self.unit:
+            return parts[0]
+        return _TRUTHS.get(fold(text), text) if self.is_flag else text
+
+    @property
+    def is_flag(self) -> bool:
+        return self.low in (0, 1) and self.high in (0, 1)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -186,7 +221,15 @@ class Schema:
         return [position for position in found if position is not None]
 
 
+def quoted(value: object) -> str:
+    """A value for a message, cut short if it is long or is mostly bytes that need escapes."""
+    text = repr(value)
+    escapes = [found.start() for found in re.finditer(r"\\[xuU]", text)]
+    end = min([100, *escapes[3:]])
+    return text if len(text) <= end else f"{text[:end]}...{text[-1]}"
+
+
 def listed(values: Sequence[object], most: int = 10) -> str:
     """Values quoted for a message, cut short if there are many."""
     more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(repr(value) for value in values[:most]) + more
+    return ", ".join(map(quoted, values[:most])) + more

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import MISSING_MARKERS, Schema
+from elmedge_runtime.model.schema import MISSING_MARKERS, UNKNOWN, Schema
 from elmedge_runtime.serve.inputs import CellError
-from elmedge_runtime.serve.lines import Line, LineReader
+from elmedge_runtime.serve.lines import CUT_SHORT, Line, LineReader
 from elmedge_runtime.serve.predictor import Predictor
 from elmedge_runtime.serve.records import RecordWriter
 
 _FILE_BATCH = 1024
+_OVERLOAD = re.compile(r"[+-]?9\.91?0*e\+?0?37")
 _GROUPED_NUMBER = re.compile(r"\s*[+-]?\d[\d.,' \u00a0\u202f]*\s*")
 
 
@@ -22,39 +23,44 @@ _GROUPED_NUMBER = re.compile(r"\s*[+-]?\d[\d.,' \u00a0\u202f]*\s*")
 class Counts:
     warned: int = 0
     errors: int = 0
+    cut: int = 0
+    """A last line that was cut short. It gets an error record, but is no failure."""
     marked_missing: int = 0
-    """Cells of numeric columns, such as "n/a" and "#DIV/0!", that were read as missing."""
+    """Cells such as "n/a" and 9.9E+37 that were read as missing."""
 
 
-def answer_lines(predictor: Predictor, lines: LineReader, writer: RecordWriter, stream: bool) -> Counts:
-    """Write a record for each line. A bad line ends a file with a DataError; in a stream it gets an error record."""
+def answer_lines(predictor: Predictor, lines: LineReader, writer: RecordWriter, stream: bool, skip: bool) -> Counts:
+    """Write a record for each line. A bad line is a DataError, or with `skip` gets an error record."""
     counts = Counts()
     for batch in _batches(lines, 1 if stream else _FILE_BATCH):
-        bad = _answer(predictor, batch, writer, counts, lines.is_json)
-        if bad and not stream:
-            raise DataError(f"Line {bad.number}, {bad.problem}")
-        if bad:
-            writer.write_error(bad.number, bad.problem or "")
-            counts.errors += 1
+        while batch:
+            answered, problem = _answer(predictor, batch, writer, counts, lines.is_json)
+            if problem and not skip and problem != CUT_SHORT:
+                raise DataError(f"Line {batch[answered].number}, {problem} --bad-rows skip passes over such rows.")
+            if problem:
+                writer.write_error(batch[answered].number, problem)
+                counts.cut, counts.errors = counts.cut + (problem == CUT_SHORT), counts.errors + (problem != CUT_SHORT)
+            batch = batch[answered + 1 :]
     return counts
 
 
 def _answer(
     predictor: Predictor, batch: list[Line], writer: RecordWriter, counts: Counts, is_json: bool
-) -> Line | None:
-    """Write the batch's records, or else return its first bad line."""
-    readable = list(itertools.takewhile(lambda line: not line.problem, batch))
+) -> tuple[int, str | None]:
+    """Write the records of the lines before the first bad one. Returns their number, and that line's problem."""
+    good = list(itertools.takewhile(lambda line: not line.problem, batch))
+    problem = batch[len(good)].problem if len(good) < len(batch) else None
     try:
-        predictions = predictor.run([line.cells for line in readable])
+        predictions = predictor.run([line.cells for line in good])
     except CellError as error:
-        line = batch[error.row]
-        return line._replace(problem=error.problem + _hint(error.cell, under_header=line.number == 2 and not is_json))
-    if len(readable) < len(batch):
-        return batch[len(readable)]
-    writer.write(predictions, list(zip(*(line.kept for line in batch))))
+        good = good[: error.row]
+        problem = error.problem + _hint(error.cell, under_header=batch[error.row].number == 2 and not is_json)
+        predictions = predictor.run([line.cells for line in good])
+    if good:
+        writer.write(predictions, list(zip(*(line.kept for line in good))))
     counts.warned += sum(map(bool, predictions.warnings))
-    counts.marked_missing += _count_markers(predictor.schema, batch)
-    return None
+    counts.marked_missing += _count_markers(predictor.schema, good)
+    return len(good), problem
 
 
 def _hint(cell: object, under_header: bool) -> str:
@@ -64,9 +70,16 @@ def _hint(cell: object, under_header: bool) -> str:
 
 
 def _count_markers(schema: Schema, batch: list[Line]) -> int:
-    numeric = [j for j, column in enumerate(schema.columns) if column.kind == "numeric"]
-    texts = (line.cells[j].strip() for line in batch for j in numeric if isinstance(line.cells[j], str))
-    return sum(text.casefold() in MISSING_MARKERS for text in texts if text)
+    count = 0
+    for column, cells in zip(schema.columns, zip(*(line.cells for line in batch))):
+        texts = [str(cell).strip().casefold() for cell in cells if cell is not None]
+        if column.kind == "numeric":
+            count += sum(
+                text in MISSING_MARKERS or ("e" in text and bool(_OVERLOAD.fullmatch(text))) for text in texts if text
+            )
+        elif UNKNOWN not in column.categories:
+            count += texts.count(UNKNOWN)
+    return count
 
 
 def _batches(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:

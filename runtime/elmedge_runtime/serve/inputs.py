@@ -13,12 +13,14 @@ import numpy as np
 
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import Schema, category_text, is_absent, listed, marker_numbers, parse_number
+from elmedge_runtime.model.schema import UNKNOWN, Schema, category_text, is_absent, listed, marker_numbers, parse_number
 
 Unseen = dict[int, dict[int, str]]
 _BLOCK_CELLS = 1 << 16
 _PYTHON_NUMBERS = (float, int)
 _NUMERIC_KINDS = "fiub"
+_ORDINARY = 1e37
+"""No smaller number is infinite or a meter's overload."""
 
 
 class CellError(DataError):
@@ -87,7 +89,7 @@ class RowReader:
     def read(self, rows: Any) -> tuple[int, Iterator[Batch]]:
         """The number of rows, and their blocks. A bad cell raises when its block is reached."""
         if isinstance(rows, Batch):
-            return len(rows.features), iter([rows])
+            return len(rows.features), iter([rows] if len(rows.features) else [])
         count, read_block = self._open(rows)
         starts = range(0, count, self._block_rows)
         return count, (read_block(start, start + self._block_rows) for start in starts)
@@ -114,7 +116,7 @@ class RowReader:
     def _from_array(self, rows: Array, start: int) -> Batch:
         if rows.dtype.kind in "OU" or isinstance(rows, np.ma.MaskedArray):
             return self.from_rows(rows.tolist(), start)
-        if self.takes_numbers_as_given and rows.dtype.kind in _NUMERIC_KINDS and not np.isinf(rows).any():
+        if self.takes_numbers_as_given and rows.dtype.kind in _NUMERIC_KINDS and _are_ordinary(rows):
             return Batch(start, np.array(rows, dtype=np.float64, order="C"), {})
         return self._from_columns(list(np.asarray(rows).T), start)
 
@@ -128,7 +130,7 @@ class RowReader:
                 codes[cell]
                 if type(cell) is str and cell in codes
                 else cell
-                if plain and type(cell) in _PYTHON_NUMBERS and -1e300 < cell < 1e300
+                if plain and type(cell) in _PYTHON_NUMBERS and -_ORDINARY < cell < _ORDINARY
                 else self._read_cell(cell, i, j, start, unseen)
                 for (j, codes, plain), cell in zip(self._ways, cells)
             ]
@@ -156,7 +158,7 @@ class RowReader:
         unseen: Unseen = {}
         for j, cells in enumerate(columns):
             numbers = cells.dtype.kind in _NUMERIC_KINDS
-            if numbers and self._schema.columns[j].kind == "numeric" and not np.isinf(cells).any():
+            if numbers and self._schema.columns[j].kind == "numeric" and _are_ordinary(cells):
                 features[:, j] = cells
                 for marker in self._marked_numbers:
                     features[cells == marker, j] = np.nan
@@ -180,6 +182,8 @@ class RowReader:
         if column.kind == "numeric":
             try:
                 plain = cell.item() if isinstance(cell, (np.floating, np.str_)) else cell  # for the message's sake
+                if isinstance(plain, str) and (column.unit or column.is_flag):
+                    plain = column.plain(plain)
                 number = parse_number(plain, self._schema.missing_markers)
             except ValueError as error:
                 problem = f"column {column.name!r}: {error}. Correct it, or leave the cell empty."
@@ -188,9 +192,15 @@ class RowReader:
         if is_absent(cell) or (self._marked_texts and category_text(cell) in self._marked_texts):
             return math.nan
         code = column.vocabulary.code(cell)
-        if code is None:
+        if code is None and category_text(cell) != UNKNOWN:
             unseen.setdefault(i, {})[j] = category_text(cell) or ""
         return math.nan if code is None else code
+
+
+def _are_ordinary(numbers: Array) -> bool:
+    if numbers.dtype.kind != "f" or not numbers.size:
+        return True
+    return not float(np.fmax.reduce(np.abs(numbers), axis=None)) > _ORDINARY
 
 
 def _cells(series: Any) -> Array:

@@ -9,17 +9,25 @@ import csv
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import NUMBER_PATTERN, Schema, find_name, listed
 from elmedge_runtime.serve.inputs import bind
 
-_DELIMITERS = ",;\t"
+END_MARKS = ";,|#*!"
+"""What some loggers put at the end of every line."""
+LONGEST_CELL = 1 << 24
+CUT_SHORT = "the last line is cut short."
+NOT_TEXT = (
+    "it holds NULs or other bytes that are not text in this encoding. If the line is not damaged, save the data as "
+    "UTF-8 or give --encoding."
+)
+_DELIMITERS = ",;\t|"
 _JSON_LIKE = re.compile(r"^\s*(\{|\[\s*(\{|$))|\}\s*$")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
-_NOT_TEXT = "the bytes are not text in this encoding. Save the data as UTF-8 CSV or JSON Lines, or give --encoding."
 
 
 class Line(NamedTuple):
@@ -31,10 +39,16 @@ class Line(NamedTuple):
     """Why the line has no cells, worded to follow "line 7, "."""
 
 
+def is_cut_json(text: str) -> bool:
+    """Whether a line that holds no JSON object is the start of one, and the end of its file."""
+    return not text.endswith(("\n", "\r")) and text.lstrip().startswith("{") and not text.rstrip().endswith("}")
+
+
 class LineReader:
     """Reads `text`, which was decoded with surrogateescape, so that one bad byte spoils one line only.
 
-    In a `stream` a record is one line: a stray quote must not swallow the lines that follow.
+    In a `stream`, or where bad rows are to `skip`, a record is one line: a stray quote must not swallow the lines that
+    follow. `warn` hears at once of a key that JSON lines lack, since a stream may never end.
     """
 
     def __init__(
@@ -43,88 +57,139 @@ class LineReader:
         schema: Schema,
         keep: Sequence[str] = (),
         *,
+        warn: Callable[[str], None],
         form: str | None = None,
         header: bool = True,
         stream: bool = False,
+        skip: bool = False,
     ) -> None:
-        self._schema, self._keep, self._header, self._stream = schema, keep, header, stream
-        rest = itertools.dropwhile(lambda pair: not pair[1].strip(), enumerate(text, 1))
+        self._schema, self._keep, self._header, self._stream, self._warn = schema, keep, header, stream, warn
+        self._one_line = stream or skip
+        self.passed_over: Counter[str] = Counter()
+        """How many lines of each sort held no row."""
+        rest = itertools.dropwhile(lambda pair: not pair[1].strip(), self._without_nuls(text))
         self._first = next(rest, None)
         self._lines = itertools.chain([self._first] if self._first else [], rest)
         # A stream may be joined in the middle of a line, so the end of an object counts too.
         self.is_json = form == "jsonl" if form else bool(self._first and _JSON_LIKE.search(self._first[1]))
-        self.empty_rows = 0
-        """The rows of a CSV file that held nothing but separators, and were passed over."""
+        self._absent: Counter[str] = Counter()
+        self._objects = 0
 
     def __iter__(self) -> Iterator[Line]:
         if self._first is None and not self._stream:
             raise DataError("The file is empty. It needs a header line and rows, or a JSON object on each line.")
         if self.is_json:
             yield from (self._json_line(number, text) for number, text in self._lines if text.strip())
+            never = [name for name, count in self._absent.items() if count == self._objects]
+            if never and not self._stream:
+                raise DataError(f"No line has the key {listed(never)}. Add or rename it, with null for no value.")
         elif self._first is not None:
             yield from self._csv_lines(*self._first)
 
+    def _without_nuls(self, text: Iterable[str]) -> Iterator[tuple[int, str]]:
+        for number, line in enumerate(text, 1):
+            if line[0] == "\0" and not line.replace("\0", "").strip():
+                self.passed_over["Lines of NUL bytes"] += 1
+            else:
+                yield number, line
+
     def _json_line(self, number: int, text: str) -> Line:
-        if _UNDECODED.search(text):
-            return Line(number, problem=_NOT_TEXT)
         try:
             pairs = json.loads(text, object_pairs_hook=tuple)
         except (ValueError, RecursionError) as error:
-            return Line(number, problem=f"each line must be one whole JSON object ({getattr(error, 'msg', error)}).")
+            fault = f"each line must be one whole JSON object ({getattr(error, 'msg', error)})."
+            return Line(number, problem=CUT_SHORT if is_cut_json(text) else NOT_TEXT if "\0" in text else fault)
+        if _UNDECODED.search(text):
+            return Line(number, problem=NOT_TEXT)
         if not isinstance(pairs, tuple):
             return Line(number, problem="each line must be one JSON object of column names and values.")
-        names = [name for name, _ in pairs]
+        keys, wanted = [key for key, _ in pairs], [*self._schema.names, *self._keep]
+        exact = {key: i for i, key in enumerate(keys)} if len(set(keys)) == len(keys) else {}
+        reserved = self._schema.names + self._schema.targets
         try:
-            cells, kept = ([pairs[i][1] for i in at] for at in (self._schema.bind(names), self._find_kept(names)))
+            found = [exact[name] if name in exact else find_name(name, keys, reserved) for name in wanted]
         except DataError as error:
             return Line(number, problem=f"{str(error)[0].lower()}{str(error)[1:]}")
-        if any(isinstance(cell, (tuple, list)) for cell in cells + kept):
+        cells = [None if at is None else pairs[at][1] for at in found]
+        if any(isinstance(cell, (tuple, list)) for cell in cells):
             return Line(number, problem="a value is a list or an object, where a number, text or null is needed.")
-        return Line(number, cells, kept)
+        absent = {name: 1 for name, at in zip(wanted, found) if at is None}
+        if new := [name for name in absent if name not in self._absent]:
+            self._warn(f"Line {number} has no key {listed(new)}. That is a missing value, here and in later lines.")
+        self._absent.update(absent)
+        self._objects += 1
+        return Line(number, cells[: len(self._schema.names)], cells[len(self._schema.names) :])
 
     def _csv_lines(self, first_number: int, first: str) -> Iterator[Line]:
         if _UNDECODED.search(first):
-            raise DataError(f"Line {first_number}, {_NOT_TEXT}")
-        delimiter = max(_DELIMITERS, key=lambda mark: len(re.sub(r'"[^"]*"', "", first).split(mark)))
+            raise DataError(f"Line {first_number}, {NOT_TEXT}")
+        unquoted = re.sub(r'"[^"]*"', "", first).rstrip()[:-1]
+        delimiter = max(_DELIMITERS, key=unquoted.count)
+        if delimiter not in unquoted and len(self._schema.names) > 1 and " " in unquoted.strip():
+            delimiter = " "
         records = self._records(delimiter)
         names: Sequence[str] = self._schema.names
         if self._header:
-            header = next(records)
+            header, _ = next(records)
             if header.problem:
                 raise DataError(f"Line {header.number}, {header.problem}")
             names = header.cells
         at, kept_at = self._bind_header(first_number, names), self._find_kept(names)
         needed = len(names) - sum(1 for _ in itertools.takewhile(lambda name: not name.strip(), reversed(names)))
-        needed = max(needed, max(at) + 1)
-        for record in records:
+        needed, named = max(needed, max(at) + 1), [name.strip() for name in names]
+        worded = self._header and not all(re.fullmatch(NUMBER_PATTERN, name) for name in named if name)
+        for record, unended in records:
             cells = record.cells
             if record.problem:
                 yield record
             elif len(cells) <= 1 and not "".join(cells).strip() and (needed > 1 or not cells):
                 continue
             elif not self._stream and needed > 1 and not "".join(cells).strip():
-                self.empty_rows += 1
+                self.passed_over["Rows of nothing but separators"] += 1
+            elif len(cells) < needed and unended:
+                yield Line(record.number, problem=CUT_SHORT)
             elif len(cells) < needed or "".join(cells[len(names) :]).strip():
                 advice = "Look for a line cut short, a note among the rows, or a separator inside a value."
                 yield Line(record.number, problem=f"there are {len(cells)} cells, and {needed} columns. {advice}")
-            elif self._header and cells == names:
-                yield Line(record.number, problem="the header comes again. Remove it.")
+            elif (
+                worded
+                and cells[0].strip("\ufeff ") in named
+                and {cell.strip("\ufeff ") for cell in cells} >= set(named) - {""}
+            ):
+                if any(cell.strip("\ufeff ") != name for cell, name in zip(cells, named)):
+                    raise DataError(
+                        f"Line {record.number}, the header comes again in another order. Split the data there."
+                    )
+                self.passed_over["Repeated headers"] += 1
             elif record.number == first_number + 1 and {cell.strip() for cell in cells} - {""} == {"-"}:
                 yield Line(record.number, problem="dashes under the header look like a row of units. Remove it.")
             else:
                 yield Line(record.number, [cells[i] for i in at], [cells[i] for i in kept_at])
 
-    def _records(self, delimiter: str) -> Iterator[Line]:
-        """Each record, with its cells as the file has them."""
-        for number, text in self._lines:
-            more = () if self._stream else (text for _, text in self._lines)
+    def _records(self, delimiter: str) -> Iterator[tuple[Line, bool]]:
+        """Each record, with its cells as the file has them, and whether the data stops within its line."""
+        marks, mark = END_MARKS.replace(delimiter, ""), ""
+        for i, (number, text) in enumerate(self._lines):
+            unended, end = not text.endswith(("\n", "\r")), text.rstrip()[-1:]
+            if i <= self._header and not mark:  # The header or the first row shows whether lines end in a mark.
+                mark = end if end in marks else ""
+            if unended and i >= self._header and (text.endswith("\0") or (mark and end != mark)):
+                yield Line(number, problem=CUT_SHORT), True
+                continue
+            text = text.rstrip()[:-1] if mark and end == mark else text
+            text = text.replace("\t", " ").strip() if delimiter == " " else text
+            more = () if self._one_line else (text for _, text in self._lines)
             try:
                 source = itertools.chain([text], more)
                 cells = next(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
             except csv.Error as error:
-                yield Line(number, problem=f"the quotes do not pair up, or this is not CSV ({error}).")
+                fault = f"the quotes do not pair up, or this is not CSV ({error})."
+                yield Line(number, problem=CUT_SHORT if unended and text.count('"') % 2 else fault), unended
             else:
-                yield Line(number, problem=_NOT_TEXT) if _UNDECODED.search("".join(cells)) else Line(number, cells)
+                yield (
+                    Line(number, problem=NOT_TEXT) if _UNDECODED.search("".join(cells)) else Line(number, cells),
+                    unended,
+                )
 
     def _bind_header(self, number: int, names: Sequence[str]) -> list[int]:
         numbers = sum(bool(re.fullmatch(NUMBER_PATTERN, name.strip())) for name in names)
@@ -138,8 +203,8 @@ class LineReader:
             if any(find_name(name, names) is not None for name in self._schema.names):
                 raise
             raise DataError(
-                f"Line {number} must be the header, with {listed(self._schema.names)} separated by commas, semicolons "
-                f"or tabs, but it has {listed(names)}. Remove any title or other lines above the header, or use "
+                f"Line {number} must be the header, with {listed(self._schema.names)} separated by commas, semicolons, "
+                f"tabs or spaces, but it has {listed(names)}. Remove any title or other lines above the header, or use "
                 "`elmedge predict`, which reads more forms."
             ) from error
 

@@ -1,0 +1,75 @@
+"""Which rows of text are the table's own, and which were left by a restart or a power cut."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from elmedge.data.formats.block import Block, Origin, Skip
+from elmedge.data.formats.cells import Cells, are_blank
+from elmedge.data.formats.header import Header, TextRow, bare
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import quoted
+from elmedge_runtime.serve.lines import NOT_TEXT
+
+
+def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: float = 0) -> Block:
+    """Rows of text as a block. A row of the wrong width is bad, since its cells may have shifted."""
+    width, kept, skipped, blank = len(header.names), [], [], 0
+    words, names = header.words, set(header.names)
+    for row in rows:
+        cells, text, fault = row.cells, "".join(row.cells), row.fault
+        if not text.strip():
+            blank += 1
+            continue
+        if "\0" in text or (origin.skip_bad_rows and "\ufffd" in text):
+            fault = NOT_TEXT
+        if fault or not header.fits(cells) or header.probe >= len(cells) or cells[header.probe].strip() in words:
+            if (found := bare(cells)) in header.lines or not found:
+                skipped += [Skip(row.line, "header" if found else "nul")] * (not found or found == header.lines[0])
+                continue
+            if header.lines and len(names.intersection(found)) > max(1, width / 2):
+                raise DataError(
+                    f"{origin.name}, {origin.unit} {row.line}: the header comes again, with other columns or in "
+                    "another order. Split the file there, and give both parts."
+                )
+        if not fault and not header.fits(cells):
+            fault = (
+                f"it has {len(cells)} cell{'s' * (len(cells) > 1)} ({quoted(' | '.join(cells))}), and the header has "
+                f"{width}. Quote any cell that holds the delimiter, or give --delimiter or --skip-rows if the header "
+                "was misjudged."
+            )
+        if fault:
+            skipped.append(origin.skip(row.line, fault))
+        else:
+            kept.append(row)
+    columns = [
+        pa.array([(row.cells[i] or None) if i < len(row.cells) else None for row in kept], pa.string())
+        for i in range(width)
+    ]
+    lines = np.array([row.line for row in kept], dtype=np.int64)
+    return Block(pa.table(columns, names=list(header.names)), lines, origin, blank, size, tuple(skipped))
+
+
+def is_regular(columns: Sequence[Cells], header: Header) -> bool:
+    """Whether columns of text hold no cell beyond the header's width, and none that may be the header's own."""
+    if any(cells.null_count < len(cells) for cells in columns[len(header.names) :]):
+        return False
+    # Numbers have no byte above "9", and looking for one is ten times as fast as comparing cells.
+    texts = [np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in columns[header.probe].chunks]
+    if all(max(word) > "9" for word in header.words) and all(codes.max(initial=0) <= ord("9") for codes in texts):
+        return True
+    words = pa.array(sorted(header.words), pa.string())
+    return not pc.any(pc.is_in(pc.ascii_trim_whitespace(columns[header.probe]), words)).as_py()
+
+
+def without_blanks(block: Block) -> Block:
+    blank = np.arange(len(block))
+    for cells in block.cells.columns:
+        suspects = cells if len(blank) == len(cells) else cells.take(blank)
+        blank = blank[are_blank(suspects)]
+        if not len(blank):
+            return block
+    return replace(block.filter(~np.isin(np.arange(len(block)), blank)), blank_rows=len(blank))
