@@ -1,5 +1,6 @@
 """Typed rows, ready for training: in memory, or as a stream of blocks."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
@@ -14,7 +15,7 @@ from elmedge_runtime.model.schema import Schema
 class Dataset:
     schema: Schema
     features: Floats
-    """[n, columns] float64 in raw units, with category codes, and NaN where missing or unknown."""
+    """[n, columns] or [n, channels, length] in raw units, with category codes, and NaN where missing or unknown."""
     targets: Array
     """Class indices [n], or float64 values [n, targets]. Never missing."""
     weights: Floats | None = None
@@ -23,6 +24,8 @@ class Dataset:
     """[n]; rows with one code stay on one side of every validation split."""
     times: Floats | None = None
     """[n]; validation rows are later than the rows that they are predicted from."""
+    ends: Ints | None = None
+    """[n], for windows cut from a log: the row at which each ends, which shows those that overlap."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -37,7 +40,7 @@ class Dataset:
         return self.targets if self.schema.classes else np.zeros(len(self), np.int64)
 
     def take(self, rows: Array | slice) -> Self:
-        names = ("features", "targets", "weights", "groups", "times")
+        names = ("features", "targets", "weights", "groups", "times", "ends")
         taken = {name: getattr(self, name)[rows] for name in names if getattr(self, name) is not None}
         return replace(self, **taken)
 
@@ -97,3 +100,8 @@ class Stream(Protocol):
 
     def total(self, measure: Callable[[Dataset], Total], label: str) -> Total:
         """One pass: the sum of `measure` over blocks that hold every row once. It must be picklable."""
+
+
+def windows_to_search(schema: Schema) -> int:
+    """The most windows that members are chosen on. Their readouts are then solved on all."""
+    return max(min(2_000, 8_000_000 // math.prod(schema.shape)), 10 * schema.n_outputs)

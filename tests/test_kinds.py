@@ -18,10 +18,13 @@ from elmedge_runtime.serve.selftest import self_test
 from tests.builders import random_model
 from tests.c.cases import STRICT
 from tests.rules.builders import with_rules
+from tests.signals.models import window_model
 
 MODELS = {
     "dense-classes": random_model(mixed=True, calibrated=True, activations=("tanh", "sigmoid", "relu")),
     "dense-amounts": random_model(task="regression", outputs=2),
+    "window-classes": window_model(),
+    "window-amounts": window_model(channels=1, length=64, task="regression"),
     "rules-classes": with_rules(random_model(mixed=True, calibrated=True), depths=(3, 5)),
     "rules-amounts": with_rules(random_model(task="regression", outputs=1), depths=(8,)),
 }

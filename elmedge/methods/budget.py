@@ -39,6 +39,10 @@ class Budget:
         self._sizes = cache(lambda count, precision: OnnxSize(outline(count, precision)))
         self._member_bytes = cache(OnnxSize.member)
 
+    @property
+    def limited(self) -> bool:
+        return self.limit is not None
+
     def precision_for(self, members: Sequence[Member]) -> Precision | None:
         """The most precise way of storing these members that fits, if any does."""
         return next((p for p in self._precisions if self.limit is None or self._size(members, p) <= self.limit), None)

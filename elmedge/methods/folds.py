@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elmedge.dataset import Dataset
+from elmedge.methods.stretches import alone_in_one_recording, apart_from, deal_windows
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.errors import DataError
 
@@ -21,6 +22,8 @@ def make_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fold
     By time, each fold trains on all that came before the rows it holds out. With groups too, it holds out whole
     groups instead. Either way, the latest rows are in the first fold.
     """
+    if data.ends is not None:
+        return window_folds(data, parts, rng)
     if by_time(data):
         return _forward_folds(data, parts)
     part = _deal_rows(data, parts, rng) if data.groups is None else _deal_groups(data.groups, parts, rng)
@@ -40,10 +43,34 @@ def held_rows(folds: list[Fold]) -> Ints:
 
 def describe_folds(data: Dataset, folds: list[Fold]) -> str:
     rows = sum(len(fold.held) for fold in folds)
+    if data.ends is not None:
+        return f"{len(folds)}-fold cross-validation, {describe_window_folds(data)}"
     if by_time(data):
         return f"the latest {rows:,} rows, each predicted from earlier ones"
     how = f"{len(folds)}-fold cross-validation" if rows == len(data) else f"{rows:,} held-out rows"
     return how + (", by group" if data.groups is not None else "")
+
+
+def window_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fold]:
+    assert data.groups is not None
+    assert data.ends is not None
+    part = deal_windows(data.strata, data.groups, data.ends, parts, rng)
+    helds = (np.flatnonzero(part == i) for i in np.unique(part))
+    folds = [Fold(apart_from(data.ends, held, data.schema.shape[1]), held) for held in helds]
+    if not (folds := [fold for fold in folds if len(fold.train) > 1]):
+        raise DataError(
+            f"The log gives {len(data):,} windows, too few to validate on some that share no sample with the rest. "
+            "Record for longer, or choose a shorter --window."
+        )
+    return folds
+
+
+def describe_window_folds(data: Dataset) -> str:
+    assert data.groups is not None
+    alone = alone_in_one_recording(data.strata, data.groups)
+    if alone.all():
+        return "holding out separate stretches of time"
+    return "holding out whole recordings" + " or stretches of time" * bool(alone.any())
 
 
 def _deal_rows(data: Dataset, parts: int, rng: np.random.Generator) -> Ints:

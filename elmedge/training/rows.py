@@ -37,7 +37,7 @@ def merge_repeats(data: Dataset) -> Dataset:
     """
     if data.groups is not None or data.times is not None:
         return data
-    table = np.ascontiguousarray(np.column_stack([data.features, data.targets])) + 0.0
+    table = np.ascontiguousarray(np.column_stack([data.features.reshape(len(data), -1), data.targets])) + 0.0
     table[np.isnan(table)] = np.nan  # One bit pattern for all of them.
     rows = table.view(np.dtype((np.void, table.itemsize * table.shape[1]))).ravel()
     _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)

@@ -44,6 +44,8 @@ class CPiece:
     stack_bytes: int = 0
     fields: Mapping[str, object] = field(default_factory=dict)
     """What it fills in of model.h and model.c."""
+    header: str | None = None
+    """A front's own share of the header, as a file of c/kernels/ that takes the same fields."""
 
 
 @dataclass(frozen=True, eq=False)

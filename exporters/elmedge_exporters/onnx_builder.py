@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from elmedge_exporters.rounding import Stored
+from elmedge_runtime.arrays import Array
 
 OPSET = 13
 IR_VERSION = 8
@@ -53,6 +54,21 @@ class Builder:
         if stored.values.dtype != np.float32:
             matrix = self.cast(matrix)
         return matrix if stored.scale is None else self.op("Mul", matrix, self.constant(stored.scale))
+
+    def narrow(self, values: Array, name: str | None = None, dtype: DTypeLike = np.float32) -> str:
+        """Values of this type, stored in the fewest bytes that lose nothing."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            kinds = (np.uint8, np.int8, np.int16) if values.dtype.kind == "i" else (np.float16,)
+            stored = next((kind for kind in kinds if (values.astype(kind) == values).all()), dtype)
+        constant = self.constant(values, stored, name)
+        return constant if stored is dtype else self.cast(constant, dtype)
+
+    def count(self, size: int, first: float = 0) -> str:
+        """first, first + 1, ... as `size` floats, made when the file is loaded."""
+        return self.op("Range", self.constant(first), self.constant(first + size), self.constant(1))
+
+    def clip(self, value: str, bound: float) -> str:
+        return self.op("Clip", value, self.constant(-bound), self.constant(bound))
 
     def rename(self, value: str, name: str) -> str:
         for node in self.nodes:

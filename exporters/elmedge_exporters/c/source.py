@@ -11,7 +11,7 @@ from elmedge_exporters.c_text import array, braced, comment_text, definition, ke
 from elmedge_exporters.emitters import CPiece, MemberEmitter
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import TOLERANCE
-from elmedge_runtime.files.probes import make_probes, read_probes
+from elmedge_runtime.files.probes import make_probes
 from elmedge_runtime.model.model import Model
 
 _C_TYPES = {"float32": "float", "float64": "double"}
@@ -69,6 +69,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         **front.fields,
         **head.fields,
     }
+    fields["front_declarations"] = kernel(front.header, **fields) if front.header else ""
     header, source, check = (kernel(template, **fields) for template in ("model.h", "model.c", "check.c"))
     flash = _CODE_BYTES + sum(piece.flash_bytes for piece in (front, head, fusion, *kernels))
     stack = _FRAME_BYTES + 4 * (inputs + 2 * schema.n_outputs)
@@ -104,7 +105,8 @@ def _interface_id(lowered: Lowered) -> str:
     """A checksum of what a caller relies on, by which the source refuses another model's header."""
     schema, types = lowered.reference.schema, (lowered.front.input_type, lowered.head.output_type)
     columns = [(column.name, column.categories) for column in schema.columns]
-    return f"{zlib.crc32(json.dumps([columns, schema.classes, schema.targets, *types]).encode()):#010x}ul"
+    cut = [schema.window.length, schema.window.stride] if schema.window else []
+    return f"{zlib.crc32(json.dumps([columns, schema.classes, schema.targets, *types, *cut]).encode()):#010x}ul"
 
 
 def _summary(model: Model) -> str:
@@ -116,12 +118,23 @@ def _summary(model: Model) -> str:
 
 
 def _probes(lowered: Lowered) -> dict[str, object]:
-    features, results = read_probes({"probes": make_probes(lowered.reference)}, lowered.reference.schema)
-    tables = [
-        definition(declarator, [line for row in rows for line in wrapped([braced(number_literals(row.ravel())) + ","])])
-        for declarator, rows in (
-            ("feature_type probe_features[PROBES][FEATURES]", features.astype(lowered.front.input_type)),
-            ("result_type probe_results[PROBES][OUTPUTS]", results.astype(lowered.head.output_type)),
-        )
-    ]
-    return {"probes": len(features), "probe_tables": "\n\n".join(tables)}
+    """Probes are rows in a table, or else seeds that the front makes windows of."""
+    probes = make_probes(lowered.reference)
+    results = _rows("result_type probe_results[PROBES][OUTPUTS]", probes["outputs"], lowered.head.output_type)
+    if "seeds" in probes:
+        table = array("uint8_t", "probe_seeds", np.array(probes["seeds"]))
+        buffer, probe = "float window[FEATURES];\n    ", "probe_window(probe_seeds[probe], window)"
+    else:
+        table = _rows("feature_type probe_features[PROBES][FEATURES]", probes["features"], lowered.front.input_type)
+        buffer, probe = "", "probe_features[probe]"
+    return {
+        "probes": len(probes["outputs"]),
+        "probe_tables": f"{table}\n\n{results}",
+        "probe_buffer": buffer,
+        "probe": probe,
+    }
+
+
+def _rows(declarator: str, rows: list[list[float | None]], dtype: str) -> str:
+    literals = (braced(number_literals(row)) + "," for row in np.array(rows, float).astype(dtype))
+    return definition(declarator, [line for row in literals for line in wrapped([row])])

@@ -70,7 +70,7 @@ def serialise(lowered: Lowered, probes: Document, inline: bool = False) -> bytes
 
 def _run_against_reference(content: bytes, lowered: Lowered, rows: Floats) -> Parity:
     session = open_session(content)
-    blocks = np.array_split(rows.astype(lowered.front.input_type), -(-len(rows) // _BLOCK_ROWS))
+    blocks = np.array_split(rows.astype(lowered.front.input_type), min(len(rows), -(-rows[:, 0].size // _BLOCK_ROWS)))
     results = zip(*(session.run(None, {INPUT: block}) for block in blocks), strict=True)
     given = {port.name: np.concatenate(parts) for port, parts in zip(session.get_outputs(), results, strict=True)}
     return measure_parity(lowered.reference, rows, given[lowered.reference.head.port], given.get(CLASS_INDEX))

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 from elmedge_runtime.errors import ModelFileError
-from elmedge_runtime.files.limits import exceeded_limit
+from elmedge_runtime.files.limits import exceeded_limit, exceeded_window_limit
 from elmedge_runtime.model import fields
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.kinds import HEADS, UNSTATED
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Head, Part, Precision
-from elmedge_runtime.model.schema import Column, Label, Schema
+from elmedge_runtime.model.schema import Column, Label, Schema, Windowing
 
 FORMAT_VERSION = 2
 """The newest that this release reads. A file has the lowest that can hold its model."""
@@ -62,6 +63,9 @@ def describe(model: Model) -> Document:
         document["missing_markers"] = list(schema.missing_markers)
     if not schema.named:
         document["named"] = False
+    if schema.window:
+        document["window"] = {k: v for k, v in asdict(schema.window).items() if v not in (None, 0, math.inf)}
+        document.update(model.front.describe())  # Guards and probes need it, so an ONNX file has it too.
     return document
 
 
@@ -104,6 +108,7 @@ def read_description(text: str | bytes) -> Description:
         )
     fields.require(version >= 1, "format_version", "1 or more")
     schema = _read_schema(document)
+    fields.require(("window" in document) == (document.get("front") == "window"), "front", "'window' for windows")
     nodes = tuple(fields.get(entry, "nodes", int) for entry in fields.get(document, "members", list))
     fields.require(min(nodes, default=0) > 0, "members", "one or more, each with nodes")
     require_within_limits(schema.width, schema, nodes)
@@ -129,7 +134,18 @@ def _read_schema(document: Document) -> Schema:
         classes=_read_classes(document) if "classes" in document else (),
         missing_markers=fields.texts(document, "missing_markers", []),
         named=fields.get(document, "named", bool, True),
+        window=_read_window(document["window"], columns) if "window" in document else None,
     )
+
+
+def _read_window(entry: Document, columns: tuple[Column, ...]) -> Windowing:
+    length, stride = fields.get(entry, "length", int), fields.get(entry, "stride", int)
+    if excess := exceeded_window_limit(len(columns), length, stride):
+        raise ModelFileError(f"it has {excess}")
+    fields.require(all(column.kind == "numeric" for column in columns), "columns", "numeric, as channels are")
+    series, time = (fields.get(entry, key, str, "") or None for key in ("series", "time"))
+    gap = fields.number(entry, "gap") if "gap" in entry else math.inf
+    return Windowing(length, stride, series, time, fields.number(entry, "period", 0.0), gap)
 
 
 def _read_classes(document: Document) -> tuple[Label, ...]:

@@ -8,6 +8,8 @@ MAX_INPUTS = 20_000
 MAX_CLASSES = 1_000
 MAX_MEMBERS = 128
 MAX_NODES = 20_000
+MAX_CHANNELS = 100
+MIN_WINDOW, MAX_WINDOW, MAX_STRIDE = 8, 8_192, 1_000_000_000
 MAX_MODEL_BYTES = 1 << 30
 
 
@@ -24,4 +26,14 @@ def exceeded_limit(inputs: int, outputs: int, nodes: Sequence[int], state_bytes:
             return f"{count:,} {what}, and the limit is {limit:,}"
     if size > MAX_MODEL_BYTES:
         return f"{size / MAX_MODEL_BYTES:.2f} GiB of arrays, and the limit for a model is 1 GiB"
+    return None
+
+
+def exceeded_window_limit(channels: int, length: int, stride: int) -> str | None:
+    if channels > MAX_CHANNELS:
+        return f"{channels:,} channels, and the limit is {MAX_CHANNELS}"
+    if not MIN_WINDOW <= length <= MAX_WINDOW:
+        return f"a window of {length:,} samples, and it must have from {MIN_WINDOW} to {MAX_WINDOW:,}"
+    if not 1 <= stride <= MAX_STRIDE:
+        return f"a stride of {stride:,} samples, and it must be from 1 to {MAX_STRIDE:,}"
     return None

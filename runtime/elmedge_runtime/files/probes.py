@@ -13,6 +13,7 @@ from elmedge_runtime.files.document import to_json
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.model.window import Window
 
 _CANDIDATES = 32
 _FEWEST, _MOST, _CELL_BUDGET = 2, 4, 100
@@ -20,15 +21,14 @@ _FEWEST, _MOST, _CELL_BUDGET = 2, 4, 100
 
 def make_probes(model: Model) -> Document:
     """The `probes` key: a few rows, half of them with gaps, in few digits, since they count against size budgets."""
-    candidates = _candidates(model)
-    rows = np.array(candidates, dtype=float)
+    key, candidates, rows = _candidates(model)
     outputs = model(rows)
     # Undecided rows come first, since a saturated probability would hide damage to the weights. Those where
     # rounding may rightly turn a member's vote come last.
     order = np.lexsort((model.head.margins(outputs), model.fusion.margins(model.scores(rows)) < 1e-3))
-    gaps, count = np.isnan(rows[order]).any(axis=1), _count(model.schema)
+    gaps, count = np.isnan(rows[order]).reshape(len(rows), -1).any(axis=1), _count(model.schema)
     chosen = np.concatenate([order[~gaps][: count - count // 2], order[gaps][: count // 2]])
-    return {"features": [candidates[i] for i in chosen], "outputs": _rounded(outputs[chosen], model.head.units, 6)}
+    return {key: [candidates[i] for i in chosen], "outputs": _rounded(outputs[chosen], model.head.units, 6)}
 
 
 def longest_probes(model: Model) -> Document:
@@ -36,15 +36,18 @@ def longest_probes(model: Model) -> Document:
     count, far = _count(model.schema), np.full((1, model.schema.n_outputs), 100.0)
     largest = np.maximum(np.abs(model.head(far)), np.abs(model.head(-far)))
     outputs = -7 / 9 * 10 ** np.floor(np.log10(largest) + 1)  # Such as -777.777778.
-    longest = sorted(_candidates(model), key=lambda row: len(to_json(row)))[-count:]
-    return {"features": longest, "outputs": _rounded(outputs, model.head.units, 6) * count}
+    key, candidates, _ = _candidates(model)
+    longest = sorted(candidates, key=lambda row: len(to_json(row)))[-count:]
+    return {key: longest, "outputs": _rounded(outputs, model.head.units, 6) * count}
 
 
 def read_probes(document: Document, schema: Schema) -> tuple[Floats, Floats]:
     """Features [n, columns] and their expected outputs [n, k]."""
     try:
-        features, outputs = (np.array(document["probes"][key], dtype=float) for key in ("features", "outputs"))
-        if features.shape[1:] == (len(schema.columns),) and outputs.shape == (len(features), schema.n_outputs):
+        probes = document["probes"]
+        rows = Window.read(document, schema).seeded(probes["seeds"]) if "seeds" in probes else probes["features"]
+        features, outputs = np.array(rows, dtype=float), np.array(probes["outputs"], dtype=float)
+        if features.shape[1:] == schema.shape and outputs.shape == (len(features), schema.n_outputs):
             return features, outputs
     except (KeyError, TypeError, ValueError, OverflowError):
         pass
@@ -55,8 +58,12 @@ def _count(schema: Schema) -> int:
     return min(max(_CELL_BUDGET // (len(schema.columns) + schema.n_outputs), _FEWEST), _MOST)
 
 
-def _candidates(model: Model) -> list[Any]:
-    return _rounded(model.synthetic(_CANDIDATES, seed=1), model.front.spreads(model.schema), 1)
+def _candidates(model: Model) -> tuple[str, list[Any], Floats]:
+    """A key, what a file would hold under it for each candidate, and their features."""
+    if (seeded := model.front.seeded(range(_CANDIDATES))) is not None:
+        return "seeds", list(range(_CANDIDATES)), seeded
+    rows = _rounded(model.synthetic(_CANDIDATES, seed=1), model.front.spreads(model.schema), 1)
+    return "features", rows, np.array(rows, dtype=float)
 
 
 def _rounded(table: Floats, units: Floats, decimals: int) -> list[Any]:

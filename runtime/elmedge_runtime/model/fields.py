@@ -6,6 +6,9 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
+from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import ModelFileError
 
 Document = dict[str, Any]
@@ -50,6 +53,12 @@ def texts(entry: object, key: str, default: list[str] | None = None) -> tuple[st
     values = get(entry, key, list, default)
     require(all(type(value) is str for value in values), key, "a list of strings")
     return tuple(values)
+
+
+def whole(values: Floats, key: str, least: int, most: int) -> Ints:
+    holds = (values == np.floor(values)) & (least <= values) & (values <= most)
+    require(bool(holds.all()), key, f"whole numbers from {least} to {most}")
+    return values.astype(np.int64)
 
 
 def _is_number(value: Any) -> bool:

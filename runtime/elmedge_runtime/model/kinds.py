@@ -5,17 +5,24 @@ from __future__ import annotations
 from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.dense import Dense
+from elmedge_runtime.model.filters import Filters
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.parts import Front, Head, Layer, Readout
 from elmedge_runtime.model.row import Row
 from elmedge_runtime.model.rules import Lookup, Rules
+from elmedge_runtime.model.summaries import IntervalsLayer, SpectrumLayer
+from elmedge_runtime.model.window import Window
 
 FRONTS: dict[str, type[Front]] = {
     Row.kind: Row,
+    Window.kind: Window,
 }
 LAYERS: dict[str, type[Layer]] = {
     Dense.kind: Dense,
     Rules.kind: Rules,
+    Filters.kind: Filters,
+    SpectrumLayer.kind: SpectrumLayer,
+    IntervalsLayer.kind: IntervalsLayer,
 }
 READOUTS: dict[str, type[Readout]] = {
     Linear.kind: Linear,

@@ -8,7 +8,7 @@ Shapes use n rows, d inputs, m nodes in a member, l members, and k classes or ta
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -57,6 +57,10 @@ class Front(Part, ABC):
     @abstractmethod
     def spreads(self, schema: Schema) -> Floats:
         """About how far each column [columns] must move to matter."""
+
+    def seeded(self, seeds: Sequence[int]) -> Floats | None:
+        """The made-up features that seeds stand for, if this kind's are too large for a file to hold as probes."""
+        return None
 
 
 class Weighted(Part):

@@ -177,6 +177,21 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Windowing:
+    """How a log, with one sample of each channel in a row, is cut into the windows that a model answers."""
+
+    length: int
+    stride: int
+    series: str | None = None
+    """The column whose runs of one value are recordings."""
+    time: str | None = None
+    period: float = 0.0
+    """The mean step of `time` in training, in its own unit, or in seconds if it held dates. 0 if it is not known."""
+    gap: float = math.inf
+    """A longer step than this is a gap in the clock."""
+
+
+@dataclass(frozen=True)
 class Schema:
     """A model's inputs and outputs."""
 
@@ -188,6 +203,13 @@ class Schema:
     """The user's own spellings of a missing cell, such as "-999". They hold in every column."""
     named: bool = True
     """False if training saw no column names, so that columns bind by position."""
+    window: Windowing | None = None
+    """If the columns are a signal's channels."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the features that get one answer: [columns], or [channels, length]."""
+        return (len(self.columns),) if self.window is None else (len(self.columns), self.window.length)
 
     @property
     def n_outputs(self) -> int:

@@ -10,18 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from elmedge_runtime.arrays import Array, Bools, Floats
+from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.errors import DataError, DataWarning, ModelFileError
 from elmedge_runtime.files.document import Description
 from elmedge_runtime.files.elm import read_elm
 from elmedge_runtime.files.limits import MAX_MODEL_BYTES
 from elmedge_runtime.files.onnx import read_metadata
 from elmedge_runtime.files.opening import open_model_file
+from elmedge_runtime.model.kinds import UNSTATED
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Label
+from elmedge_runtime.model.window import Window
 from elmedge_runtime.serve.guards import Guards
 from elmedge_runtime.serve.inputs import Batch, CellError, RowReader
+from elmedge_runtime.serve.logs import WindowReader
 from elmedge_runtime.serve.session import Session
+from elmedge_runtime.serve.stream import SampleStream
+from elmedge_runtime.serve.window_guards import WindowGuards
 
 Engine = Callable[[Floats], Floats]
 _ABSTAINED = "abstained, as no class has a probability of {:g}"
@@ -65,7 +70,8 @@ def outputs_of(predictions: Predictions) -> Floats:
 class Predictor:
     """Runs a .onnx file on onnxruntime, or a .elm file on NumPy alone. Threads may share one.
 
-    Rows are a 2-D array in the order of `columns`, a DataFrame, or a list of dicts. A classifier abstains
+    Rows are a 2-D array in the order of `columns`, a DataFrame, or a list of dicts. A model of windows takes
+    those as a log, and also windows [n, channels, length]. A classifier abstains
     where its largest probability is below `min_confidence`. `threads` is for onnxruntime.
     """
 
@@ -75,10 +81,9 @@ class Predictor:
         self.description, self._engine = _open(path, threads)
         self.document, self.schema = self.description.document, self.description.schema
         self.min_confidence = self._checked_confidence(min_confidence)
-        self._reader = RowReader(self.schema)
-        self._guards = Guards(self.schema)
+        self._reader, self._guards = _SERVING[self.document.get("front", UNSTATED["front"])](self.description)
         self._labels = _label_array(self.schema.classes)
-        self._one_row = (1, len(self.columns))
+        self._one_row = (1, *self.schema.shape)
 
     @property
     def model(self) -> Model | None:
@@ -127,11 +132,23 @@ class Predictor:
         floor = self._checked_confidence(min_confidence, self.min_confidence)
         return self._answer(*self._reader.read(rows), floor)
 
+    def stream(self) -> SampleStream:
+        """For a model of windows: something to `push` one sample at a time to."""
+        return SampleStream(self.schema, self.predict_one)
+
+    def window_ends(self, log: Any) -> Ints:
+        """For a model of windows: the row of the log, counted from 0, at which each of its answers ends."""
+        if not isinstance(self._reader, WindowReader):
+            raise DataError("This model answers each row, and has no windows.")
+        return self._reader.ends(log)[0]
+
     def run_features(self, features: Floats) -> Predictions:
         """As `run`, for rows [n, columns] as the ONNX graph takes them: category codes, and NaN for missing."""
         features = np.asarray(features, dtype=np.float64)
-        if features.shape[1:] != (len(self.columns),) or np.isinf(features).any():
-            raise DataError(f"Features must have shape [n, {len(self.columns)}] and hold no infinity.")
+        if features.shape[1:] != self.schema.shape or np.isinf(features).any():
+            raise DataError(
+                f"Features must have shape [n, {', '.join(map(str, self.schema.shape))}] and hold no infinity."
+            )
         return self._answer(len(features), [Batch(0, features, {})] if len(features) else [], self.min_confidence)
 
     def _outputs(self, rows: Any) -> Floats:
@@ -213,6 +230,16 @@ class Predictor:
             )
             warnings.warn(message, DataWarning, stacklevel=3)
         return given
+
+
+_SERVING: dict[str, Callable[[Description], tuple[RowReader, Guards | WindowGuards]]] = {
+    "row": lambda about: (RowReader(about.schema), Guards(about.schema)),
+    "window": lambda about: (
+        WindowReader(about.schema),
+        WindowGuards(about.schema, Window.read(about.document, about.schema)),
+    ),
+}
+"""For each kind of front, what reads a caller's data and what doubts it."""
 
 
 def _open(path: str | os.PathLike[str], threads: int) -> tuple[Description, Engine]:

@@ -50,23 +50,28 @@ class Session:
         self._output = about.head.port
         widest = max(schema.width + len(schema.columns), *about.widths, min(members, 4) * members * schema.n_outputs)
         self._block_rows = max(32, threads * _BLOCK_CELLS // widest)
-        self._shapes = (1, len(schema.columns)), (1, schema.n_outputs)
+        if schema.window:  # A filter's node has a value at each sample, until they are pooled.
+            self._block_rows = max(1, 8 * threads * _BLOCK_CELLS // (widest * schema.window.length))
+        self._shapes = (1, *schema.shape), (1, schema.n_outputs)
         self._idle: list[tuple[Floats, Any, Floats]] = []
         # A graph can load and yet not run, or answer NaN; better to hear that now than in the field.
         rows = np.array([[column.low for column in schema.columns], [np.nan] * len(schema.columns)])
+        rows = np.multiply.outer(rows, np.ones(schema.shape[1:]))
         try:
-            self._input_type = self._port_type(INPUT, len(schema.columns))
-            self._output_type = self._port_type(self._output, schema.n_outputs)
+            self._input_type = self._port_type(INPUT, schema.shape)
+            self._output_type = self._port_type(self._output, (schema.n_outputs,))
             if not np.isfinite(np.vstack([self(rows[:1]), self(rows)])).all():
                 raise ValueError("it answers NaN or infinity")
         except Exception as error:
             raise ModelFileError(f"its graph is damaged ({error}); copy or export it again") from None
 
-    def _port_type(self, name: str, width: int) -> Any:
+    def _port_type(self, name: str, shape: tuple[int, ...]) -> Any:
         for port in (*self._session.get_inputs(), *self._session.get_outputs()):
-            if port.name == name and port.shape[1:] == [width] and port.type in _FLOAT_TYPES:
+            if port.name == name and port.shape[1:] == list(shape) and port.type in _FLOAT_TYPES:
                 return _FLOAT_TYPES[port.type]
-        raise ValueError(f"it has no {name!r} of {width} columns, though its description says so")
+        raise ValueError(
+            f"it has no {name!r} of {' by '.join(map(str, shape))} columns, though its description says so"
+        )
 
     def __call__(self, features: Floats) -> Floats:
         """Needs a row or more: an empty batch can kill older releases of onnxruntime."""

@@ -14,7 +14,7 @@ from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.model.schema import Schema
 from elmedge_runtime.serve.predictor import Predictor
 
-_BATCH_ROWS = 1024
+_BATCH_ROWS, _BATCH_WINDOWS = 1024, 64
 _MOST_CALLS = 100_000
 
 
@@ -54,6 +54,9 @@ def time_model(path: str | os.PathLike[str], seconds: float = 2.0, threads: int 
 
 def _ordinary_rows(schema: Schema) -> Array:
     rng = np.random.default_rng(0)
+    if schema.window:
+        low, high = np.array([(column.low, column.high) for column in schema.columns]).T[..., None]
+        return rng.uniform(low, high, (_BATCH_WINDOWS, *schema.shape))
     numeric = all(column.kind == "numeric" for column in schema.columns)
     rows = np.empty((_BATCH_ROWS, len(schema.columns)), dtype=float if numeric else object)
     for j, column in enumerate(schema.columns):

@@ -120,10 +120,10 @@ ${probe_tables}
 
 int ${name}_self_test(void)
 {
-    result_type results[OUTPUTS];
+    ${probe_buffer}result_type results[OUTPUTS];
     int failures = 0, probe, output;
     for (probe = 0; probe < PROBES; probe++) {
-        int passed = ${name}_predict(probe_features[probe], results) >= 0;
+        int passed = ${name}_predict(${probe}, results) >= 0;
         for (output = 0; output < OUTPUTS; output++) {
             const result_type allowed = (result_type)${tolerance} * unit(output);
             const result_type error = results[output] - probe_results[probe][output];

@@ -29,7 +29,7 @@ extern "C" {
 /* Reads ${NAME}_N_FEATURES features, writes ${NAME}_N_${RESULT_KIND} ${results}, and returns ${returns}.
  * For unusable input it returns a negative ${NAME}_ERROR code, and the ${results} are NAN. */
 int ${name}_predict(const ${feature_type} *features, ${result_type} *${results});
-${head_declarations}
+${head_declarations}${front_declarations}
 /* Replays ${probes} synthetic rows, and returns how many came out wrong: 0 means that all is well. */
 int ${name}_self_test(void);
 

@@ -1,0 +1,86 @@
+"""Drawing the nodes of window layers, placed by standardised training windows [n, channels, length].
+
+Every number is one that float16 holds exactly, so that files are small and exports round none of them.
+"""
+
+import numpy as np
+
+from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.model.filters import MIXED, NODES, RAMPS, TAPS, Filters, respond
+from elmedge_runtime.model.summaries import FAN_IN, Intervals, IntervalsLayer, Spectrum, SpectrumLayer, SummaryLayer
+
+_DILATIONS = 8
+_PLACING_WINDOWS, _PLACING_CELLS = 16, 4096
+# A ramp's half width, as a share of the responses' quartile range; and its least, below which float32 would tell.
+_RAMP_WIDTH, _NARROWEST = 0.15, 0.02
+_GAINS = (0.5, 2.0)
+_LEAST_SPREAD = 0.05
+# Of one summary, as far as the channels allow. A device holds them all at once.
+_MOST_STATISTICS = 256
+
+
+def draw_filters(windows: Floats, count: int, rng: np.random.Generator) -> Filters:
+    """Gaussian taps that sum to zero, at dilations on a log scale, with a ramp in each quarter of their responses."""
+    n, channels, length = windows.shape
+    taps = np.rint(24 * rng.standard_normal((count, TAPS))).astype(np.int64).clip(-63, 63)
+    taps -= (taps.sum(axis=1, keepdims=True) + np.arange(TAPS)) // TAPS
+    # Few dilations, since each is a node of the ONNX graph.
+    steps = np.geomspace(1, max(1, (length - 1) // (TAPS - 1)) + 0.4, _DILATIONS).round().astype(np.int64)
+    dilations = steps[np.arange(count) * _DILATIONS // count]
+    mixed = np.zeros((count, MIXED), np.int64)
+    mixed[:, :channels] = 1 + rng.random((count, channels)).argsort(axis=1)[:, :MIXED]
+    mixed[:, 1:] *= rng.choice([-1, 1], (count, MIXED - 1)) * (
+        (MIXED + 1) ** rng.random((count, 1)) >= 2 + np.arange(MIXED - 1)
+    )
+    unit = Filters(taps, 1 / np.linalg.norm(taps, axis=1).clip(1), dilations, mixed, np.ones((count, NODES)))
+
+    kernels, gains, knots = unit.kernels(channels).astype(np.float32), np.empty(count), np.empty((count, NODES))
+    for run in unit.runs:
+        some = windows[rng.permutation(n)[:_PLACING_WINDOWS]].astype(np.float32)
+        responses = respond(some, kernels[run], int(dilations[run.start]))
+        values = responses.reshape(-1, responses.shape[2])
+        ranked = np.sort(np.ascontiguousarray(values[rng.permutation(len(values))[:_PLACING_CELLS]].T))
+        size = ranked.shape[1]
+        spreads = ranked[:, 3 * size // 4] - ranked[:, size // 4] + 0.05 * ranked.std(axis=1)
+        widths = np.maximum(_RAMP_WIDTH * spreads, _NARROWEST)
+        places = ((np.arange(RAMPS) + rng.random((len(ranked), 1))) / RAMPS * size).astype(np.int64)
+        peaks = np.abs(responses.max(axis=0)).mean(axis=0) + _NARROWEST
+        gains[run] = unit.gains[run] / widths
+        knots[run] = np.column_stack([np.take_along_axis(ranked, places, axis=1), peaks]) / widths[:, None]
+    return Filters(taps, _halves(gains), dilations, mixed, _halves(knots))
+
+
+def spectrum_for(channels: int, length: int) -> Spectrum:
+    """With frames of about a quarter of the window, so that several are averaged."""
+    return Spectrum(2 ** int(np.log2(np.clip(min(length / 8, _MOST_STATISTICS / channels), 2, 64))))
+
+
+def intervals_for(channels: int, length: int) -> Intervals:
+    statistics = ("mean", "deviation", "roughness", "least", "greatest")
+    return Intervals(int(np.clip(min(length // 6, _MOST_STATISTICS // (len(statistics) * channels)), 2, 8)), statistics)
+
+
+def draw_on_summary(
+    summary: Spectrum | Intervals, statistics: Floats, count: int, rng: np.random.Generator
+) -> SummaryLayer:
+    """Nodes on a summary's statistics [n, d]. Up to half pass one statistic on, and the rest bend at a training row."""
+    n, d = statistics.shape
+    spreads = np.maximum(statistics.std(axis=0), _LEAST_SPREAD)
+    sources: Ints = rng.integers(d, size=(count, FAN_IN))
+    weights: Floats = rng.standard_normal((count, FAN_IN))
+    weights *= np.exp(rng.uniform(np.log(_GAINS[0]), np.log(_GAINS[1]), (count, 1))) / np.linalg.norm(
+        weights, axis=1, keepdims=True
+    )
+    plain = min(d, count // 2)
+    sources[:plain], weights[:plain] = rng.permutation(d)[:plain, None], np.eye(FAN_IN)[0] / 3
+    weights = _halves(weights / spreads[sources])
+    bias = -1 - (weights * statistics[rng.integers(n, size=(count, 1)), sources]).sum(axis=1)
+    bias[:plain] = -weights[:plain, 0] * statistics.mean(axis=0)[sources[:plain, 0]]
+    return _LAYERS[type(summary)](summary, sources, weights, _halves(bias))
+
+
+_LAYERS = {Spectrum: SpectrumLayer, Intervals: IntervalsLayer}
+
+
+def _halves(values: Floats) -> Floats:
+    return values.clip(-6e4, 6e4).astype(np.float16).astype(np.float64)

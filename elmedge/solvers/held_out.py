@@ -1,0 +1,48 @@
+"""Ridge solutions straight from a hidden matrix that is held in memory, and choosing among its nodes by them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from elmedge.solvers.ridge import DualPath, PrimalPath
+from elmedge.solvers.sums import Sums
+from elmedge_runtime.arrays import Floats, Ints
+
+_RANKING_RIDGE = 2e-3
+
+
+def energy(hidden: Floats, weights: Floats) -> float:
+    """The trace of the centred HᵀWH, which ridges are taken as shares of."""
+    return max(float(weights @ ((hidden - hidden.mean(axis=0)) ** 2).sum(axis=1)), 1e-6 * float(weights.sum()))
+
+
+def ridge_solutions(hidden: Floats, targets: Floats, weights: Floats, ridges: Sequence[float]) -> Floats:
+    """Solutions [ridges, m + 1, k] for H [n, m] and Y [n, k], from the smaller of HᵀH and HHᵀ."""
+    shares = weights / weights.sum()
+    hidden_mean, target_mean = shares @ hidden, shares @ targets
+    centred, aims = hidden - hidden_mean, targets - target_mean
+    path: DualPath | PrimalPath
+    if len(hidden) <= hidden.shape[1]:
+        path = DualPath(centred, aims, weights)
+    else:
+        root = np.sqrt(weights)[:, None]
+        design = np.hstack([centred * root, root])
+        path = PrimalPath.from_sums(Sums(design.T @ design, design.T @ (aims * root)), intercept=False)
+    solutions = np.array([path.solution(ridge) for ridge in ridges])
+    solutions[:, -1] = target_mean - hidden_mean @ solutions[:, :-1]
+    return solutions
+
+
+def eliminate(hidden: Floats, targets: Floats, weights: Floats, sizes: Sequence[int]) -> Iterator[Ints]:
+    """For each of the falling sizes, the rising indices of the units that stay, of H [n, units, nodes in a unit].
+
+    At most half go in a round: those with the least weight in a ridge fit to the ones that are left.
+    """
+    kept = np.arange(hidden.shape[1])
+    for size in sizes:
+        while len(kept) > size:
+            flat = hidden[:, kept].reshape(len(hidden), -1)
+            beta = ridge_solutions(flat, targets, weights, [_RANKING_RIDGE * energy(flat, weights)])[0, :-1]
+            order = np.argsort(-(beta**2).reshape(len(kept), -1).sum(axis=1), kind="stable")
+            kept = np.sort(kept[order[: max(size, len(kept) // 2)]])
+        yield kept

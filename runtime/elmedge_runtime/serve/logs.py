@@ -1,0 +1,112 @@
+"""From the windows or the log that a caller has, to windows [n, channels, length] in raw units."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timezone
+from typing import Any, cast
+
+import numpy as np
+
+from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.errors import DataError, DataWarning
+from elmedge_runtime.model.schema import (
+    Schema,
+    Windowing,
+    category_text,
+    find_name,
+    listed,
+    marker_numbers,
+    parse_number,
+)
+from elmedge_runtime.serve.cutting import Cutter, windows_at
+from elmedge_runtime.serve.inputs import Batch, CellError, RowReader, to_features
+
+_BLOCK_CELLS = 1 << 18
+
+
+class WindowReader(RowReader):
+    """Three axes are windows. Anything that a table's model takes as rows is a log, with a sample in each row."""
+
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema)
+        self._window = cast(Windowing, schema.window)
+
+    def read(self, rows: Any) -> tuple[int, Iterator[Batch]]:
+        if isinstance(rows, Batch):
+            return super().read(rows)
+        step = max(1, _BLOCK_CELLS // (len(self._schema.columns) * self._window.length))
+        if np.ndim(rows[0]) == 2 if isinstance(rows, (list, tuple)) and rows else getattr(rows, "ndim", 0) == 3:
+            return len(rows), (self.from_rows(rows[i : i + step], i) for i in range(0, len(rows), step))
+        samples, (ends, cutter) = to_features(self._schema, rows), self.ends(rows)
+        if not len(ends):
+            raise DataError(cutter.why_none())
+        for message in cutter.warnings():
+            warnings.warn(message, DataWarning, stacklevel=4)
+        starts = range(0, len(ends), step)
+        return len(ends), (Batch(i, windows_at(samples, ends[i : i + step], self._window.length), {}) for i in starts)
+
+    def ends(self, log: Any) -> tuple[Ints, Cutter]:
+        cutter = Cutter(self._window)
+        return cutter.ends(len(log), *read_sides(self._window, *side_cells(self._window, log))), cutter
+
+    def from_rows(self, rows: Any, start: int = 0) -> Batch:
+        return Batch(start, as_windows(self._schema, rows), {})
+
+
+def as_windows(schema: Schema, given: Any) -> Floats:
+    """Windows [n, channels, length] in float64, checked against the schema."""
+    needed = (
+        f"The model needs windows of {schema.shape[0]} channels ({listed(schema.names)}) by {schema.shape[1]} samples"
+    )
+    try:
+        windows = np.ma.filled(np.ma.array(given, dtype=np.float64, copy=True), np.nan)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{needed}, all numbers ({error}). For one sample at a time, use stream().") from None
+    if windows.shape[1:] != schema.shape:
+        advice = " Swap the last two axes." * (windows.shape[:0:-1] == schema.shape)
+        raise DataError(f"{needed}, and each of these has shape {windows.shape[1:]}.{advice}")
+    if np.isinf(windows).any():
+        raise DataError("A window holds infinity. Give NaN for a sample that is missing.")
+    for marker in marker_numbers(schema.missing_markers):
+        windows[windows == marker] = np.nan
+    return np.asarray(windows)
+
+
+def side_cells(window: Windowing, log: Any) -> list[Sequence[Any] | None]:
+    """The cells of a log's series and time columns, each None if it has no such column."""
+    records = isinstance(log, (list, tuple)) and bool(log) and all(isinstance(row, Mapping) for row in log)
+    keys = list(log[0] if records else log.columns if hasattr(log, "columns") else _field_names(log))
+    found = (name and find_name(name, [str(key) for key in keys]) for name in (window.series, window.time))
+    chosen = [keys[at] if isinstance(at, int) else None for at in found]
+    return [None if key is None else [row.get(key) for row in log] if records else list(log[key]) for key in chosen]
+
+
+def _field_names(log: Any) -> Sequence[str]:
+    return (log.dtype.names or ()) if isinstance(log, np.ndarray) else ()
+
+
+def read_sides(
+    window: Windowing, series: Sequence[Any] | None, times: Sequence[Any] | None
+) -> tuple[Sequence[object] | None, Floats | None]:
+    """Cells of the series and time columns, as a Cutter takes them."""
+    names = None if series is None else [category_text(cell) for cell in series]
+    return names, None if times is None else np.array([_time(window, *pair) for pair in enumerate(times)], float)
+
+
+def _time(window: Windowing, row: int, cell: Any) -> float:
+    """A number as it is, or a date as seconds since 1970."""
+    moment = cell.astype("datetime64[us]").item() if isinstance(cell, np.datetime64) else cell
+    try:
+        if isinstance(moment, str) and re.match(r"\s*\d{4}-", moment):
+            moment = datetime.fromisoformat(moment.strip().replace("Z", "+00:00"))
+        if isinstance(moment, datetime):
+            moment = (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
+        if not np.isnan(time := parse_number(moment)):
+            return time
+    except ValueError:
+        pass
+    remedy = "Every row needs a number, or a date with the year first, like 2024-01-31 14:05:00."
+    raise CellError(row, cell, f"column {window.time!r}: {cell!r} is not a time. {remedy}")

@@ -1,0 +1,49 @@
+"""Answering a signal one sample at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Number
+from typing import TYPE_CHECKING, Any
+
+from elmedge_runtime.arrays import Floats
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.serve.cutting import Cutter
+from elmedge_runtime.serve.inputs import CellError, RowReader
+from elmedge_runtime.serve.logs import read_sides, side_cells
+
+if TYPE_CHECKING:
+    from elmedge_runtime.serve.predictor import Prediction
+
+
+class SampleStream:
+    """What `Predictor.stream` gives. It holds the latest samples of one signal, so each signal needs its own."""
+
+    def __init__(self, schema: Schema, answer: Callable[[Floats], Prediction]) -> None:
+        if schema.window is None:
+            raise DataError(
+                "This model answers single rows, so it has no stream. Use predict_one, or train with --window."
+            )
+        self._answer, self._reader, self._cutter = answer, RowReader(schema), Cutter(schema.window)
+
+    def push(self, sample: Any) -> Prediction | None:
+        """Take a dict, or a value for each channel in order; and answer if that completes a window.
+
+        A dict may also hold the model's series and time columns. A sample that raises DataError is not taken.
+        """
+        window, rows = self._cutter.window, [[sample] if isinstance(sample, Number) else sample]
+        try:
+            samples = self._reader.from_rows(rows).features
+            _, windows = self._cutter.cut(samples, *read_sides(window, *side_cells(window, rows)))
+        except CellError as error:
+            raise DataError(f"In {error.problem}") from None
+        if not len(windows):
+            return None
+        answer, rate = self._answer(windows[0]), self._cutter.rate_warning(early=True)
+        return replace(answer, warnings=(*answer.warnings, rate)) if rate else answer
+
+    def reset(self) -> None:
+        """Begin another recording, as after a pause."""
+        self._cutter.restart()
