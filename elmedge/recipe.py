@@ -48,6 +48,11 @@ class Recipe:
     """The most bytes that the exported ONNX file may have."""
     updatable: bool = False
     seed: int = 0
+    positive: Label | None = None
+    """The class that is looked for."""
+    min_recall: float | None = None
+    coverage: float | None = None
+    clip: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         def need(name: str, holds: Callable[[Any], bool], what: str) -> None:
@@ -64,6 +69,11 @@ class Recipe:
         need("density_sum", _is_positive, "a number above 0")
         need("hidden_range", _is_range, "two numbers P and Q with 0 < P <= Q")
         need("class_weight", _is_class_weight, "'balanced', or a mapping from classes to weights of 0 or more")
+        for name in ("min_recall", "coverage"):
+            need(name, lambda v: _is_positive(v) and v < 1, "a share above 0 and below 1, such as 0.9")
+        need("clip", _is_span, "two finite numbers LOW and HIGH with LOW < HIGH")
+        if self.min_recall is not None and self.positive is None:
+            raise ValueError("min_recall needs the class whose recall it is. Name it with --positive (positive=).")
         if self.hidden_range is not None and self.n_hidden is not None:
             raise ValueError("Give a number of hidden nodes or a range for it, not both.")
         if math.inf == self.C and (self.method == "auto" or self.updatable):
@@ -85,6 +95,11 @@ class Recipe:
         return not self.published and not self.updatable
 
     @property
+    def promises(self) -> bool:
+        """Whether a recall or a coverage is asked for. Those need as many held-out rows as there can be."""
+        return self.min_recall is not None or self.coverage is not None
+
+    @property
     def given_ridge(self) -> float | None:
         return None if self.C is None or self.C == "loo" else 1 / self.C
 
@@ -103,6 +118,11 @@ def _is_positive(value: Any) -> bool:
 def _is_range(value: Any) -> bool:
     pair = isinstance(value, tuple | list) and len(value) == 2
     return pair and all(map(_is_positive, value)) and bool(value[0] <= value[1])
+
+
+def _is_span(value: Any) -> bool:
+    pair = isinstance(value, tuple | list) and len(value) == 2 and all(isinstance(end, numbers.Real) for end in value)
+    return pair and _is_positive(value[1] - value[0])
 
 
 def _is_class_weight(value: Any) -> bool:

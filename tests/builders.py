@@ -32,7 +32,7 @@ def random_model(
     rng = np.random.default_rng(seed)
     pairs = [
         (
-            Column(f"x{i}", "numeric", low=10.0 * i - 6, high=10.0 * i + 6),
+            Column(f"x{i}", "numeric", low=10.0 * i - 6, high=10.0 * i + 6, missing=0.01),
             Transform("linear", center=10.0 * i, scale=0.5, fill=10.0 * i + 0.25),
         )
         for i in range(numeric)

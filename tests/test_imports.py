@@ -14,7 +14,7 @@ ORDERS = {
         "rounding parity onnx_builder c_text emitters kinds lowering report onnx c __init__"
     ),
     "elmedge": (
-        "dataset recipe solvers fusion nodes tasks methods training data evaluation reports exporting estimators "
+        "dataset recipe solvers fusion heads nodes tasks methods training data evaluation reports exporting estimators "
         "cli __init__"
     ),
 }
@@ -35,7 +35,7 @@ def imported(path):
         ("exporters/elmedge_exporters", {"elmedge_exporters", "elmedge_runtime", "numpy", "onnx", "skl2onnx"}),
         *(
             (f"elmedge/{name}", {"elmedge", "elmedge_runtime", "numpy", "scipy"})
-            for name in ("solvers", "fusion", "nodes")
+            for name in ("solvers", "fusion", "heads", "nodes")
         ),
     ],
 )

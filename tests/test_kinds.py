@@ -14,13 +14,20 @@ from elmedge_runtime import Predictor
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.files.opening import load_model
 from elmedge_runtime.model import kinds
+from elmedge_runtime.model.classes import Alarm, Classes
+from elmedge_runtime.model.interval import Interval
 from elmedge_runtime.serve.selftest import self_test
 from tests.builders import random_model
 from tests.c.cases import STRICT
 from tests.rules.builders import with_rules
 from tests.signals.models import window_model
 
+CLASSES, AMOUNTS = random_model(mixed=True), random_model(task="regression", outputs=2, mixed=True)
+# On a prediction, a category, and a column with gaps.
+INTERVAL = Interval(0.9, (1, 3, 7), (-0.5, 0.0, 20.0), (1.0, 1.0, 50.0), (0.5, -0.2, 0.3, 0.1, -0.6, 0.4, -1.0, -0.5))
 MODELS = {
+    "alarm": replace(CLASSES, head=Classes(alarm=Alarm(1, 0.25))),
+    "clip-and-interval": replace(AMOUNTS, head=replace(AMOUNTS.head, clip=(98.0, 205.0), interval=INTERVAL)),
     "dense-classes": random_model(mixed=True, calibrated=True, activations=("tanh", "sigmoid", "relu")),
     "dense-amounts": random_model(task="regression", outputs=2),
     "window-classes": window_model(),

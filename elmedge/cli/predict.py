@@ -26,6 +26,7 @@ _MOST_CELLS_WRITTEN_AT_ONCE = 200_000
 @click.option("-o", "--output", type=click.Path(), metavar="FILE", help="Write here, not to standard output.")
 @column_option("--keep", help="Copy this column to the output. Repeatable.")
 @click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="X", help="Abstain below this probability.")
+@click.option("--explain", is_flag=True, help="Add `because`: the columns that moved each answer most.")
 @threads_option
 @reading_options
 @click.option("--json", "as_json", is_flag=True, help="Write JSON Lines, not CSV.")
@@ -35,6 +36,7 @@ def command(
     output: str | None,
     keep: tuple[str, ...],
     min_confidence: float | None,
+    explain: bool,
     threads: int,
     reading: ReadOptions,
     as_json: bool,
@@ -47,14 +49,14 @@ def command(
 
     if output:
         check_output(output, [model, *expand(data)])
-    predictor = Predictor(model, min_confidence=min_confidence, threads=threads)
+    predictor = Predictor(model, min_confidence=min_confidence, threads=threads, explain=explain)
     schema, rows, doubted, example = predictor.schema, 0, 0, ""
     with (
         progress_bar(shown=bool(output) or not sys.stdout.isatty()) as progress,
         open_for_model(data, reading, schema, progress) as bound,
     ):
         keep = resolve_names(keep, bound.table.names, "--keep")
-        with open_records(output, schema, keep, as_json or suffix in (".jsonl", ".ndjson")) as writer:
+        with open_records(output, schema, keep, as_json or suffix in (".jsonl", ".ndjson"), predictor.extras) as writer:
             for block, batch in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
                 answers = predictor.run(batch)
                 writer.write(answers, [plain_values(cells) for cells in block.columns(keep)])

@@ -28,7 +28,7 @@ def choose_published(setting: Setting) -> Ensemble:
     how = "leave-one-out"
     if folds:
         rows, how = held_rows(folds), describe_folds(data, folds)
-    elif len(layers) == 1 and len(data) > 5 * _ROWS_FOR_SCORE:
+    elif len(layers) == 1 and len(data) > 5 * _ROWS_FOR_SCORE and not recipe.promises:
         rows, how = rng.choice(rows, _ROWS_FOR_SCORE, replace=False), f"leave-one-out on {_ROWS_FOR_SCORE:,} rows"
     sharpening = 1 / _USUAL_TEMPERATURE if recipe.calibrated and data.schema.classes else 1.0
     sharpening /= min(2.0, len(layers) ** 0.5)  # Members' rounding errors are independent, and fusion averages them.

@@ -1,26 +1,37 @@
 """Regression: members are fitted to targets in standard deviations from their mean, and judged by squared error."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self, cast
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
 
 from elmedge.dataset import Dataset, Examples
 from elmedge.fusion.measure import make_fusion
+from elmedge.heads.conformal import conformal_limit, effective_count, shortfall
+from elmedge.heads.spread import fit_spread
 from elmedge.recipe import Recipe
 from elmedge.tasks.objective import HeldOutputs, Objective
 from elmedge_runtime.arrays import Array, Floats
-from elmedge_runtime.errors import DataError
+from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.fusion import Fusion, FusionKind
+from elmedge_runtime.model.interval import MOST_RAMPS, Interval
 from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.parts import Head
+from elmedge_runtime.model.schema import Schema
+
+_LONGEST_SHORT = -1.2345e-05
 
 
 @dataclass(frozen=True, eq=False)
 class AmountObjective(Objective):
     metric = "rmse"
     solvers = ("ridge",)
+    settings = ("coverage", "clip")
 
     head: Amounts
 
@@ -37,7 +48,14 @@ class AmountObjective(Objective):
         scale = np.where(np.ptp(data.targets, axis=0) == 0, np.maximum(np.abs(center), 1.0), scale)
         if not (np.isfinite(scale).all() and scale.all()):
             raise DataError("The target's values are too large or too small to compute with. Rescale them.")
-        return cls(len(scale), None, Amounts(tuple(center.tolist()), tuple(scale.tolist())))
+        clip = recipe.clip and tuple(map(float, recipe.clip))
+        if clip and (outside := np.count_nonzero(data.targets != data.targets.clip(clip[0], clip[1]))):
+            message = (
+                f"{outside:,} targets lie outside the clip of {clip[0]:g} to {clip[1]:g}, and no prediction or error "
+                f"bar can reach them. They run from {data.targets.min():g} to {data.targets.max():g}."
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
+        return cls(len(scale), None, Amounts(tuple(center.tolist()), tuple(scale.tolist()), clip))
 
     @classmethod
     def resumed(cls, model: Model, class_weights: Floats | None) -> Self:
@@ -64,25 +82,71 @@ class AmountObjective(Objective):
 
     def mixer(self, held: Examples) -> Callable[[Sequence[HeldOutputs]], float]:
         return lambda members: held.squared_error(
-            np.average([member.outputs for member in members], axis=0, weights=_inverse_errors(members))
+            np.average([member.outputs for member in members], axis=0, weights=_best_weights(members, held))
         )
 
     def fusion_kind(self, recipe: Recipe) -> FusionKind:
         return recipe.fusion or ("mean" if recipe.method == "mv-elm" else "choquet")
 
     def fuse(self, members: Sequence[HeldOutputs], held: Examples, recipe: Recipe) -> Fusion:
-        return make_fusion(self.fusion_kind(recipe), _inverse_errors(members), 1.0)
+        inverse_errors = _inverse(np.array([member.loss for member in members]))
+        return make_fusion(
+            self.fusion_kind(recipe), inverse_errors if recipe.published else _best_weights(members, held), 1.0
+        )
 
     def fit_head(self, members: Sequence[HeldOutputs], fusion: Fusion, held: Examples, recipe: Recipe) -> Amounts:
         return self.head
 
+    def finish(self, head: Head, outputs: Floats, held: Dataset, recipe: Recipe) -> tuple[Head, dict[str, Any]]:
+        weights, predictions = held.row_weights, self.encode(outputs)
+        errors = np.abs(predictions - self.encode(held.targets))
+        facts: dict[str, Any] = {"score": _short(self.score(np.average(errors**2, axis=0, weights=weights)))}
+        if recipe.coverage is None:
+            return head, facts
+        # A window's samples one by one say nothing of its error.
+        values = np.hstack([predictions, held.features]) if held.features.ndim == 2 else predictions
+        spread = fit_spread(values, errors, weights)
+        factors = [conformal_limit(ratios, weights, recipe.coverage) for ratios in (errors / spread.unseen).T]
+        spread.solution[-1] += np.log(np.maximum(factors, 1e-9))
+        numbers = (tuple(map(_short, part.ravel())) for part in (spread.starts, spread.widths, spread.solution))
+        head = replace(self.head, interval=Interval(recipe.coverage, tuple(spread.sources.tolist()), *numbers))
+        if (least := shortfall(effective_count(weights), recipe.coverage)) is not None:
+            message = (
+                f"Only {len(held):,} rows were held out, too few to promise a coverage of {recipe.coverage:.1%}. "
+                f"On new rows it may be as low as {least:.0%}."
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
+        lower, upper = head.bounds(held.features, outputs).values()
+        return head, facts | {"width": _short(np.average((upper - lower).mean(axis=1), weights=weights))}
+
+    def longest_findings(self, schema: Schema, recipe: Recipe) -> dict[str, Any]:
+        return {} if recipe.coverage is None else {"width": _LONGEST_SHORT}
+
     def plain_head(self) -> Amounts:
         return self.head
+
+    def longest_head(self, members: int, recipe: Recipe) -> Amounts:
+        if recipe.coverage is None:
+            return self.head
+        numbers, weights = (_LONGEST_SHORT,) * MOST_RAMPS, (_LONGEST_SHORT,) * (MOST_RAMPS + 1) * self.n_outputs
+        return replace(self.head, interval=Interval(recipe.coverage, (99_999,) * MOST_RAMPS, numbers, numbers, weights))
+
+
+def _short(value: Any) -> float:
+    return float(f"{value:.5g}")
 
 
 def _inverse(values: Floats) -> Floats:
     return 1 / np.maximum(values, 1e-12)
 
 
-def _inverse_errors(members: Sequence[HeldOutputs]) -> Floats:
-    return _inverse(np.array([member.loss for member in members]))
+def _best_weights(members: Sequence[HeldOutputs], held: Examples) -> Floats:
+    """Those [l] of the mean with the least held-out error. 1 / error would give a poor member nearly half."""
+    root = np.sqrt(held.weights / held.weights.sum())[:, None]
+    errors = np.array([((member.outputs - held.targets) * root).ravel() for member in members])
+    gram = errors @ errors.T
+    # A weak ridge keeps the weights of like members even when rows are few.
+    gram = gram / (gram.diagonal().min() + 1e-30) + np.eye(len(gram)) * 10 / len(held)
+    upper = cholesky(gram + 1e-12 * np.diag(gram.diagonal()))
+    weights: Floats = nnls(upper, solve_triangular(upper, np.ones(len(gram)), trans="T"))[0]
+    return weights / float(weights.sum())

@@ -1,34 +1,46 @@
 """Classification: members are fitted to one-hots, and judged by accuracy and calibrated log-loss."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from elmedge.dataset import Dataset, Examples
 from elmedge.fusion.calibration import Truth, fit_common_temperature, fit_densities, fit_temperature, mixture_loss
 from elmedge.fusion.measure import make_fusion, solve_lambda
+from elmedge.heads.alarm import alarm_threshold, average_precision, rare_class
+from elmedge.heads.conformal import effective_count, shortfall
 from elmedge.recipe import Recipe
 from elmedge.solvers.logistic import posteriors
 from elmedge.tasks.objective import LONGEST_NUMBER, HeldOutputs, Objective
 from elmedge_runtime.arrays import Array, Floats
-from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.classes import Classes
+from elmedge_runtime.errors import DataError, DataWarning
+from elmedge_runtime.model.classes import Alarm, Classes
 from elmedge_runtime.model.fusion import Fusion, FusionKind
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.model.schema import listed
+from elmedge_runtime.model.parts import Head
+from elmedge_runtime.model.schema import Label, Schema, listed
 
 _PUBLISHED_DENSITY_SUM = 0.5
 
 
+@dataclass(frozen=True, eq=False)
 class ClassObjective(Objective):
     metric = "accuracy"
     solvers = ("logistic", "ridge")
+    settings = ("positive", "min_recall")
+
+    watched: int | None = None
+    """The class whose recall matters more than accuracy: the one that the recipe names, or else a rare one."""
 
     @classmethod
     def of(cls, data: Dataset, recipe: Recipe) -> Self:
-        objective = cls(data.schema.n_outputs, _class_weights(data, recipe))
+        counts = np.bincount(data.targets, data.weights, minlength=data.schema.n_outputs)
+        watched = rare_class(counts) if recipe.positive is None else positive_class(data.schema, recipe.positive)
+        objective = cls(data.schema.n_outputs, _class_weights(data, recipe), watched)
         if len(present := np.unique(data.targets[objective.weights(data) > 0])) == 1:
             raise DataError(
                 f"There is only one class to learn from, {data.schema.classes[present[0]]!r}. A classifier needs rows "
@@ -87,11 +99,60 @@ class ClassObjective(Objective):
             factor = fit_common_temperature(np.array([_logits(member) for member in members]), _truth(held), fusion)
         return Classes(tuple(member.temperature * factor for member in members))
 
+    def finish(self, head: Head, outputs: Floats, held: Dataset, recipe: Recipe) -> tuple[Head, dict[str, Any]]:
+        if self.watched is None:
+            return head, {}
+        label, weights = held.schema.classes[self.watched], held.row_weights
+        probabilities, positive = outputs[:, self.watched], held.targets == self.watched
+        if not positive.any():
+            if recipe.min_recall is None:
+                return head, {}
+            raise DataError(
+                f"No held-out row is of the class {label!r}, so no alarm level can be set. It needs more rows."
+            )
+
+        def figures(labels: Array) -> dict[str, float]:
+            raised = weights * (labels == self.watched)
+            found = raised @ positive
+            return {"recall": found / (weights @ positive), "precision": found / raised.sum() if found else 0.0}
+
+        facts: dict[str, Any] = {}
+        if recipe.min_recall is not None:
+            threshold = alarm_threshold(probabilities, positive, weights, recipe.min_recall)
+            head = replace(cast(Classes, head), alarm=Alarm(self.watched, threshold))
+            facts = {f"{name}_before": value for name, value in figures(outputs.argmax(axis=1)).items()}
+            if (least := shortfall(effective_count(weights[positive]), recipe.min_recall)) is not None:
+                message = (
+                    f"Only {positive.sum():,} held-out rows are of the class {label!r}, too few to promise a recall of "
+                    f"{recipe.min_recall:.1%}. On new rows it may be as low as {least:.0%}."
+                )
+                warnings.warn(message, DataWarning, stacklevel=2)
+        labels = cast(Classes, head).classify(outputs)
+        facts |= figures(labels) | {"average_precision": average_precision(probabilities, positive, weights)}
+        facts["guessing"] = np.bincount(held.targets, weights).max() / weights.sum()
+        watched = {"class": label, **{name: round(float(value), 3) for name, value in facts.items()}}
+        return head, {"score": round(float(np.average(labels == held.targets, weights=weights)), 5), "watched": watched}
+
+    def longest_findings(self, schema: Schema, recipe: Recipe) -> dict[str, Any]:
+        if self.watched is None:
+            return {}
+        names = ["recall", "precision", "average_precision", "guessing"]
+        names += ["recall_before", "precision_before"] * (recipe.min_recall is not None)
+        return {"watched": {"class": schema.classes[self.watched], **dict.fromkeys(names, 0.123)}}
+
     def plain_head(self) -> Classes:
         return Classes()
 
     def longest_head(self, members: int, recipe: Recipe) -> Classes:
-        return Classes((LONGEST_NUMBER,) * members if recipe.calibrated else None)
+        alarm = None if recipe.min_recall is None else Alarm(self.n_outputs - 1, LONGEST_NUMBER)
+        return Classes((LONGEST_NUMBER,) * members if recipe.calibrated else None, alarm)
+
+
+def positive_class(schema: Schema, label: Label) -> int:
+    code = schema.class_vocabulary.code(label)
+    if code is None:
+        raise DataError(f"The positive class {label!r} is not one of the classes, which are {listed(schema.classes)}.")
+    return code
 
 
 def _truth(held: Examples) -> Truth:

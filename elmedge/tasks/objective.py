@@ -6,7 +6,7 @@ Outputs are [n, k], or [l, n, k] for several members.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from elmedge.dataset import Dataset, Examples
 from elmedge.recipe import Recipe
@@ -14,6 +14,7 @@ from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.model.fusion import Fusion, FusionKind
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Head
+from elmedge_runtime.model.schema import Schema
 
 LONGEST_NUMBER = 1.2345678901234568e-05
 """As long as a fitted number's text can be. Size budgets leave room for it."""
@@ -33,6 +34,8 @@ class HeldOutputs:
 class Objective(ABC):
     metric: ClassVar[str]
     solvers: ClassVar[tuple[str, ...]]
+    settings: ClassVar[tuple[str, ...]] = ()
+    """The fields of a Recipe that only this task takes."""
 
     n_outputs: int
     class_weights: Floats | None  # [k]
@@ -87,6 +90,13 @@ class Objective(ABC):
 
     @abstractmethod
     def fit_head(self, members: Sequence[HeldOutputs], fusion: Fusion, held: Examples, recipe: Recipe) -> Head: ...
+
+    def finish(self, head: Head, outputs: Floats, held: Dataset, recipe: Recipe) -> tuple[Head, dict[str, Any]]:
+        """The head with whatever is fitted to the model's own held-out outputs, and what validation found there."""
+        return head, {}
+
+    def longest_findings(self, schema: Schema, recipe: Recipe) -> dict[str, Any]:
+        return {}
 
     @abstractmethod
     def plain_head(self) -> Head:

@@ -12,6 +12,7 @@ import numpy as np
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
 
+C_TYPES = {"float32": "float", "float64": "double"}
 _LONGEST_STRING = 4095  # What C99 obliges a compiler to accept.
 _LINE = 116
 

@@ -108,6 +108,7 @@ class MemberEmitter(ABC):
 @dataclass(frozen=True, eq=False)
 class HeadEmitter(ABC):
     model: Model
+    front: FrontEmitter
 
     @property
     def output_type(self) -> FloatType:
@@ -121,7 +122,7 @@ class HeadEmitter(ABC):
         return outputs
 
     @abstractmethod
-    def onnx(self, b: Builder, fused: str) -> dict[str, Port]:
+    def onnx(self, b: Builder, fused: str, features: str) -> dict[str, Port]:
         """The graph's outputs, by name and in order."""
 
     @abstractmethod

@@ -27,4 +27,5 @@ class Lowered:
 
 def lower(model: Model, precision: Precision | None = None) -> Lowered:
     reference = round_weights(model, precision or model.precision)
-    return Lowered(reference, FRONTS[model.front.kind].of(reference), HEADS[model.head.kind](reference))
+    front = FRONTS[model.front.kind].of(reference)
+    return Lowered(reference, front, HEADS[model.head.kind](reference, front))

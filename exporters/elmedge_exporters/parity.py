@@ -1,5 +1,6 @@
 """What it means for an export to agree with its float64 model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,10 +38,13 @@ def checked_rows(model: Model, features: Floats | None) -> Floats:
     return rows if features is None else np.vstack([rows, features])
 
 
-def measure_parity(model: Model, features: Floats, outputs: Floats, class_index: Ints | None = None) -> Parity:
-    """Compare a target's outputs [n, k] and labels [n] for features [n, columns] with the model's own."""
+def measure_parity(
+    model: Model, features: Floats, outputs: Floats, class_index: Ints | None = None, bounds: Sequence[Floats] = ()
+) -> Parity:
+    """Compare a target's outputs [n, k], labels [n] and error bars for features [n, columns] with the model's own."""
     expected, head, held = model(features), model.head, held_rows(model, features)
-    errors = np.abs(outputs - expected) / head.units
+    own = list(head.bounds(features, expected).values()) if len(bounds) else []
+    errors = np.abs(np.array([outputs, *bounds]) - np.array([expected, *own])).max(axis=0) / head.units
     errors[~np.isfinite(errors)] = np.inf
     labels, mismatches = head.classify(expected), 0
     if labels is not None:

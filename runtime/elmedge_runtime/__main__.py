@@ -46,7 +46,9 @@ def _predict(args: argparse.Namespace) -> int:
         refuse_overwrite(args.output, [args.model, args.data])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        predictor = Predictor(args.model, min_confidence=args.min_confidence, threads=args.threads)
+        predictor = Predictor(
+            args.model, min_confidence=args.min_confidence, threads=args.threads, explain=args.explain
+        )
     for warning in caught:
         _warn(str(warning.message))
     stream = args.data == "-" or not os.path.isfile(args.data)
@@ -65,7 +67,7 @@ def _predict(args: argparse.Namespace) -> int:
             warn=_warn,
         )
         as_json = args.json or (lines.is_json and not (args.output or "").lower().endswith(".csv"))
-        with open_records(args.output, predictor.schema, args.keep, as_json) as writer:
+        with open_records(args.output, predictor.schema, args.keep, as_json, predictor.extras) as writer:
             counts = answer_lines(predictor, lines, writer, stream, skip)
     for count, what in (
         *((count, f"{what}, passed over") for what, count in lines.passed_over.items()),
@@ -132,6 +134,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         "--keep", type=_column, action="append", default=[], metavar="COL", help="copy this column to the output"
     )
     predict.add_argument("--min-confidence", type=float, metavar="X", help="abstain below this probability")
+    predict.add_argument("--explain", action="store_true", help="name the columns that moved each answer most")
     predict.add_argument("--format", choices=["csv", "jsonl"], help="of DATA (default: as its first line shows)")
     predict.add_argument("--no-header", action="store_true", help="the CSV holds just the model's columns, in order")
     predict.add_argument(

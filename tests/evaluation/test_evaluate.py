@@ -74,7 +74,7 @@ def test_awkward_rows_are_counted(models, tmp_path):
     table.loc[40, "site"] = None
     arguments = "evaluate", folder / "state.elm", write(table, tmp_path / "test.csv"), "--chunk-rows", 71
     result = run_json(*arguments)
-    assert (result["rows"], result["rows_without_target"], result["rows_with_warnings"]) == (97, 3, 3)
+    assert (result["rows"], result["rows_without_target"], result["rows_with_warnings"]) == (97, 3, 4)
     assert result["unseen_classes"] == [{"class": "burnt", "rows": 1}, {"class": "seized", "rows": 1}]
     assert np.shape(result["confusion_matrix"]) == (5, 3)
     scored = table.dropna(subset="state").replace({"west": None})

@@ -19,7 +19,7 @@ FEATURES = np.array([[61.2, 1320.5, 0], [68, 1105, 2], [np.nan, 1490, 1]])
 def pump_model(**schema):
     model = random_model(numeric=5, calibrated=True)
     columns = (
-        Column("temperature", "numeric", low=56.0, high=71.0),
+        Column("temperature", "numeric", low=56.0, high=71.0, missing=0.02),
         Column("pressure", "numeric", low=1100.0, high=1500.0),
         Column("site", "category", ("north", "süd", "NA")),
     )

@@ -24,6 +24,8 @@ pytestmark = pytest.mark.filterwarnings("error")
         ({"temperature": 1320, "pressure": 61}, ["'temperature' = 1320", "'pressure' = 61"]),
         ({"site": "west"}, ["'site' = 'west' is a category not seen in training"]),
         ({"pressure": None, "site": ""}, ["2 of 3 values are missing"]),
+        ({"pressure": None}, ["'pressure' is missing, and it never was in training"]),
+        ({"site": None}, ["'site' is missing, and it never was in training"]),
         (dict.fromkeys(ROWS[0]), ["3 of 3 values are missing"]),
     ],
 )

@@ -26,7 +26,8 @@ class NoCompilerError(Exception):
 @dataclass(frozen=True, eq=False)
 class CRun:
     statuses: Ints  # [n]
-    results: Floats  # [n, k]
+    results: Floats
+    """[n, k], and then as many lower and upper bounds if the model has them."""
     self_test_failures: int
 
 

@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from elmedge_exporters.c.check import NoCompilerError, find_compiler, run_source
 from elmedge_exporters.c.source import CSource, write_source
 from elmedge_exporters.c_text import header_name, symbol_prefix
@@ -66,7 +68,8 @@ def _require_replaceable(header_path: Path) -> None:
 
 def _check(code: CSource, lowered: Lowered, rows: Floats) -> Parity:
     run = run_source(code, find_compiler(), rows.astype(lowered.front.input_type))
-    parity = measure_parity(lowered.reference, rows, run.results, run.statuses)
+    outputs, *bounds = np.hsplit(run.results, run.results.shape[1] // lowered.reference.schema.n_outputs)
+    parity = measure_parity(lowered.reference, rows, outputs, run.statuses, bounds)
     require_parity(parity, "C code")
     if run.self_test_failures:
         raise ParityError(f"The C code failed {run.self_test_failures} rows of its self-test, so nothing was written.")

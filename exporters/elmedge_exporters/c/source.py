@@ -7,14 +7,23 @@ from itertools import groupby
 
 import numpy as np
 
-from elmedge_exporters.c_text import array, braced, comment_text, definition, kernel, number_literals, numbered, wrapped
+from elmedge_exporters.c_text import (
+    C_TYPES,
+    array,
+    braced,
+    comment_text,
+    definition,
+    kernel,
+    number_literals,
+    numbered,
+    wrapped,
+)
 from elmedge_exporters.emitters import CPiece, MemberEmitter
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import TOLERANCE
 from elmedge_runtime.files.probes import make_probes
 from elmedge_runtime.model.model import Model
 
-_C_TYPES = {"float32": "float", "float64": "double"}
 # The Choquet integral's scores on the stack: this many, or ten members' worth if that is more.
 _HELD_SCORES, _HELD_MEMBERS = 260, 10
 # Of the code that every model has, on a Cortex-M.
@@ -56,8 +65,8 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         "members": len(members),
         "outputs": schema.n_outputs,
         "weight_bits": 8 * np.dtype(model.precision).itemsize,
-        "feature_type": _C_TYPES[types[0]],
-        "result_type": _C_TYPES[types[1]],
+        "feature_type": C_TYPES[types[0]],
+        "result_type": C_TYPES[types[1]],
         "type_bytes": sum(np.dtype(dtype).itemsize for dtype in types),
         "tolerance": f"{TOLERANCE}f",
         "front": front.source,

@@ -4,13 +4,16 @@ from typing import cast
 
 import numpy as np
 
-from elmedge_exporters.c_text import array, kernel
+from elmedge_exporters.c_text import C_TYPES, array, kernel, number_literals
 from elmedge_exporters.emitters import SAFE_MAGNITUDES, CPiece, FloatType, HeadEmitter, Port
 from elmedge_exporters.onnx_builder import Builder
+from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.amounts import Amounts
+from elmedge_runtime.model.interval import Interval
 
 # float32 resolves 6e-8 of a value, and parity allows 1e-4 of a spread. A target this many spreads from 0 needs more.
 _DISTANT = 300.0
+_CLIP_BYTES, _INTERVAL_BYTES = 96, 640
 
 
 class AmountsEmitter(HeadEmitter):
@@ -24,18 +27,73 @@ class AmountsEmitter(HeadEmitter):
         narrow = all(abs(center) < _DISTANT * scale and least < scale < most for center, scale in pairs)
         return "float32" if narrow else "float64"
 
-    def onnx(self, b: Builder, fused: str) -> dict[str, Port]:
+    def onnx(self, b: Builder, fused: str, features: str) -> dict[str, Port]:
         head, dtype = self.head, self.output_type
-        if dtype != "float32":
-            fused = b.cast(fused, dtype)
-        scaled = b.op("Mul", fused, b.constant(head.scale, dtype, "target.scale"))
-        prediction = b.op("Add", scaled, b.constant(head.center, dtype, "target.center"))
-        return {Amounts.port: Port(prediction, dtype, (len(head.scale),))}
+        scale, center = b.constant(head.scale, dtype, "target.scale"), b.constant(head.center, dtype, "target.center")
+        ends = [
+            b.constant(end, dtype, f"target.{name}") for name, end in zip(("low", "high"), self._ends, strict=False)
+        ]
+
+        def widened(value: str) -> str:
+            return b.op("Mul", value if dtype == "float32" else b.cast(value, dtype), scale)
+
+        def clipped(value: str) -> str:
+            return b.op("Clip", value, *ends) if ends else value
+
+        prediction = clipped(b.op("Add", widened(fused), center))
+        ports = {Amounts.port: prediction}
+        if head.interval:
+            standardised = b.cast(b.op("Div", b.op("Sub", prediction, center), scale))
+            reach = widened(_reach(b, head.interval, standardised, features, len(head.scale)))
+            ports |= {name: clipped(b.op(op, prediction, reach)) for name, op in (("lower", "Sub"), ("upper", "Add"))}
+        return {name: Port(value, dtype, (len(head.scale),)) for name, value in ports.items()}
 
     def c(self, name: str) -> CPiece:
-        center, scale = np.array([self.head.center, self.head.scale], self.output_type)
-        tables = "\n\n".join(
-            [array("result_type", "target_center", center), array("result_type", "target_scale", scale)]
+        scaling = dict(
+            zip(("center", "scale"), np.array([self.head.center, self.head.scale], self.output_type), strict=True)
         )
-        fields = {"results": "predictions", "RESULT_KIND": "TARGETS", "returns": "0", "head_declarations": ""}
-        return CPiece(kernel("amounts.c", tables=tables), center.nbytes + scale.nbytes, fields=fields)
+        tables = "\n\n".join(array("result_type", f"target_{key}", values) for key, values in scaling.items())
+        clipped = (
+            "value < {0} ? {0} : value > {1} ? {1} : value".format(*number_literals(self._ends))
+            if self.head.clip
+            else "value"
+        )
+        source, declarations = kernel("amounts.c", tables=tables, clipped=clipped), ""
+        flash = sum(values.nbytes for values in scaling.values()) + _CLIP_BYTES * bool(self.head.clip)
+        if interval := self.head.interval:
+            ramps = {key: np.array(getattr(interval, key), np.float32) for key in ("starts", "widths", "weights")}
+            arrays = [array("float", f"ramp_{key}", values) for key, values in ramps.items()]
+            arrays.append(array("int16_t", "ramp_sources", np.array(interval.sources)))
+            source += kernel("interval.c", name=name, ramps=len(interval.sources), tables="\n\n".join(arrays))
+            unread = max(interval.sources) < len(self.head.scale)
+            declarations = kernel(
+                "interval.h",
+                name=name,
+                NAME=name.upper(),
+                coverage=interval.coverage,
+                features_note="This model's do not depend on the features, which may be NULL."
+                if unread
+                else "No pointer may be NULL.",
+                feature_type=C_TYPES[self.front.input_type],
+                result_type=C_TYPES[self.output_type],
+            )
+            flash += _INTERVAL_BYTES + sum(values.nbytes for values in ramps.values()) + 2 * len(interval.sources)
+        fields = {"results": "predictions", "RESULT_KIND": "TARGETS", "returns": "0", "head_declarations": declarations}
+        return CPiece(source, flash, fields=fields)
+
+    @property
+    def _ends(self) -> Floats:
+        largest = float(np.finfo(self.output_type).max)
+        return np.clip(self.head.clip or (), -largest, largest).astype(self.output_type)
+
+
+def _reach(b: Builder, interval: Interval, standardised: str, features: str, outputs: int) -> str:
+    values = standardised
+    if max(interval.sources) >= outputs:
+        values = b.op("Concat", standardised, b.cast(features), axis=1)
+    values = b.op("Gather", values, b.constant(interval.sources, np.int32), axis=1)
+    heights = b.op("Div", b.op("Sub", values, b.constant(interval.starts)), b.constant(interval.widths))
+    zero = b.constant(0)
+    ramps = b.op("Min", b.op("Where", b.op("Greater", heights, zero), heights, zero), b.constant(1))
+    weights = b.constant(interval.solution[:-1], name="interval.weights")
+    return b.op("Exp", b.op("Gemm", ramps, weights, b.constant(interval.solution[-1], name="interval.intercept")))

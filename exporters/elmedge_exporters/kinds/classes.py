@@ -2,7 +2,9 @@
 
 from typing import cast
 
-from elmedge_exporters.c_text import definition, kernel, string_literal
+import numpy as np
+
+from elmedge_exporters.c_text import definition, kernel, number_literals, string_literal
 from elmedge_exporters.emitters import CPiece, HeadEmitter, Port
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.model.classes import Classes
@@ -20,22 +22,32 @@ class ClassesEmitter(HeadEmitter):
     def onnx_scores(self, b: Builder, outputs: str) -> str:
         return b.op("Softmax", outputs)
 
-    def onnx(self, b: Builder, fused: str) -> dict[str, Port]:
+    def onnx(self, b: Builder, fused: str, features: str) -> dict[str, Port]:
         probabilities = b.op("LpNormalization", fused, p=1) if self.model.fusion.kind == "choquet" else fused
         # From the final probabilities, so that the label is the largest of them even in a tie.
-        index = b.op("ArgMax", probabilities, axis=1, keepdims=0)
+        ranked, alarm = probabilities, self.head.alarm
+        if alarm:
+            lift = 2.0 * (np.arange(self.model.schema.n_outputs) == alarm.positive)
+            raised = b.op("GreaterOrEqual", probabilities, b.constant(alarm.threshold, name="alarm.threshold"))
+            ranked = b.op("Add", probabilities, b.op("Where", raised, b.constant(lift), b.constant(-lift)))
+        index = b.op("ArgMax", ranked, axis=1, keepdims=0)
         shape = (self.model.schema.n_outputs,)
         return {CLASS_INDEX: Port(index, "int64", ()), Classes.port: Port(probabilities, "float32", shape)}
 
     def c(self, name: str) -> CPiece:
         labels = [str(label) for label in self.model.schema.classes]
         names = definition("char *const class_names[OUTPUTS]", [f"{string_literal(label)}," for label in labels])
+        positive, threshold = self.head.alarm or (-1, 0.0)
+        alarm = {"positive": positive, "threshold": number_literals(np.array([threshold], np.float32))[0]}
+        raised = f"{positive} if that class's probability is {threshold:.4g} or more, and otherwise\n * " * (
+            positive >= 0
+        )
         fields = {
             "results": "probabilities",
             "RESULT_KIND": "CLASSES",
-            "returns": "the index of the likeliest class",
+            "returns": f"{raised}the index of the likeliest{' other' * bool(raised)} class",
             "head_declarations": kernel("classes.h", name=name),
         }
         # A name also takes its pointer, its NUL, and padding.
         flash = sum(len(label.encode(errors="replace")) + 8 for label in labels)
-        return CPiece(kernel("classes.c", name=name, tables=names), flash, fields=fields)
+        return CPiece(kernel("classes.c", name=name, tables=names, **alarm), flash, fields=fields)

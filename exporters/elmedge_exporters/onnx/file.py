@@ -73,7 +73,8 @@ def _run_against_reference(content: bytes, lowered: Lowered, rows: Floats) -> Pa
     blocks = np.array_split(rows.astype(lowered.front.input_type), min(len(rows), -(-rows[:, 0].size // _BLOCK_ROWS)))
     results = zip(*(session.run(None, {INPUT: block}) for block in blocks), strict=True)
     given = {port.name: np.concatenate(parts) for port, parts in zip(session.get_outputs(), results, strict=True)}
-    return measure_parity(lowered.reference, rows, given[lowered.reference.head.port], given.get(CLASS_INDEX))
+    outputs, class_index = given.pop(lowered.reference.head.port), given.pop(CLASS_INDEX, None)
+    return measure_parity(lowered.reference, rows, outputs, class_index, list(given.values()))
 
 
 def _notes(lowered: Lowered) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ def add_model(b: Builder, lowered: Lowered, features: str, inline: bool) -> dict
     outputs = [member.onnx(b, f"member{i}", inputs) for i, member in enumerate(lowered.members)]
     outputs = outputs or [b.fresh_name() for _ in model.fusion.densities]
     scores = lowered.head.onnx_scores(b, outputs[0] if len(outputs) == 1 else b.op("Concat", *outputs, axis=0))
-    return lowered.head.onnx(b, _fuse(b, model.fusion, scores, model.schema.n_outputs, inline))
+    return lowered.head.onnx(b, _fuse(b, model.fusion, scores, model.schema.n_outputs, inline), features)
 
 
 def _fuse(b: Builder, fusion: Fusion, scores: str, outputs: int, inline: bool) -> str:

@@ -87,7 +87,7 @@ def _describe_column(column: Column) -> Document:
     if column.unit:
         entry["unit"] = column.unit
     if column.missing:
-        entry["missing"] = round(column.missing, 4)
+        entry["missing"] = max(round(column.missing, 4), 1e-4)  # Only a complete column has 0.
     return entry
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import ModelFileError
 from elmedge_runtime.files.document import to_json
+from elmedge_runtime.model import fields
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema
@@ -28,7 +29,8 @@ def make_probes(model: Model) -> Document:
     order = np.lexsort((model.head.margins(outputs), model.fusion.margins(model.scores(rows)) < 1e-3))
     gaps, count = np.isnan(rows[order]).reshape(len(rows), -1).any(axis=1), _count(model.schema)
     chosen = np.concatenate([order[~gaps][: count - count // 2], order[gaps][: count // 2]])
-    return {key: [candidates[i] for i in chosen], "outputs": _rounded(outputs[chosen], model.head.units, 6)}
+    expected = _rounded(outputs[chosen], model.head.units, 6)
+    return {key: [candidates[i] for i in chosen], "outputs": expected, **_typical(model)}
 
 
 def longest_probes(model: Model) -> Document:
@@ -38,7 +40,7 @@ def longest_probes(model: Model) -> Document:
     outputs = -7 / 9 * 10 ** np.floor(np.log10(largest) + 1)  # Such as -777.777778.
     key, candidates, _ = _candidates(model)
     longest = sorted(candidates, key=lambda row: len(to_json(row)))[-count:]
-    return {key: longest, "outputs": _rounded(outputs, model.head.units, 6) * count}
+    return {key: longest, "outputs": _rounded(outputs, model.head.units, 6) * count, **_typical(model)}
 
 
 def read_probes(document: Document, schema: Schema) -> tuple[Floats, Floats]:
@@ -52,6 +54,22 @@ def read_probes(document: Document, schema: Schema) -> tuple[Floats, Floats]:
     except (KeyError, TypeError, ValueError, OverflowError):
         pass
     raise ModelFileError("The file's probe rows are absent or damaged. Save or export the model again.")
+
+
+def read_typical(document: Document, schema: Schema) -> Floats:
+    """A typical value [columns] of each column. Where a file has none, the middle of its probes stands in."""
+    values = np.sort(np.moveaxis(read_probes(document, schema)[0], 1, 0).reshape(len(schema.columns), -1))
+    if "typical" not in document["probes"]:
+        return values[:, (values.shape[1] - 1) // 2]
+    try:
+        return np.array(fields.numbers(document["probes"], "typical", len(schema.columns)))
+    except ModelFileError:
+        raise ModelFileError("The file's typical row is damaged. Save or export the model again.") from None
+
+
+def _typical(model: Model) -> Document:
+    row = model.front.typical(model.schema)
+    return {} if row is None else {"typical": _rounded(row[None], model.front.spreads(model.schema), 1)[0]}
 
 
 def _count(schema: Schema) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ from elmedge_runtime.model.parts import Head
 from elmedge_runtime.model.schema import Schema
 
 
+class Alarm(NamedTuple):
+    """One class is the answer exactly when its probability reaches the threshold, which float32 can hold."""
+
+    positive: int
+    threshold: float
+
+
 @dataclass(frozen=True)
 class Classes(Head):
     kind = "classification"
@@ -21,22 +29,32 @@ class Classes(Head):
 
     temperatures: tuple[float, ...] | None = None
     """The calibration: what each member's outputs are divided by before softmax. None if uncalibrated."""
+    alarm: Alarm | None = None
+
+    @property
+    def version(self) -> int:
+        return 2 if self.alarm else 1
 
     @classmethod
     def read(cls, document: Document, schema: Schema, members: int) -> Classes:
         fields.require(len(schema.classes) >= 2, "classes", "two or more distinct labels")
         fields.require(len(schema.targets) == 1, "targets", "the target's name")
-        if "calibration" not in document:
-            return cls()
-        fields.choice(document["calibration"], "kind", ("temperature",))
-        temperatures = fields.numbers(document["calibration"], "temperatures", members)
-        fields.require(min(temperatures) > 0, "temperatures", "positive")
-        return cls(temperatures)
+        temperatures = alarm = None
+        if "calibration" in document:
+            fields.choice(document["calibration"], "kind", ("temperature",))
+            temperatures = fields.numbers(document["calibration"], "temperatures", members)
+            fields.require(min(temperatures) > 0, "temperatures", "positive")
+        if "alarm" in document:
+            alarm = Alarm(fields.get(document["alarm"], "positive", int), fields.number(document["alarm"], "threshold"))
+            known = 0 <= alarm.positive < len(schema.classes) and 0 <= alarm.threshold <= 1
+            fields.require(known, "alarm", "a class's index and a probability")
+        return cls(temperatures, alarm)
 
     def describe(self) -> Document:
-        if self.temperatures is None:
-            return {}
-        return {"calibration": {"kind": "temperature", "temperatures": list(self.temperatures)}}
+        document: Document = {"alarm": self.alarm._asdict()} if self.alarm else {}
+        if self.temperatures is not None:
+            document["calibration"] = {"kind": "temperature", "temperatures": list(self.temperatures)}
+        return document
 
     def scores(self, outputs: Floats) -> Floats:
         if self.temperatures is not None:
@@ -50,8 +68,27 @@ class Classes(Head):
         return probabilities
 
     def classify(self, outputs: Floats) -> Ints:
-        best: Ints = outputs.argmax(axis=1)
+        best: Ints = self._ranked(outputs).argmax(axis=1)
         return best
 
     def margins(self, outputs: Floats) -> Floats:
-        return leads(outputs)
+        margins = leads(self._ranked(outputs))
+        if self.alarm:
+            margins = np.minimum(margins, np.abs(outputs[:, self.alarm.positive] - self.alarm.threshold))
+        return margins
+
+    def evidence(self, outputs: Floats, answers: Floats) -> Floats:
+        """The log-odds of the class that was answered."""
+        own = self.classify(answers)[:, None] == np.arange(outputs.shape[1])
+        odds = [np.sum(outputs * side, axis=1, keepdims=True, dtype=float).clip(1e-30) for side in (own, ~own)]
+        return np.asarray(np.log(odds[0] / odds[1]))
+
+    def renumbered(self, places: Ints) -> Classes:
+        return replace(self, alarm=self.alarm and self.alarm._replace(positive=int(places[self.alarm.positive])))
+
+    def _ranked(self, outputs: Floats) -> Floats:
+        """The probabilities, with the alarm's class above all others or below them."""
+        if self.alarm:
+            outputs = outputs.copy()
+            outputs[:, self.alarm.positive] = np.where(outputs[:, self.alarm.positive] >= self.alarm.threshold, 2, -2)
+        return outputs

@@ -58,6 +58,10 @@ class Front(Part, ABC):
     def spreads(self, schema: Schema) -> Floats:
         """About how far each column [columns] must move to matter."""
 
+    def typical(self, schema: Schema) -> Floats | None:
+        """The row [columns] that explanations compare others with, unless the middle of the probes will do."""
+        return None
+
     def seeded(self, seeds: Sequence[int]) -> Floats | None:
         """The made-up features that seeds stand for, if this kind's are too large for a file to hold as probes."""
         return None
@@ -145,3 +149,15 @@ class Head(Part, ABC):
     def margins(self, outputs: Floats) -> Floats:
         """How far each row [n] is from being classified otherwise."""
         return np.full(len(outputs), np.inf)
+
+    def bounds(self, features: Floats, outputs: Floats) -> dict[str, Floats]:
+        """Error bars [n, k] around the outputs for these features, by their names in an ONNX graph."""
+        return {}
+
+    def evidence(self, outputs: Floats, answers: Floats) -> Floats:
+        """What explanations account for: how strongly outputs [n, k] say what the answers [n, k] said, [n, c]."""
+        return outputs
+
+    def renumbered(self, places: Ints) -> Head:
+        """The head for a schema that has its classes at these places [k], among new ones."""
+        return self

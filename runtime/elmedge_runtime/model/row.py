@@ -29,6 +29,7 @@ class Transform:
     center: float = 0.0
     scale: float = 1.0
     fill: float = 0.0
+    """The median. For a category it is the commonest code, which only explanations use."""
     gain: float = 1.0
     offset: float = 0.0
     flag_missing: bool = False
@@ -134,6 +135,9 @@ class Row(Front):
         for row in rows[1::4]:
             row[rng.integers(len(row), size=1 + len(row) // 10)] = np.nan
         return rows
+
+    def typical(self, schema: Schema) -> Floats:
+        return np.array([transform.fill for transform in self.transforms])
 
     def spreads(self, schema: Schema) -> Floats:
         ranges = [column.high - column.low if column.kind == "numeric" else 1.0 for column in schema.columns]

@@ -55,11 +55,12 @@ class Guards:
         largest = np.finfo(np.float32).max
         self._narrow_bounds = tuple(bounds.clip(-largest, largest).astype(np.float32))
         self._most_missing = most_missing(schema)
+        self._complete = np.array([not column.missing for column in schema.columns])
         reach = _SATURATED * (self._upper - self._lower)
         self._extremes = self._lower - reach, self._upper + reach
 
     def all_quiet(self, features: Floats) -> bool:
-        """Whether no row has a value far out, or too many missing. Every call passes through here."""
+        """Whether no row has a value far out, or gaps unlike training's. Every call passes through here."""
         lower, upper = self._narrow_bounds if features.dtype is _FLOAT32 else self._bounds
         # On one row, searching bytes takes a fraction of the time of NumPy's all(). NaN fails both comparisons.
         above, below = (features >= lower).tobytes(), (features <= upper).tobytes()
@@ -68,6 +69,8 @@ class Guards:
         missing = np.isnan(features)
         count = missing.tobytes().count(1)
         if above.count(0) > count or below.count(0) > count:
+            return False
+        if 1 in (missing & self._complete).tobytes():
             return False
         return count <= self._most_missing or not self._too_sparse(missing).any()
 
@@ -78,7 +81,8 @@ class Guards:
 
     def flagged(self, block: Batch) -> list[int]:
         """The rows of a block that deserve a warning."""
-        rows = self._far(block.features).any(axis=1) | self._too_sparse(np.isnan(block.features))
+        missing = np.isnan(block.features)
+        rows = (self._far(block.features) | (missing & self._complete)).any(axis=1) | self._too_sparse(missing)
         rows[list(block.unseen)] = True
         return [int(row) for row in np.flatnonzero(rows)]
 
@@ -92,11 +96,14 @@ class Guards:
         for j, text in block.unseen.get(row, {}).items():
             value = f" = {text[:60]!r}" * with_values
             messages.append(f"{self._columns[j].name!r}{value} is a category not seen in training")
+        gaps = [j for j in np.flatnonzero(np.isnan(features)).tolist() if j not in block.unseen.get(row, ())]
+        sparse = len(gaps) > self._most_missing
+        dead = [] if sparse else [self._columns[j].name for j in gaps if self._complete[j]]
+        messages += [f"{name!r} is missing, and it never was in training" for name in dead]
         if len(messages) > _MOST_NAMED + 1:
             messages[_MOST_NAMED:] = [f"{len(messages) - _MOST_NAMED} more columns have such values"]
-        missing = int(np.isnan(features).sum()) - len(block.unseen.get(row, ()))
-        if missing > self._most_missing:
-            messages.append(f"{missing} of {len(features)} values are missing")
+        if sparse:
+            messages.append(f"{len(gaps)} of {len(features)} values are missing")
         return tuple(messages)
 
     def _far(self, features: Floats) -> Bools:

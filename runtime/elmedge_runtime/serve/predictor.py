@@ -17,10 +17,12 @@ from elmedge_runtime.files.elm import read_elm
 from elmedge_runtime.files.limits import MAX_MODEL_BYTES
 from elmedge_runtime.files.onnx import read_metadata
 from elmedge_runtime.files.opening import open_model_file
+from elmedge_runtime.files.probes import read_typical
 from elmedge_runtime.model.kinds import UNSTATED
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Label
 from elmedge_runtime.model.window import Window
+from elmedge_runtime.serve.explaining import Reason, explain
 from elmedge_runtime.serve.guards import Guards
 from elmedge_runtime.serve.inputs import Batch, CellError, RowReader
 from elmedge_runtime.serve.logs import WindowReader
@@ -42,6 +44,11 @@ class Prediction:
     """A tuple if there are several targets."""
     probabilities: dict[Label, float] | None
     warnings: tuple[str, ...]
+    lower: float | tuple[float, ...] | None = None
+    upper: float | tuple[float, ...] | None = None
+    """Error bars, if the model was trained with a coverage."""
+    because: tuple[Reason, ...] | None = None
+    """The columns that moved the answer most, if the Predictor explains."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +63,11 @@ class Predictions:
     """[n, classes], in the order of `Predictor.classes`."""
     warnings: list[tuple[str, ...]]
     """One tuple for each row, empty if the row is in order."""
+    lower: Floats | None = None
+    upper: Floats | None = None
+    """Error bars shaped like the values, if the model was trained with a coverage."""
+    because: list[tuple[Reason, ...]] | None = None
+    """For each row, the columns that moved its answer most, if the Predictor explains."""
 
     def __len__(self) -> int:
         return len(self.warnings)
@@ -72,10 +84,18 @@ class Predictor:
 
     Rows are a 2-D array in the order of `columns`, a DataFrame, or a list of dicts. A model of windows takes
     those as a log, and also windows [n, channels, length]. A classifier abstains
-    where its largest probability is below `min_confidence`. `threads` is for onnxruntime.
+    where its largest probability is below `min_confidence`. `threads` is for onnxruntime. With `explain`,
+    `run` and `predict_one` give reasons, at the cost of two more predictions for each column.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, min_confidence: float | None = None, threads: int = 1) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        min_confidence: float | None = None,
+        threads: int = 1,
+        explain: bool = False,
+    ) -> None:
         if threads < 1:
             raise DataError(f"threads must be 1 or more, not {threads!r}.")
         self.description, self._engine = _open(path, threads)
@@ -84,6 +104,10 @@ class Predictor:
         self._reader, self._guards = _SERVING[self.document.get("front", UNSTATED["front"])](self.description)
         self._labels = _label_array(self.schema.classes)
         self._one_row = (1, *self.schema.shape)
+        self._typical = read_typical(self.document, self.schema) if explain else None
+        nothing = np.empty((0, *self.schema.shape)), np.empty((0, self.schema.n_outputs))
+        self.extras = (*self.description.head.bounds(*nothing), *["because"] * explain)
+        """The fields of a Prediction that this one fills in besides the answer and its warnings."""
 
     @property
     def model(self) -> Model | None:
@@ -118,14 +142,15 @@ class Predictor:
         except CellError as error:
             raise DataError(f"In {error.problem}") from None
         outputs, flagged = self._run_block(block)
-        numbers = outputs.tolist()[0]
         doubts = self._guards.warnings(block, 0) if flagged else ()
+        extras = {name: _first(values) for name, values in self._extras(block, outputs).items()} if self.extras else {}
         if not self.schema.classes:
-            return Prediction(None, numbers[0] if len(numbers) == 1 else tuple(numbers), None, doubts)
-        probabilities, largest = dict(zip(self.schema.classes, numbers)), max(numbers)
-        if floor and largest < floor:
-            return Prediction(None, None, probabilities, (*doubts, _ABSTAINED.format(floor)))
-        return Prediction(self.schema.classes[numbers.index(largest)], None, probabilities, doubts)
+            return Prediction(None, _first(outputs), None, doubts, **extras)
+        numbers = outputs.tolist()[0]
+        probabilities = dict(zip(self.schema.classes, numbers))
+        if floor and max(numbers) < floor:
+            return Prediction(None, None, probabilities, (*doubts, _ABSTAINED.format(floor)), **extras)
+        return Prediction(self._choose(outputs, None).item(), None, probabilities, doubts, **extras)
 
     def run(self, rows: Any, *, min_confidence: float | None = None) -> Predictions:
         """The answers for a batch, with each row's own warnings."""
@@ -151,6 +176,10 @@ class Predictor:
             )
         return self._answer(len(features), [Batch(0, features, {})] if len(features) else [], self.min_confidence)
 
+    def unguarded(self, features: Floats) -> Floats:
+        """The bare outputs [n, k] for one or more rows as `run_features` takes them, with no warnings."""
+        return self._engine(self._guards.tamed(features))
+
     def _outputs(self, rows: Any) -> Floats:
         if type(rows) is np.ndarray and rows.shape == self._one_row:
             # The usual call on a device, in the fewest steps. Any doubt sends the row the long way, below.
@@ -163,9 +192,10 @@ class Predictor:
                     return self._engine(features)
         doubts: list[str] = []
 
-        def note_first(block: Batch, flagged: list[int]) -> None:
+        def note_first(block: Batch, outputs: Floats, flagged: list[int]) -> None:
             # Python remembers every distinct warning for ever, so this one holds no value or row number.
-            doubts[:] = doubts or self._guards.warnings(block, flagged[0], with_values=False)[:1]
+            if flagged and not doubts:
+                doubts.extend(self._guards.warnings(block, flagged[0], with_values=False)[:1])
 
         outputs = self._compute(*self._reader.read(rows), note_first)
         if doubts:
@@ -175,27 +205,30 @@ class Predictor:
 
     def _answer(self, count: int, blocks: Iterable[Batch], floor: float | None) -> Predictions:
         doubts: list[tuple[str, ...]] = [()] * count
+        extras: dict[str, Any] = {name: [] for name in self.extras}
 
-        def note_each(block: Batch, flagged: list[int]) -> None:
+        def note_each(block: Batch, outputs: Floats, flagged: list[int]) -> None:
             for row in flagged:
                 doubts[block.start + row] = self._guards.warnings(block, row)
+            for name, values in self._extras(block, outputs).items():
+                extras[name] += values if name == "because" else [values]
 
         outputs = self._compute(count, blocks, note_each)
+        extras.update({name: _squeezed(np.vstack([outputs[:0], *extras[name]])) for name in set(extras) - {"because"}})
         if not self.classes:
-            return Predictions(None, _squeezed(outputs), None, doubts)
+            return Predictions(None, _squeezed(outputs), None, doubts, **extras)
         if floor:
             abstained = (_ABSTAINED.format(floor),)
             for row in np.flatnonzero(_unsure(outputs, floor)):
                 doubts[row] += abstained
-        return Predictions(self._choose(outputs, floor), None, outputs, doubts)
+        return Predictions(self._choose(outputs, floor), None, outputs, doubts, **extras)
 
-    def _compute(self, count: int, blocks: Iterable[Batch], note: Callable[[Batch, list[int]], None]) -> Floats:
-        """Outputs [count, k]. `note` hears of each block that has doubtful rows."""
+    def _compute(self, count: int, blocks: Iterable[Batch], note: Callable[[Batch, Floats, list[int]], None]) -> Floats:
+        """Outputs [count, k]. `note` hears of each block, with its outputs and its doubtful rows."""
         outputs: Floats = np.empty((0, self.schema.n_outputs))
         for block in blocks:
             part, flagged = self._run_block(block)
-            if flagged:
-                note(block, flagged)
+            note(block, part, flagged)
             if len(part) == count:
                 return part
             if not block.start:
@@ -208,6 +241,15 @@ class Predictor:
         if not block.unseen and self._guards.all_quiet(block.features):
             return self._engine(block.features), []
         return self._engine(self._guards.tamed(block.features)), self._guards.flagged(block)
+
+    def _extras(self, block: Batch, outputs: Floats) -> dict[str, Any]:
+        if not self.extras:
+            return {}
+        features = self._guards.tamed(block.features)
+        extras: dict[str, Any] = self.description.head.bounds(features, outputs)
+        if self._typical is not None:
+            extras["because"] = list(explain(self._engine, self.description, self._typical, features, outputs))
+        return extras
 
     def _choose(self, probabilities: Floats, floor: float | None) -> Array:
         labels: Array = self._labels[self.description.head.classify(probabilities)]
@@ -263,6 +305,14 @@ def _label_array(classes: tuple[Label, ...]) -> Array:
 def _unsure(probabilities: Floats, floor: float) -> Bools:
     unsure: Bools = probabilities.max(axis=1).astype(np.float64) < floor
     return unsure
+
+
+def _first(values: Any) -> Any:
+    """The first row's reasons, or its one number or tuple of numbers."""
+    if isinstance(values, list):
+        return values[0]
+    numbers = values.tolist()[0]
+    return numbers[0] if len(numbers) == 1 else tuple(numbers)
 
 
 def _squeezed(values: Floats) -> Floats:

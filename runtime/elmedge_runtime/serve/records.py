@@ -37,16 +37,27 @@ def spreadsheet_text(text: str) -> str:
 
 
 class RecordWriter:
-    """Writes UTF-8 whatever the locale, and flushes after each call. `keep` names columns copied from the input."""
+    """Writes UTF-8 whatever the locale, and flushes after each call.
+
+    `keep` names columns copied from the input, and `extras` are the Predictor's.
+    """
 
     def __init__(
-        self, file: BinaryIO, schema: Schema, keep: Sequence[str] = (), as_json: bool = False, spreadsheet: bool = False
+        self,
+        file: BinaryIO,
+        schema: Schema,
+        keep: Sequence[str] = (),
+        as_json: bool = False,
+        spreadsheet: bool = False,
+        extras: Sequence[str] = (),
     ) -> None:
         self._file, self._schema, self._keep = file, schema, keep
         self._as_json, self._spreadsheet = as_json, spreadsheet
-        self._answers = ["prediction"] if len(schema.targets) == 1 else [f"prediction_{t}" for t in schema.targets]
+        self._bounds, because = [name for name in extras if name != "because"], ["because"] * ("because" in extras)
+        suffixes = [f"_{target}" for target in schema.targets] if len(schema.targets) > 1 else [""]
+        self._answers = [name + suffix for name in ("prediction", *self._bounds) for suffix in suffixes]
         shares = ["probabilities", "line", "error"] if as_json else [f"p_{label}" for label in schema.classes]
-        self._header = [*keep, *self._answers, *shares, "warnings"]
+        self._header = [*keep, *self._answers, *shares, *because, "warnings"]
         twins = sorted({name for name in keep if self._header.count(name) > 1})
         if twins:
             raise DataError(f"The output would have two columns named {listed(twins)}. Rename it, or do not keep it.")
@@ -73,19 +84,28 @@ class RecordWriter:
     def _csv_columns(self, predictions: Predictions, kept: Sequence[Sequence[Any]]) -> list[Sequence[str]]:
         texts = [*kept] if predictions.labels is None else [*kept, predictions.labels.tolist()]
         columns: list[Sequence[str]] = [[self._text(cell) for cell in cells] for cells in texts]
-        columns += _digits(predictions).T.tolist()
+        columns += self._digits(predictions).T.tolist()
+        if predictions.because is not None:
+            columns.append([self._text("; ".join(reason.text for reason in row)) for row in predictions.because])
         return [*columns, ["; ".join(messages) for messages in predictions.warnings]]
 
     def _json_records(self, predictions: Predictions, kept: Sequence[Sequence[Any]]) -> Iterator[dict[str, Any]]:
         labels = None if predictions.labels is None else predictions.labels.tolist()
         classes = [str(label) for label in self._schema.classes]
-        for i, numbers in enumerate(_digits(predictions).astype(float).tolist()):
+        for i, numbers in enumerate(self._digits(predictions).astype(float).tolist()):
             record = {name: _json_value(cells[i]) for name, cells in zip(self._keep, kept)}
             if labels is None:
                 record.update(zip(self._answers, numbers))
             else:
                 record.update(prediction=labels[i], probabilities=dict(zip(classes, numbers)))
+            if predictions.because is not None:
+                record["because"] = [dict(zip(("column", "value", "effect"), why)) for why in predictions.because[i]]
             yield {**record, "warnings": predictions.warnings[i]}
+
+    def _digits(self, predictions: Predictions) -> Array:
+        """The probabilities, or values and bounds, each as the shortest exact text, so that the largest stays so."""
+        numbers = [outputs_of(predictions), *(getattr(predictions, name) for name in self._bounds)]
+        return np.column_stack(numbers).astype(str)
 
     def _text(self, cell: object) -> str:
         text = cell if isinstance(cell, str) else "" if is_absent(cell) else str(cell)
@@ -107,18 +127,17 @@ class RecordWriter:
 
 @contextmanager
 def open_records(
-    output: str | os.PathLike[str] | None, schema: Schema, keep: Sequence[str] = (), as_json: bool = False
+    output: str | os.PathLike[str] | None,
+    schema: Schema,
+    keep: Sequence[str] = (),
+    as_json: bool = False,
+    extras: Sequence[str] = (),
 ) -> Iterator[RecordWriter]:
     """A writer to standard output, or to a file that is written whole or not at all and is safe in a spreadsheet."""
     with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as file:
-        writer = RecordWriter(file, schema, keep, as_json, spreadsheet=output is not None)
+        writer = RecordWriter(file, schema, keep, as_json, spreadsheet=output is not None, extras=extras)
         yield writer
         writer.flush()
-
-
-def _digits(predictions: Predictions) -> Array:
-    """The probabilities or values [n, k], each as the shortest exact text, so that the largest stays the largest."""
-    return outputs_of(predictions).astype(str)
 
 
 def _json_value(cell: Any) -> Any:

@@ -1,21 +1,30 @@
 /* Runs an exported model on the rows in features.bin, and writes to results.bin each row's return
- * value and then its results, all as doubles. It prints the self-test's count of failures. */
+ * value, its results and any error bars, all as doubles. It prints the self-test's count of failures. */
 
 #include <stdio.h>
 
 #include "${header}"
 
+#ifdef ${NAME}_COVERAGE
+#define RESULTS (3 * ${outputs})
+#else
+#define RESULTS ${outputs}
+#endif
+
 int main(void)
 {
     static ${feature_type} features[${features}];
-    static ${result_type} results[${outputs}];
-    static double record[1 + ${outputs}];
+    static ${result_type} results[RESULTS];
+    static double record[1 + RESULTS];
     FILE *in = fopen("features.bin", "rb"), *out = fopen("results.bin", "wb");
     int output;
     if (!in || !out) return 2;
     while (fread(features, sizeof features, 1, in) == 1) {
         record[0] = ${name}_predict(features, results);
-        for (output = 0; output < ${outputs}; output++) record[1 + output] = (double)results[output];
+#ifdef ${NAME}_COVERAGE
+        ${name}_interval(features, results, results + ${outputs}, results + 2 * ${outputs});
+#endif
+        for (output = 0; output < RESULTS; output++) record[1 + output] = (double)results[output];
         if (fwrite(record, sizeof record, 1, out) != 1) return 2;
     }
     if (fclose(in) || fclose(out)) return 2;

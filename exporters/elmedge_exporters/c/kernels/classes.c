@@ -34,6 +34,9 @@ static int finish(float *fused, result_type *results)
     int output;
     normalise(fused);
     for (output = 0; output < OUTPUTS; output++) results[output] = fused[output];
+#if ${positive} >= 0 /* the class that has an alarm level */
+    fused[${positive}] = fused[${positive}] >= ${threshold} ? 2.0f : -2.0f;
+#endif
     return largest(fused);
 }
 

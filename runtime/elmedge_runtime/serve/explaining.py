@@ -1,0 +1,63 @@
+"""Which columns moved an answer, found by running the model on changed rows. It serves every kind of model.
+
+A column's effect is the mean of two changes in the evidence for the answer: on giving a typical row this row's value,
+and on taking it from this row. The first finds causes that would each have been enough, and the second those that
+are needed together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from elmedge_runtime.arrays import Floats
+from elmedge_runtime.files.document import Description
+from elmedge_runtime.model.schema import Column
+
+_MOST_NAMED = 3
+# A column is named only if its effect is this share of the largest.
+_WORTH_NAMING = 0.1
+_BLOCK_CELLS = 1 << 20
+
+
+class Reason(NamedTuple):
+    column: str
+    value: float | str | None
+    """None if it is missing, or is a whole channel."""
+    effect: float
+    """Against a typical value: in the log-odds of the predicted class, or in the target's own unit."""
+    text: str
+
+
+def explain(
+    model: Callable[[Floats], Floats], about: Description, typical: Floats, features: Floats, outputs: Floats
+) -> Iterator[tuple[Reason, ...]]:
+    """Each row's few strongest reasons, for features [n, columns, ...], their outputs and a typical row [columns]."""
+    columns, head = about.schema.columns, about.head
+    usual = np.broadcast_to(typical.reshape(1, -1, *[1] * (features.ndim - 2)), (1, *features.shape[1:]))
+    usual_outputs, step = model(usual), max(1, _BLOCK_CELLS // usual.size)
+    for start in range(0, len(features), step):
+        rows, answers = features[start : start + step], outputs[start : start + step]
+        span = head.evidence(answers, answers) - head.evidence(usual_outputs.repeat(len(rows), axis=0), answers)
+        without, alone, effects = rows.copy(), usual.repeat(len(rows), axis=0), []
+        for j in range(len(columns)):
+            without[:, j], alone[:, j] = usual[:, j], rows[:, j]
+            effects.append((span + head.evidence(model(alone), answers) - head.evidence(model(without), answers)) / 2)
+            without[:, j], alone[:, j] = rows[:, j], usual[:, j]
+        for row, effect in zip(rows, np.stack(effects, axis=1)):
+            sizes = np.abs(effect) / head.units  # With several targets, a column goes by the one that it moved most.
+            size, strongest = sizes.max(axis=1), effect[np.arange(len(effect)), sizes.argmax(axis=1)]
+            best = np.argsort(-size, kind="stable")[:_MOST_NAMED]
+            yield tuple(_reason(columns[j], row[j], strongest[j]) for j in best if size[j] > _WORTH_NAMING * size.max())
+
+
+def _reason(column: Column, cell: Floats, effect: float) -> Reason:
+    value: float | str | None = None
+    said = " is missing" * bool(np.isnan(cell).all())
+    if not said and not np.ndim(cell):
+        value = column.categories[int(cell)] if column.kind == "category" else float(cell)
+        said = f" = {value}" if isinstance(value, str) else f" = {value:.10g}"
+    effect = float(f"{effect:.3g}")
+    return Reason(column.name, value, effect, f"{column.name}{said} ({effect:+g})")
