@@ -58,8 +58,10 @@ def fit_temperature(logits: Floats, truth: Truth, start: float = 1.0) -> tuple[f
 def mixture_loss(own: Floats, truth: Truth) -> float:
     """The log-loss of the best plain mixture of members' own-class posteriors [l, n]."""
     own, shares = own + truth.doubt / 10, np.full(len(own), 1 / len(own))
-    for _ in range(12 if len(own) > 1 else 0):
-        shares = shares * ((own / (shares @ own)) @ truth.weights)
+    for _ in range(20 if len(own) > 1 else 0):
+        # Expectation-maximisation, with nearly the longest step that still converges.
+        shares = shares * ((own / (shares @ own)) @ truth.weights) ** 1.8
+        shares /= shares.sum()
     return float(-np.log(shares @ own) @ truth.weights)
 
 

@@ -3,22 +3,24 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from elmedge.dataset import Dataset
 from elmedge.methods.budget import blank_dense, require_within_limits
 from elmedge.methods.candidates import Candidate, Ensemble, Setting
-from elmedge.methods.ensemble import best_within, drop_idle
+from elmedge.methods.ensemble import best_ensemble, best_size, worth_growing
 from elmedge.methods.folds import Fold, describe_folds, held_rows, make_folds
-from elmedge.methods.search import best_size, search_member
+from elmedge.methods.rule_search import RuleSearch
+from elmedge.methods.search import search_member
 from elmedge.nodes.drawing import Family
 from elmedge.nodes.growth import Style
+from elmedge.recipe import Recipe
 
 _STYLES = [
     Style("hinges", Family("relu", (0.7, 1.8), sparse=0.45, varied=0.15), "logistic", choice=5, room=1.0),
     Style("steps", Family("tanh", (1.0, 8.0), sparse=0.55), "logistic", choice=4, room=0.5),
-    Style("smooth", Family("tanh", (0.2, 1.5), random=1.0), "ridge", choice=1, room=0.5),
 ]
 # The first member may have this many nodes for each square root of a row, more for many classes, up to a cap.
 _NODES_PER_ROOT, _MOST_NODES = 8, 900
@@ -31,24 +33,42 @@ def choose_auto(setting: Setting) -> Ensemble:
     recipe, budget, rng = setting.recipe, setting.budget, np.random.default_rng(setting.recipe.seed)
     styles = _styles(setting)
     sizes, folds = _sizes(styles, setting), _folds(setting.rows, rng)
-    grown: list[list[Candidate]] = []
-    for i, (style, size) in enumerate(zip(styles, sizes, strict=True)):
-        setting.progress(f"growing member {i + 1} of {len(styles)}", 0.9 * i / len(styles))
-        rival = min((candidate.held.loss for member in grown for candidate in member), default=math.inf)
-        grown.append(search_member(style, setting, folds, size, rival, rng))
     mixer = setting.objective.mixer(setting.examples.take(held_rows(folds)))
 
     def loss(candidates: Sequence[Candidate]) -> float:
         return mixer([candidate.held for candidate in candidates])
 
-    kept = [best_size(member) for member in grown]
-    if recipe.n_members is None:  # Members that were asked for by number each kept to a share of the budget.
-        kept = drop_idle(kept, loss)
-        if budget.precision_for([candidate.member for candidate in kept]) is None:
-            kept = best_within(budget, grown, loss)
+    def fits(candidates: Sequence[Candidate]) -> bool:
+        return budget.precision_for([candidate.member for candidate in candidates]) is not None
+
+    # Rules come first. They are quick to grow, and where they lead by far, dense members are given up early.
+    setting.progress("searching for rules", 0.0)
+    search = RuleSearch(setting, folds, rng) if _takes_rules(recipe) else None
+    rules = search.best() if search else []
+    if search and rules and not fits(rules):
+        rules = [candidate for candidate in search.smaller if fits([candidate])]
+    grown = [rules]
+    for i, (style, size) in enumerate(zip(styles, sizes, strict=True), 1):
+        setting.progress(f"growing dense member {i} of {len(styles)}", 0.9 * i / (len(styles) + 1))
+        rivals = [best_size(member) for member in grown if member]
+        worth = partial(worth_growing, rivals=rivals if not rivals or fits(rivals) else [best_size(rivals)], loss=loss)
+        grown.append(search_member(style, setting, folds, size, worth, rng))
+
+    if recipe.n_members is not None:  # Each of them kept to its share of the budget.
+        kept = [best_size(member) for member in grown if member]
+    elif not fits(kept := best_ensemble(grown, loss)):
+        if search and rules:
+            grown[0] = list(dict.fromkeys(rules + search.smaller))
+        kept = best_ensemble(grown, loss, fits)
     precision = budget.precision_for([candidate.member for candidate in kept])
     assert precision is not None
     return Ensemble(tuple(kept), held_rows(folds), describe_folds(setting.rows, folds), precision)
+
+
+def _takes_rules(recipe: Recipe) -> bool:
+    """Not if dense members are asked for, nor for updates, whose HᵀH would take gigabytes for so many nodes."""
+    asked = recipe.n_members, recipe.n_hidden, recipe.hidden_range, recipe.activation, recipe.given_ridge
+    return not recipe.updatable and all(value is None for value in asked)
 
 
 def _styles(setting: Setting) -> list[Style]:

@@ -1,6 +1,7 @@
 """Finding a dense member's size and ridge: grow it on every fold at once, and watch the held-out rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +15,6 @@ from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member
 
 _FIRST_SIZE, _FIRST_RIDGE, _RIDGE_STEP = 16, 1.0, 3.0
-# Growth ends if it cannot, at its present rate, come within this factor of the best member so far.
-_HOPELESS = 1.4
 _RIDGE_RANGE = (1e-4, 1e4)
 
 
@@ -64,25 +63,20 @@ class _Trial:
 
 
 def search_member(
-    style: Style, setting: Setting, folds: list[Fold], sizes: tuple[int, int], rival: float, rng: np.random.Generator
+    style: Style,
+    setting: Setting,
+    folds: list[Fold],
+    sizes: tuple[int, int],
+    worth_growing: Callable[[list[Candidate], int], bool],
+    rng: np.random.Generator,
 ) -> list[Candidate]:
-    """The member at doubling sizes within `sizes`, until more nodes stop helping.
-
-    `rival` is the least loss of the members grown before.
-    """
+    """The member at doubling sizes within `sizes`. After each, `worth_growing` is told them and how many are left."""
     least, most = sizes
     trial, found = _Trial(style, setting, folds, most, rng), []
     for doublings_left in range(max(0, round(math.log2(most / _FIRST_SIZE))), -1, -1):
         candidate = trial.grow_to(round(most / 2**doublings_left))
         if len(candidate.member.layer) >= least:
             found.append(candidate)
-        if len(found) > 2:
-            loss = candidate.held.loss
-            rate = min(1.0, loss / max(found[-2].held.loss, 1e-30))
-            if best_size(found) not in found[-2:] or loss * rate**doublings_left > _HOPELESS * rival:
-                break
+        if not worth_growing(found, doublings_left):
+            break
     return found
-
-
-def best_size(candidates: list[Candidate]) -> Candidate:
-    return min(candidates, key=lambda candidate: candidate.held.loss)

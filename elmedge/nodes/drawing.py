@@ -19,8 +19,6 @@ class Family:
     """The range, on a log scale, of a node's standard deviation before its activation."""
     sparse: float = 0.0
     """The share that keeps only a few inputs, giving the axis-aligned cuts of a tree."""
-    random: float = 0.0
-    """The share whose direction is Gaussian."""
     varied: float = 0.0
     """The share that is added to a node kept earlier, giving a variation on it."""
 
@@ -53,13 +51,11 @@ def draw_nodes(
     rng: np.random.Generator,
 ) -> Dense:
     """One node for each pair of rows of inputs [n, d], with its zero midway between them."""
-    count, d = len(anchors), inputs.shape[1]
+    count = len(anchors)
     first, second = inputs[anchors], inputs[rivals]
     directions = (first - second) * relevance**2
-    lots = rng.random(count)
-    sparse, random = lots < family.sparse, lots > 1 - family.random
+    sparse = rng.random(count) < family.sparse
     directions[sparse] = _keep_few((first - second)[sparse], np.abs(directions[sparse]), rng)
-    directions[random] = rng.standard_normal((random.sum(), d), dtype=np.float32) * relevance
 
     some = inputs[rng.integers(len(inputs), size=128)]
     middles = (first + second) / 2

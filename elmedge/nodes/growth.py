@@ -16,7 +16,6 @@ from elmedge_runtime.model.dense import Dense
 
 # Selection looks at a sample of about this many rows.
 _SAMPLED_ROWS = 2_000
-_FEWEST_CANDIDATES = 200
 # Beyond this many inputs, draws need a hint of which ones matter. On fewer it gains nothing.
 _MANY_INPUTS = 100
 
@@ -29,7 +28,7 @@ class Style:
     family: Family
     solver: str
     choice: int
-    """How many candidates are drawn for each node that is kept. With 1, nothing is selected."""
+    """How many candidates are drawn for each node that is kept."""
     room: float
     """Its most nodes, as a share of what the table's size allows."""
 
@@ -57,12 +56,10 @@ class Growth:
         errors = np.sqrt(np.einsum("kn,kn->n", residuals, residuals), dtype=np.float64)
         errors += 0.05 * errors.mean() + 1e-12
         relevance = self._relevance(fitted, residuals)
-        drawn = count if style.choice == 1 else max(count * style.choice, _FEWEST_CANDIDATES)
-        anchors = rng.choice(len(errors), drawn, p=errors / errors.sum())
+        anchors = rng.choice(len(errors), count * style.choice, p=errors / errors.sum())
         rivals = rival_rows(self._inputs, fit.targets, anchors, relevance, rng)
-        nodes, hessian = draw_nodes(style.family, self._inputs, anchors, rivals, relevance, self.layer, rng), None
-        if drawn > count:
-            nodes, hessian = self._select(nodes, count, residuals, errors, bend, ridge)
+        nodes = draw_nodes(style.family, self._inputs, anchors, rivals, relevance, self.layer, rng)
+        nodes, hessian = self._select(nodes, count, residuals, errors, bend, ridge)
         nodes.fill(self._buffer[had : had + count], self._inputs)
         self._buffer[had + count] = 1
         self.layer = self.layer.joined(nodes)
@@ -74,7 +71,7 @@ class Growth:
     ) -> tuple[Dense, Floats]:
         """The best of the nodes on a sample of hard rows, and the sample's Hessian [m + 1, m + 1] with them."""
         had, fit = len(self.layer), self.fit
-        size = max(_SAMPLED_ROWS, 3 * had) * fit.sample_factor
+        size = max(_SAMPLED_ROWS, 3 * had)
         rows, stands_for = importance_sample(errors + bend * (len(residuals) - 1 or 1), size, self._rng)
         root = np.sqrt(bend[rows] * stands_for)
         old, new = self._design.take(rows, axis=1), design_matrix(nodes, self._inputs[rows])[:-1]

@@ -24,8 +24,6 @@ _EASY_ERROR, _EASY_ROWS = 0.03, 2_000
 class GrowingFit(ABC):
     clear_gain: ClassVar[float]
     """A step in the ridge is followed at once by another if it cuts the held-out loss to this share."""
-    sample_factor: ClassVar[int]
-    """How much larger a sample selection needs than it would if most rows were easy."""
 
     def __init__(self, examples: Examples, rng: np.random.Generator) -> None:
         self._examples, self._rng = examples, rng
@@ -46,8 +44,8 @@ class GrowingFit(ABC):
         return directions
 
     @abstractmethod
-    def take_layer(self, layer: Layer, design: Floats, errors: Floats, hessian: Floats | None) -> None:
-        """The layer has grown. `errors` [n] are the rows' weighted errors, and `hessian` a guess if there is one."""
+    def take_layer(self, layer: Layer, design: Floats, errors: Floats, hessian: Floats) -> None:
+        """The layer has grown. `errors` [n] are the rows' weighted errors, and `hessian` a guess at its own."""
 
     @abstractmethod
     def solve(self, ridge: float) -> Floats:
@@ -55,9 +53,9 @@ class GrowingFit(ABC):
 
 
 class RidgeFit(GrowingFit):
-    clear_gain, sample_factor = 0.997, 3
+    clear_gain = 0.997
 
-    def take_layer(self, layer: Layer, design: Floats, errors: Floats, hessian: Floats | None) -> None:
+    def take_layer(self, layer: Layer, design: Floats, errors: Floats, hessian: Floats) -> None:
         self._sums = accumulate(layer, self._examples)
 
     def solve(self, ridge: float) -> Floats:
@@ -65,7 +63,7 @@ class RidgeFit(GrowingFit):
 
 
 class LogisticFit(GrowingFit):
-    clear_gain, sample_factor = 0.97, 1
+    clear_gain = 0.97
 
     def _link(self, mean: Floats) -> Floats:
         return np.asarray(np.log(mean + 1e-6))
@@ -78,8 +76,8 @@ class LogisticFit(GrowingFit):
         directions = directions * np.sqrt(fitted)
         return np.asarray(directions - fitted * directions.sum(axis=0))
 
-    def take_layer(self, layer: Layer, design: Floats, errors: Floats, hessian: Floats | None) -> None:
-        self._hessian = logistic.hessian(self.solution, design, self.weights, self._rng) if hessian is None else hessian
+    def take_layer(self, layer: Layer, design: Floats, errors: Floats, hessian: Floats) -> None:
+        self._hessian = hessian
         self._rows = design, self.targets, self.weights
         # Until the next round, let a sample stand for the rows that are already well predicted.
         size = _EASY_ROWS + 2 * int((errors > _EASY_ERROR * self.weights).sum())

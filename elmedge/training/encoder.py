@@ -37,6 +37,7 @@ class EncodedRows:
     """Every row: those in memory, which are all of them unless they are a stream's sample."""
 
     encoder: Encoder
+    unencoded: Dataset
     sample: Examples
     stream: Stream | None
 

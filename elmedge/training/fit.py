@@ -77,7 +77,7 @@ def _fit(
     ensemble = method.choose(Setting(rows, examples, objective, recipe, budget, progress))
 
     progress("solving on all rows", 0.9)
-    solved = solve_readouts(ensemble, EncodedRows(encoder, examples, stream), recipe.updatable)
+    solved = solve_readouts(ensemble, EncodedRows(encoder, rows, examples, stream), recipe.updatable)
 
     held, judged = examples.take(ensemble.held_rows), [candidate.held for candidate in ensemble.candidates]
     fusion = objective.fuse(judged, held, recipe)

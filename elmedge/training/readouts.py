@@ -11,10 +11,12 @@ from scipy.linalg import block_diag
 
 from elmedge.dataset import Examples, Totals
 from elmedge.methods.candidates import Candidate, Ensemble
+from elmedge.methods.rule_search import RulesCandidate
 from elmedge.solvers import logistic
 from elmedge.solvers.precision import Float32Check
 from elmedge.solvers.ridge import CholeskyRidge, whitening
 from elmedge.solvers.sums import Sums, accumulate
+from elmedge.training.cell_readouts import solve_rules
 from elmedge.training.encoder import EncodedRows
 from elmedge_exporters.rounding import rounded_matrices
 from elmedge_runtime.arrays import Floats
@@ -51,7 +53,9 @@ def _stored(member: Member, precision: Precision) -> Member:
     """In float64, as a file gives it back. A layer is rounded before its readout is solved, which makes up for it."""
     if precision != "float32":
         member = member.changed(lambda part: rounded_matrices(part, precision) if part is member.layer else {})
-    return member.changed(lambda part: {name: np.array(a, float, order="C") for name, a in part.arrays().items()})
+    return member.changed(
+        lambda part: {name: np.array(a, float, order="C") for name, a in vars(part).items() if name in part.arrays()}
+    )
 
 
 def _solve_ridge(candidates: Sequence[Candidate], rows: EncodedRows) -> list[Solved]:
@@ -131,6 +135,10 @@ def _slope(layers: tuple[Layer, ...], solutions: tuple[Floats, ...], examples: E
     return logistic.Slope(loss, np.vstack(gradients))
 
 
+def _solve_cells(candidates: Sequence[Candidate], rows: EncodedRows) -> list[Solved]:
+    return [Solved(solve_rules(cast(RulesCandidate, one), rows), one.ridge) for one in candidates]
+
+
 def _solution(member: Member) -> Floats:
     return cast(Linear, member.readout).solution
 
@@ -138,4 +146,5 @@ def _solution(member: Member) -> Floats:
 SOLVERS: dict[str, Callable[[Sequence[Candidate], EncodedRows], list[Solved]]] = {
     "ridge": _solve_ridge,
     "logistic": _solve_logistic,
+    "cells": _solve_cells,
 }

@@ -17,6 +17,9 @@ def round_model(model: Model, inputs: Floats) -> Model:
     """`inputs` [n, d] are the training rows'."""
     members, typical = [], inputs[:: math.ceil(len(inputs) / _TYPICAL_ROWS)]
     for member in model.members:
+        if member.layer.reads_features:  # Its H is one-hot, and plain rounding loses next to nothing.
+            members.append(member)
+            continue
         layer, solution = member.layer, cast(Linear, member.readout).solution
         factors = balancing_factors(solution[:-1])
         # Scaling a float16 layer would round it a second time.

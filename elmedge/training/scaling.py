@@ -10,8 +10,6 @@ from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.row import Row, Transform
 
-# A change of category then weighs about as much as two standard deviations of a number.
-_ONEHOT_GAIN = 1.5
 _CLEAR_GAIN = 0.02
 
 
@@ -35,7 +33,7 @@ def robust_front(data: Dataset) -> Row:
     for i, column in enumerate(data.schema.columns):
         gaps = bool(np.isnan(data.features[:, i]).any())
         if column.kind == "category":
-            transforms.append(Transform("onehot", gain=_ONEHOT_GAIN, flag_missing=gaps))
+            transforms.append(Transform("onehot", flag_missing=gaps))
         else:
             transforms.append(replace(_numeric_transform(np.sort(_present(data, i))), flag_missing=gaps))
     return Row.of(data.schema, transforms)
