@@ -10,7 +10,7 @@ import numpy as np
 from elmedge.dataset import Dataset
 from elmedge.methods.budget import blank_dense, require_within_limits
 from elmedge.methods.candidates import Candidate, Ensemble, Setting
-from elmedge.methods.ensemble import best_ensemble, best_size, worth_growing
+from elmedge.methods.ensemble import best_size, best_within, worth_growing
 from elmedge.methods.folds import Fold, describe_folds, held_rows, make_folds
 from elmedge.methods.rule_search import RuleSearch
 from elmedge.methods.search import search_member
@@ -56,10 +56,10 @@ def choose_auto(setting: Setting) -> Ensemble:
 
     if recipe.n_members is not None:  # Each of them kept to its share of the budget.
         kept = [best_size(member) for member in grown if member]
-    elif not fits(kept := best_ensemble(grown, loss)):
+    elif not fits(kept := best_within(None, grown, loss)):
         if search and rules:
             grown[0] = list(dict.fromkeys(rules + search.smaller))
-        kept = best_ensemble(grown, loss, fits)
+        kept = best_within(budget, grown, loss)
     precision = budget.precision_for([candidate.member for candidate in kept])
     assert precision is not None
     return Ensemble(tuple(kept), held_rows(folds), describe_folds(setting.rows, folds), precision)

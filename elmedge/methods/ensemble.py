@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from elmedge.methods.budget import Budget
 from elmedge.methods.candidates import Candidate
 
 Loss = Callable[[Sequence[Candidate]], float]
@@ -19,14 +20,26 @@ _SLOWING = 0.7
 _STILL_FALLING, _WITHIN_REACH, _CLEAR_HELP = 0.93, 1.1, 0.01
 
 
-def best_ensemble(
-    grown: list[list[Candidate]], loss: Loss, fits: Callable[[Sequence[Candidate]], bool] = lambda option: True
-) -> list[Candidate]:
-    """The best that fits, with each grown member at one of its sizes or left out."""
+def drop_idle(members: list[Candidate], loss: Loss) -> list[Candidate]:
+    """The members without those that add nothing, removed one at a time."""
+    while len(members) > 1:
+        fewer = min(([m for m in members if m is not gone] for gone in reversed(members)), key=loss)
+        if loss(fewer) > loss(members) * (1 + _MEMBER_PRICE):
+            break
+        members = fewer
+    return members
+
+
+def best_within(budget: Budget | None, grown: list[list[Candidate]], loss: Loss) -> list[Candidate]:
+    """The best ensemble for its bytes that fits, with each grown member at one of its sizes or left out."""
     prices = {candidate: _price(candidate) for sizes in grown for candidate in sizes}
     options = ([c for c in choice if c is not None] for choice in product(*([None, *sizes] for sizes in grown)))
     return min(
-        (option for option in options if option and fits(option)),
+        (
+            option
+            for option in options
+            if option and (budget is None or budget.precision_for([c.member for c in option]))
+        ),
         key=lambda option: math.log(max(loss(option), 1e-12)) + sum(prices[candidate] for candidate in option),
     )
 

@@ -111,7 +111,7 @@ class RuleSearch:
     @cached_property
     def smaller(self) -> list[Candidate]:
         """Members of several depths and sizes, for a budget to choose from. Fewer tables each take a longer step."""
-        found = []
+        found: list[Candidate] = []
         for depth in range(self._depth, max(0, self._depth - 4), -1):
             most = bisect_left(range(1, self._most_tables(depth) + 1), True, key=lambda n: not self._fits(n, depth))
             if most:

@@ -48,7 +48,7 @@ def candidate_cuts(values: Floats) -> Floats:
         filled = np.cumsum(np.minimum(counts, counts.sum() / LEVELS))
         spaced = 1 + np.searchsorted(filled, np.linspace(0, filled[-1], LEVELS - 1)[1:-1])
         below = np.intersect1d(below, [below[0], *spaced, below[-1]])
-    cuts = distinct[below] / 2 + distinct[below + 1] / 2
+    cuts: Floats = distinct[below] / 2 + distinct[below + 1] / 2
     sizes = np.abs(distinct[np.abs(distinct) < 2.0**100])
     reach = np.ptp(distinct[np.abs(distinct) < 2.0**100]) if len(sizes) else 0.0
     least, most = _NARROW_MAGNITUDES
@@ -64,7 +64,8 @@ def rounding_boundaries(cuts: Floats) -> Floats:
     """
     narrow = cuts.astype(np.float32)
     halfway = (narrow.astype(float) + np.nextafter(narrow, np.float32(np.inf))) / 2
-    return np.where(halfway.astype(np.float32) == narrow, halfway, np.nextafter(halfway, -np.inf))
+    boundaries: Floats = np.where(halfway.astype(np.float32) == narrow, halfway, np.nextafter(halfway, -np.inf))
+    return boundaries
 
 
 def levels_of(values: Floats, cuts: Floats) -> Array:

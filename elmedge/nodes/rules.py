@@ -79,9 +79,11 @@ class TableGrower:
         """Add a table, and give it with its β [q, cells]."""
         # Columns that have been of use lately are offered more often.
         offered = self._draw(self._uses + 0.1 * self._uses.mean(), _COLUMNS)
-        rows, *entries = self._sample()
+        rows, outputs, gradient, curvature = self._sample()
         levels = self._levels[offered].take(rows, axis=1)
-        found = search_table(levels, self._coarse[offered], *entries, self._depth, self._ridge, self._rng)
+        found = search_table(
+            levels, self._coarse[offered], outputs, gradient, curvature, self._depth, self._ridge, self._rng
+        )
         table = [(int(offered[j]), level) for j, level in found]
         self._uses *= 0.98
         np.add.at(self._uses, [source for source, _ in table], 1)

@@ -41,9 +41,9 @@ class Loss:
     def intercept(self) -> Floats:
         """The best constant outputs [q]."""
         mean: Floats = self.targets @ self.weights.astype(float) / self.weights.sum(dtype=float)
-        if not self.classes:
-            return mean
-        return np.log(mean + 1e-6) - (np.log(np.maximum(1 - mean, 0) + 1e-6) if len(mean) == 1 else 0)
+        if self.classes:
+            mean = np.log(mean + 1e-6) - (np.log(np.maximum(1 - mean, 0) + 1e-6) if len(mean) == 1 else 0)
+        return mean
 
     def slopes(self, outputs: Floats) -> tuple[Floats, Floats]:
         """The negative gradient and the curvature, both [q, n] and weighted."""

@@ -1,5 +1,6 @@
 """From typed rows to the examples that solvers take."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,7 +26,8 @@ class Encoder:
 
     def pieces(self, block: Dataset) -> Iterator[Examples]:
         """Small enough that one-hot columns cannot exhaust memory."""
-        step = max(BLOCK_ROWS, _ENCODED_CELLS // (self.objective.n_outputs + self.front.n_inputs))
+        least = BLOCK_ROWS // math.prod(block.schema.shape[1:]) + 1
+        step = max(least, _ENCODED_CELLS // (self.objective.n_outputs + self.front.n_inputs))
         return (self(block.take(slice(start, start + step))) for start in range(0, len(block), step))
 
     def total(self, measure: Callable[[Examples], Total], block: Dataset) -> Total:

@@ -8,14 +8,16 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from elmedge.dataset import Dataset, Stream
+from elmedge.dataset import Dataset, Stream, windows_to_search
 from elmedge.methods.auto import choose_auto
 from elmedge.methods.budget import Budget, require_within_limits
 from elmedge.methods.candidates import Ensemble, Setting
 from elmedge.methods.published import choose_published
+from elmedge.methods.windows import choose_for_windows
 from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import LONGEST_NUMBER, Objective
+from elmedge.training.channels import window_front
 from elmedge.training.encoder import EncodedRows, Encoder
 from elmedge.training.facts import longest_facts, training_facts
 from elmedge.training.readouts import solve_readouts
@@ -36,6 +38,7 @@ class Method(NamedTuple):
 
 
 _GROWN, _PUBLISHED = Method(robust_front, choose_auto), Method(range_front, choose_published)
+_WINDOWS = Method(window_front, choose_for_windows)
 # The default method keeps H in memory while it grows members, so it grows them on no more than this.
 _GROWING_ROWS, _GROWING_CELLS = 50_000, 50_000_000
 
@@ -44,6 +47,8 @@ def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -
     """Raises DataError if the rows, or the recipe for these rows, cannot give a model."""
     rows, stream = merge_repeats(usable_rows(data)), None
     most = min(_GROWING_ROWS, _GROWING_CELLS // (rows.schema.n_outputs + rows.schema.width))
+    if rows.schema.window:
+        most = windows_to_search(rows.schema)
     if not recipe.published and len(rows) > most:
         stream = HeldStream(rows, sample_of(rows, most, np.random.default_rng(recipe.seed)), progress)
     return _fit(stream.sample if stream else rows, stream, len(data), data.weights is not None, recipe, progress)
@@ -64,11 +69,14 @@ def _fit(
 ) -> Model:
     if (recipe.n_members or 1) > MAX_MEMBERS:
         raise DataError(f"The model would have {recipe.n_members:,} members, and the limit is {MAX_MEMBERS}.")
-    method, schema = _PUBLISHED if recipe.published else _GROWN, sample.schema
+    schema = sample.schema
+    method = _WINDOWS if schema.window else _PUBLISHED if recipe.published else _GROWN
     objective = OBJECTIVES[schema.task].of(sample, recipe)
     rows = usable_rows(sample, objective.weights(sample), least=2)
     encoder = Encoder(method.front(rows), objective)
-    require_within_limits(encoder.front.n_inputs, schema.n_outputs, [1], "Leave out some columns.")
+    require_within_limits(
+        encoder.front.n_inputs // math.prod(schema.shape[1:]), schema.n_outputs, [1], "Leave out some columns."
+    )
     examples = encoder(rows)
 
     outline = Model(schema, encoder.front, (), Fusion(), objective.plain_head())

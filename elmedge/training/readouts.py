@@ -19,14 +19,14 @@ from elmedge.solvers.sums import Sums, accumulate
 from elmedge.training.cell_readouts import solve_rules
 from elmedge.training.encoder import EncodedRows
 from elmedge_exporters.rounding import rounded_matrices
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member
-from elmedge_runtime.model.parts import Layer, Precision
+from elmedge_runtime.model.parts import Layer, Precision, Weighted
 
 # The logistic solver's most steps, and the gain at which it stops: in memory, and then in passes over a stream.
 # Those start from the solution on the sample, and by then a pass gains too little to be worth reading the rows for.
-_IN_MEMORY, _IN_PASSES = (25, 5e-4), (16, 5e-5)
+_IN_MEMORY, _IN_PASSES = (25, 5e-4), (16, 2e-5)
 _STREAM_HESSIAN_ROWS = 10_000
 _CACHED_ROWS = 512
 
@@ -53,9 +53,12 @@ def _stored(member: Member, precision: Precision) -> Member:
     """In float64, as a file gives it back. A layer is rounded before its readout is solved, which makes up for it."""
     if precision != "float32":
         member = member.changed(lambda part: rounded_matrices(part, precision) if part is member.layer else {})
-    return member.changed(
-        lambda part: {name: np.array(a, float, order="C") for name, a in vars(part).items() if name in part.arrays()}
-    )
+    return member.changed(_widened)
+
+
+def _widened(part: Weighted) -> dict[str, Array]:
+    arrays = {name: value for name, value in vars(part).items() if isinstance(value, np.ndarray)}
+    return {name: np.array(value, np.result_type(value, int), order="C") for name, value in arrays.items()}
 
 
 def _solve_ridge(candidates: Sequence[Candidate], rows: EncodedRows) -> list[Solved]:
