@@ -10,7 +10,7 @@ from elmedge.cli.reading import load_training_data, open_data
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.roles import Roles
-from elmedge.data.labelled import LabelledTable
+from elmedge.data.logs.for_model import bind_table
 from elmedge.evaluation.comparison import Comparison, compare
 from elmedge.reports.verdicts import TEST_TITLE, left_out_messages, method_listing, verdict_listing
 from elmedge.reports.wording import describe_target
@@ -55,8 +55,8 @@ def command(
     unused = [f"Left out {name!r}: {reason}." for name, reason in typing.left_out.items()]
     test_rows, warnings = [], []
     if test is not None:
-        with open_data([test], reading, rows.schema.names + rows.schema.targets) as table:
-            labelled = LabelledTable(table, rows.schema)
+        with open_data([test], reading, rows.schema.names + rows.schema.targets, rows.schema.targets) as table:
+            labelled = bind_table(table, rows.schema)
             test_rows = [piece for piece, _ in labelled.pieces()]
         warnings = [f"In the test file: {message}" for message in labelled.warnings()]
     for message in unused:

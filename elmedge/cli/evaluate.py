@@ -12,7 +12,7 @@ from elmedge.cli.reading import open_data
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
-from elmedge.data.labelled import LabelledTable
+from elmedge.data.logs.for_model import bind_table
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
 from elmedge.evaluation.scores import Scores
 from elmedge.reports.listings import score_lines
@@ -41,8 +41,8 @@ def command(
     predictor = Predictor(model, threads=threads)
     schema = predictor.schema
     variants = at_each_precision(predictor.model) if report and predictor.model else {}
-    with open_data(data, reading, schema.names + schema.targets) as table, progress_bar() as progress:
-        labelled = LabelledTable(table, schema, progress)
+    with open_data(data, reading, schema.names + schema.targets, schema.targets) as table, progress_bar() as progress:
+        labelled = bind_table(table, schema, progress)
         result = evaluate(predictor, labelled, variants)
     warnings = labelled.warnings() + unseen_class_warnings(result.scores)
     if result.rows_with_warnings:

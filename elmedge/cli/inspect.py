@@ -7,7 +7,7 @@ import click
 from elmedge.cli.console import print_json, say
 from elmedge.cli.options import json_option, model_argument
 from elmedge.cli.summary import print_columns, print_members
-from elmedge.reports.wording import describe_target, size_text
+from elmedge.reports.wording import describe_target, describe_window, size_text
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.schema import listed
 
@@ -26,8 +26,10 @@ def command(model: str, as_json: bool) -> None:
         return
     say(f"{model}: {size_text(size)}, format version {document['format_version']}, {precision} weights.")
     say(f"{describe_target(schema, most=None)}.")
+    if schema.window:
+        say(describe_window(schema))
     if "method" in training and isinstance(training.get("rows"), int):
-        say(f"Trained by the method {training['method']} on {training['rows']:,} rows.")
+        say(f"Trained by the method {training['method']} on {training['rows']:,} {schema.noun}s.")
     if schema.classes:
         say(f"Probabilities are {'' if 'calibration' in document else 'not '}calibrated.")
     if schema.missing_markers:

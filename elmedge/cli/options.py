@@ -1,16 +1,20 @@
 """Arguments and options that several commands share. Each group reaches its command as one value."""
 
 import functools
+import glob
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from elmedge.cli.console import decoded
+from elmedge.data.formats.labels import LABEL
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.infer.roles import Roles
 from elmedge.recipe import Recipe, parse_size
+from elmedge_runtime.files.limits import MAX_WINDOW, MIN_WINDOW
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -25,17 +29,25 @@ class _Text(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return decoded(value)
 
 
+def _open_folders(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """With --label-from, a folder stands for all the files in and below it."""
+    labelled = context.params.get("label_from")
+    return tuple(os.path.join(glob.escape(p), "**", "*") if labelled and os.path.isdir(p) else p for p in paths)
+
+
 TEXT = _Text()
 COUNT = click.IntRange(min=1)
 
 model_argument = click.argument("model", type=click.Path())
-data_argument = click.argument("data", nargs=-1, required=True, type=click.Path(allow_dash=True))
+data_argument = click.argument(
+    "data", nargs=-1, required=True, type=click.Path(allow_dash=True), callback=_open_folders
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Write the result as JSON.")
 threads_option = click.option("--threads", type=COUNT, default=1, metavar="N", help="For onnxruntime. [default: 1]")
 
 
-def column_option(*names: str, help: str, multiple: bool = True, required: bool = False) -> Decorator:
-    return click.option(*names, type=TEXT, multiple=multiple, required=required, metavar="COL", help=help)
+def column_option(*names: str, help: str, multiple: bool = True) -> Decorator:
+    return click.option(*names, type=TEXT, multiple=multiple, metavar="COL", help=help)
 
 
 def _bundle(name: str, build: Callable[..., object], options: Sequence[Decorator]) -> Decorator:
@@ -95,6 +107,12 @@ reading_options = _bundle(
             default="stop",
             help="At a damaged row: stop, or skip and count it. [default: stop]",
         ),
+        click.option(
+            "--label-from",
+            type=click.Choice(["file", "folder"]),
+            is_eager=True,
+            help="Label each file's rows with its name up to the first dot, or with its folder's.",
+        ),
         click.option("--chunk-rows", type=COUNT, metavar="N", help="Stream the data, about N rows at a time."),
     ],
 )
@@ -102,6 +120,12 @@ reading_options = _bundle(
 
 
 def _roles(task: str, **settings: Any) -> Roles:
+    if not settings["targets"]:
+        if not click.get_current_context().params["label_from"]:
+            raise ValueError("Missing option '--target', or else --label-from.")
+        settings["targets"] = (LABEL,)
+    if not settings["window"] and (settings["stride"] or settings["series"]):
+        raise ValueError("--stride and --series say how a log is cut into windows, so they need --window.")
     return Roles(**settings, task=None if task == "auto" else task)  # type: ignore[arg-type]
 
 
@@ -109,7 +133,7 @@ column_options = _bundle(
     "roles",
     _roles,
     [
-        column_option("--target", "targets", required=True, help="What to predict. Repeat it for several numbers."),
+        column_option("--target", "targets", help="What to predict. Repeat it for several numbers."),
         click.option(
             "--task",
             type=click.Choice(["auto", "classification", "regression"]),
@@ -122,8 +146,20 @@ column_options = _bundle(
         column_option("--sample-weight", "weight", multiple=False, help="How much each row counts."),
         column_option("--group", multiple=False, help="Validate on whole groups of rows, such as machines."),
         column_option(
-            "--time", multiple=False, help="Validate on later rows; with --group, on the latest groups first."
+            "--time",
+            multiple=False,
+            help="Validate on later rows; with --group, on the latest groups first. With --window, the clock.",
         ),
+        click.option(
+            "--window",
+            type=click.IntRange(MIN_WINDOW, MAX_WINDOW),
+            metavar="N",
+            help="DATA is a signal: learn from windows of N rows.",
+        ),
+        click.option(
+            "--stride", type=COUNT, metavar="N", help="Rows from one window to the next. [default: a quarter]"
+        ),
+        column_option("--series", multiple=False, help="Names each row's recording. No window crosses two."),
         click.option(
             "--match-case/--ignore-case",
             default=None,

@@ -14,17 +14,19 @@ from elmedge.cli.summary import print_columns, print_members
 from elmedge.data.for_training import load_rows
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
+from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.plan import Typing
 from elmedge.data.infer.roles import Roles
 from elmedge.data.streams.cluster import connect
 from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe
-from elmedge.reports.wording import describe_target, size_text
+from elmedge.reports.wording import describe_target, describe_window, size_text
 from elmedge.training import fit_model, fit_stream
 from elmedge_runtime.files.document import describe
 from elmedge_runtime.files.elm import save_model
 
 _MOST_COLUMNS_SHOWN = 40
+_UNLEARNED = {"unlabelled": "with no label", "mixed": "of mixed labels"}
 
 
 @click.command("train")
@@ -46,9 +48,14 @@ def command(
 ) -> None:
     """Train a model on DATA: CSV, TSV, Excel, Parquet or JSON Lines files, a pattern, or - for standard input."""
     require_elm(output, "train")
+    if roles.window and scheduler:
+        raise click.UsageError("A log is cut into windows in order, on one machine. Drop --scheduler.")
     check_output(output, expand(data))
     start = time.perf_counter()
-    with open_data(data, reading, roles.named) as table, connect(scheduler) if scheduler else nullcontext() as client:
+    with (
+        open_data(data, reading, roles.named, roles.targets) as table,
+        connect(scheduler) if scheduler else nullcontext() as client,
+    ):
         with progress_bar() as progress:
             rows, typing = load_rows(table, roles, recipe.seed, progress, client)
         if not as_json:
@@ -66,6 +73,7 @@ def command(
     if as_json:
         run = {"path": output, "size": size, "seconds": seconds, "streamed": not isinstance(rows, Dataset)}
         understood = {"task_reason": typing.task_reason, "left_out": typing.left_out, "warnings": typing.warnings}
+        understood |= {"windows": typing.windows} if typing.windows else {}
         print_json(run | understood | document)
         return
     say()
@@ -78,10 +86,17 @@ def command(
 def _print_typing(typing: Typing, streamed: bool) -> None:
 
     say(f"{describe_target(typing.schema)}, because {typing.task_reason}.")
-    say(f"{typing.rows:,} rows{', streamed' * streamed}.")
+    if counts := typing.windows:
+        say(f"{typing.rows:,} rows in {counted(counts['recordings'], 'recording')}. {describe_window(typing.schema)}")
+        others = [f"{counts[key]:,} {words}" for key, words in _UNLEARNED.items() if counts[key]]
+        say(f"Learning from {counted(counts['learned'], 'window')}{'; not from ' * bool(others)}{' or '.join(others)}.")
+    else:
+        say(f"{typing.rows:,} rows{', streamed' * streamed}.")
     say()
     print_columns(typing.schema, _MOST_COLUMNS_SHOWN)
     for name, reason in typing.left_out.items():
         say(f"Left out {name!r}: {reason}.")
     if any(reason != "it has no values" for reason in typing.left_out.values()):
-        say("To use such a column, give it to --include or --categorical.")
+        say(
+            "To use such a column, give it to --include" + (" if it holds numbers." if counts else " or --categorical.")
+        )

@@ -55,6 +55,11 @@ class ModelTable:
     def rows_without_target(self) -> int:
         return self.gaps.unlabelled
 
+    @property
+    def numbering(self) -> tuple[str, ...]:
+        """The columns that `batches` adds, to say what each answer is for."""
+        return ()
+
     def features(self) -> Iterator[Floats]:
         """Every row's features [n, columns], a block at a time."""
         return (batch.features for _, batch in self.batches())

@@ -10,8 +10,9 @@ from elmedge.data.formats.table import Table, add_up
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
 from elmedge.data.infer.roles import Roles
+from elmedge.data.logs.for_training import LogWindows, load_log
 from elmedge.data.streams.stream import BlockStream, Passes, open_stream
-from elmedge.dataset import Dataset
+from elmedge.dataset import Dataset, windows_to_search
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.model.schema import find_name, listed
 
@@ -22,15 +23,22 @@ MOST_BYTES_IN_MEMORY = 1 << 28
 def load_dataset(table: Table, roles: Roles, progress: Progress = no_progress) -> tuple[Dataset, Typing]:
     """All the rows in memory, however many there are."""
     spec = _spec(table, roles)
+    if roles.window:
+        log, typing = load_log(table, spec, 0, progress)
+        return log.cut(log.index), _with_unused(typing, table, spec)
     dataset, typing = type_blocks(spec, list(table.blocks(progress=progress)))
     return dataset, _with_unused(typing, table, spec)
 
 
 def load_rows(
     table: Table, roles: Roles, seed: int, progress: Progress = no_progress, client: Any = None
-) -> tuple[Dataset | BlockStream, Typing]:
+) -> tuple[Dataset | BlockStream | LogWindows, Typing]:
     """A stream if the table is large, or if a Dask `client` or a chunk size asks for one; otherwise a Dataset."""
     spec = _spec(table, roles)
+    if roles.window:
+        log, typing = load_log(table, spec, seed, progress)
+        few = log.n_rows <= windows_to_search(typing.schema)
+        return log.cut(log.index) if few else log, _with_unused(typing, table, spec)
     passes: Passes = table
     if client is not None:
         from elmedge.data.streams.dask_passes import file_passes  # Dask is an extra, and may be absent.

@@ -24,6 +24,15 @@ def describe_target(schema: Schema, most: int | None = 10) -> str:
     return f"{schema.task.capitalize()} of {listed(schema.targets, most)}{classes}"
 
 
+def describe_window(schema: Schema) -> str:
+    """How a log is cut. Nothing for a model of rows."""
+    if (window := schema.window) is None:
+        return ""
+    within = f", within one {window.series!r}" * bool(window.series)
+    clock = f"; {window.time!r} steps by {window.period:.4g}" * bool(window.period)
+    return f"Windows of {window.length:,} rows, one every {window.stride:,}{within}{clock}."
+
+
 def describe_fusion(document: Document) -> str:
     return f"Fusion: {_FUSIONS[document['fusion']['kind']].format_map(document['fusion'])}."
 

@@ -18,6 +18,7 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     chunk_rows: int | None = None
     skip_bad_rows: bool = False
+    label_from: Literal["file", "folder"] | None = None
 
     def block_rows(self, width: int) -> int:
         """The rows to read at a time from a table of `width` columns."""

@@ -48,6 +48,8 @@ class Typing:
     warnings: tuple[str, ...]
     target_ranges: Mapping[str, tuple[float, float]]
     """The least and the greatest value of each target that holds amounts."""
+    windows: Mapping[str, int] = field(default_factory=dict)
+    """Of a log: how many were learned from, mixed or unlabelled, and in how many recordings."""
 
     def reviewed(self, rows: Dataset) -> Self:
         """With the warnings that only the typed rows, or a sample of them, can give."""

@@ -2,11 +2,13 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Task, find_name, fold, listed
+
+_SHARED = [{"--categorical", "--include"}, {"--group", "--series"}]
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,15 @@ class Roles:
     group: str | None = None
     time: str | None = None
     match_case: bool | None = None
+    window: int | None = None
+    """If the table is a log, the rows in a window."""
+    stride: int | None = None
+    series: str | None = None
 
     @property
     def reserved(self) -> tuple[str, ...]:
         """The columns that training reads, but not as features."""
-        return (*self.targets, *(name for name in (self.weight, self.group, self.time) if name))
+        return (*self.targets, *(name for name in (self.weight, self.group, self.time, self.series) if name))
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -45,16 +51,18 @@ class Roles:
             "--sample-weight": (self.weight,) if self.weight else (),
             "--group": (self.group,) if self.group else (),
             "--time": (self.time,) if self.time else (),
+            "--series": (self.series,) if self.series else (),
         }
         found = {option: resolve_names(names, offered, option) for option, names in given.items()}
         uses: dict[str, str] = {}
         for option, names in found.items():
             for name in names:
-                if uses.setdefault(name, option) != option and {uses[name], option} != {"--categorical", "--include"}:
+                if uses.setdefault(name, option) != option and {uses[name], option} not in _SHARED:
                     raise DataError(f"{name!r} is given to both {uses[name]} and {option}. A column has one use.")
         targets, ignore, categorical, include, *single = found.values()
-        weight, group, time = (names[0] if names else None for names in single)
-        return type(self)(targets, self.task, ignore, categorical, include, weight, group, time, self.match_case)
+        weight, group, time, series = (names[0] if names else None for names in single)
+        lists = replace(self, targets=targets, ignore=ignore, categorical=categorical, include=include)
+        return replace(lists, weight=weight, group=group, time=time, series=series)
 
 
 def frame_roles(frame: Any, names: Sequence[str], named: bool, task: Task, targets: tuple[str, ...] = ()) -> Roles:

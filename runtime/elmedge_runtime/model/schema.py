@@ -212,6 +212,11 @@ class Schema:
         return (len(self.columns),) if self.window is None else (len(self.columns), self.window.length)
 
     @property
+    def noun(self) -> str:
+        """What gets one answer."""
+        return "row" if self.window is None else "window"
+
+    @property
     def n_outputs(self) -> int:
         return len(self.classes or self.targets)
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import MISSING_MARKERS, UNKNOWN, Schema
-from elmedge_runtime.serve.inputs import CellError
+from elmedge_runtime.serve.cutting import Cutter
+from elmedge_runtime.serve.inputs import CellError, RowReader
 from elmedge_runtime.serve.lines import CUT_SHORT, Line, LineReader
-from elmedge_runtime.serve.predictor import Predictor
+from elmedge_runtime.serve.logs import read_sides
+from elmedge_runtime.serve.predictor import Predictions, Predictor
 from elmedge_runtime.serve.records import RecordWriter
 
 _FILE_BATCH = 1024
@@ -27,39 +30,100 @@ class Counts:
     """A last line that was cut short. It gets an error record, but is no failure."""
     marked_missing: int = 0
     """Cells such as "n/a" and 9.9E+37 that were read as missing."""
+    warnings: Sequence[str] = ()
 
 
 def answer_lines(predictor: Predictor, lines: LineReader, writer: RecordWriter, stream: bool, skip: bool) -> Counts:
     """Write a record for each line. A bad line is a DataError, or with `skip` gets an error record."""
-    counts = Counts()
-    for batch in _batches(lines, 1 if stream else _FILE_BATCH):
+    counts, window = Counts(), predictor.schema.window
+    answers = _LogAnswers(predictor, Cutter(window)) if window else _RowAnswers(predictor)
+    for batch in _batches(lines, lambda: answers.awaited if stream else _FILE_BATCH):
         while batch:
-            answered, problem = _answer(predictor, batch, writer, counts, lines.is_json)
+            answered, problem = _answer(answers, batch, writer, counts, lines.is_json)
             if problem and not skip and problem != CUT_SHORT:
                 raise DataError(f"Line {batch[answered].number}, {problem} --bad-rows skip passes over such rows.")
             if problem:
                 writer.write_error(batch[answered].number, problem)
                 counts.cut, counts.errors = counts.cut + (problem == CUT_SHORT), counts.errors + (problem != CUT_SHORT)
-            batch = batch[answered + 1 :]
+                answers.pass_over()
+            batch = batch[answered + bool(problem) :]
+    counts.warnings = answers.finish(stream)
     return counts
 
 
+class _RowAnswers:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    @property
+    def awaited(self) -> int:
+        """How many lines of a stream may be waited for, since fewer could give no answer."""
+        return 1
+
+    def __call__(self, lines: list[Line]) -> tuple[Predictions, list[Sequence[Any]]]:
+        """The answers, and each one's kept cells. If it raises CellError, it has taken none of the lines."""
+        return self.predictor.run([line.cells for line in lines]), [line.kept for line in lines]
+
+    def pass_over(self) -> None:
+        """Hears of a bad line."""
+
+    def finish(self, stream: bool) -> list[str]:
+        """Warnings about all the lines."""
+        return []
+
+
+class _LogAnswers(_RowAnswers):
+    def __init__(self, predictor: Predictor, cutter: Cutter) -> None:
+        super().__init__(predictor)
+        self._cutter, self._reader, self._rows, self._restarts = cutter, RowReader(predictor.schema), 0, 0
+
+    @property
+    def awaited(self) -> int:
+        return self._cutter.awaited
+
+    def __call__(self, lines: list[Line]) -> tuple[Predictions, list[Sequence[Any]]]:
+        if lines and lines[0].restarts != self._restarts:
+            self._restarts = lines[0].restarts
+            self._cutter.restart()
+        sides = [[line.sides[i] for line in lines] for i in range(2)]
+        series, times = (None if all(cell is None for cell in cells) else cells for cells in sides)
+        samples = self._reader.from_rows([line.cells for line in lines]).features
+        ends, windows = self._cutter.cut(samples, *read_sides(self._cutter.window, series, times))
+        kept: list[Sequence[Any]] = [(self._rows + end + 1, *lines[end].kept) for end in ends.tolist()]
+        self._rows += len(lines)
+        predictions = self.predictor.run(windows)
+        # A stream may never end, so it cannot wait until then to say this.
+        if rate := self._cutter.rate_warning(early=True):
+            predictions = replace(predictions, warnings=[(*doubts, rate) for doubts in predictions.warnings])
+        return predictions, kept
+
+    def pass_over(self) -> None:
+        self._rows += 1
+        self._cutter.restart()
+
+    def finish(self, stream: bool) -> list[str]:
+        if not self._cutter.windows and (self._rows or not stream):
+            raise DataError(self._cutter.why_none())
+        return self._cutter.warnings()
+
+
 def _answer(
-    predictor: Predictor, batch: list[Line], writer: RecordWriter, counts: Counts, is_json: bool
+    answers: _RowAnswers, batch: list[Line], writer: RecordWriter, counts: Counts, is_json: bool
 ) -> tuple[int, str | None]:
-    """Write the records of the lines before the first bad one. Returns their number, and that line's problem."""
-    good = list(itertools.takewhile(lambda line: not line.problem, batch))
+    """Write the records of the lines before the first restart or bad line. Returns their number, and its problem."""
+    good = list(itertools.takewhile(lambda line: not line.problem and line.restarts == batch[0].restarts, batch))
     problem = batch[len(good)].problem if len(good) < len(batch) else None
-    try:
-        predictions = predictor.run([line.cells for line in good])
-    except CellError as error:
-        good = good[: error.row]
-        problem = error.problem + _hint(error.cell, under_header=batch[error.row].number == 2 and not is_json)
-        predictions = predictor.run([line.cells for line in good])
-    if good:
-        writer.write(predictions, list(zip(*(line.kept for line in good))))
+    while True:
+        try:
+            predictions, kept = answers(good)
+            break
+        except CellError as error:
+            good = good[: error.row]
+            problem = error.problem + _hint(error.cell, under_header=batch[error.row].number == 2 and not is_json)
+    if kept:
+        writer.write(predictions, list(zip(*kept)))
     counts.warned += sum(map(bool, predictions.warnings))
-    counts.marked_missing += _count_markers(predictor.schema, good)
+    counts.marked_missing += _count_markers(answers.predictor.schema, good)
     return len(good), problem
 
 
@@ -82,6 +146,6 @@ def _count_markers(schema: Schema, batch: list[Line]) -> int:
     return count
 
 
-def _batches(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:
+def _batches(lines: Iterable[Line], size: Callable[[], int]) -> Iterator[list[Line]]:
     remaining = iter(lines)
-    return iter(lambda: list(itertools.islice(remaining, size)), [])
+    return iter(lambda: list(itertools.islice(remaining, size())), [])

@@ -85,6 +85,17 @@ class Cutter:
         self._steps, self._elapsed = self._steps + len(usual), self._elapsed + float(usual.sum())
         return gaps
 
+    @property
+    def awaited(self) -> int:
+        """The fewest rows that could complete the next window."""
+        short = self.window.length - self._run
+        return min(short if short > 0 else short % self.window.stride or self.window.stride, self.window.length)
+
+    @property
+    def period(self) -> float:
+        """The clock's mean step so far, apart from gaps. 0 if it has taken none."""
+        return float(f"{self._elapsed / max(self._steps, 1):.6g}")
+
     def rate_warning(self, early: bool = False) -> str | None:
         """Says so if the clock's steps are not those of training. If it is `early`, a few steps prove nothing."""
         period, name, steps = self.window.period, self.window.time, self._steps
@@ -92,8 +103,8 @@ class Cutter:
             return None
         if self.gaps > steps:
             found = f"mostly by more than {self.window.gap:.4g}"
-        elif abs(self._elapsed / steps / period - 1) > _RATE_TOLERANCE:
-            found = f"by {self._elapsed / steps:.4g}"
+        elif abs(self.period / period - 1) > _RATE_TOLERANCE:
+            found = f"by {self.period:.4g}"
         else:
             return None
         return f"the sampling rate differs from training's: {name!r} steps {found}, where it stepped by {period:.4g}"

@@ -37,6 +37,10 @@ class Line(NamedTuple):
     kept: Sequence[Any] = ()
     problem: str | None = None
     """Why the line has no cells, worded to follow "line 7, "."""
+    sides: Sequence[Any] = ()
+    """A log's series and time cells, each None if there is no such column."""
+    restarts: int = 0
+    """How many repeated headers and lines of NULs came before it."""
 
 
 def is_cut_json(text: str) -> bool:
@@ -64,6 +68,7 @@ class LineReader:
         skip: bool = False,
     ) -> None:
         self._schema, self._keep, self._header, self._stream, self._warn = schema, keep, header, stream, warn
+        self._sides = (schema.window.series, schema.window.time) if schema.window else ()
         self._one_line = stream or skip
         self.passed_over: Counter[str] = Counter()
         """How many lines of each sort held no row."""
@@ -79,12 +84,16 @@ class LineReader:
         if self._first is None and not self._stream:
             raise DataError("The file is empty. It needs a header line and rows, or a JSON object on each line.")
         if self.is_json:
-            yield from (self._json_line(number, text) for number, text in self._lines if text.strip())
+            yield from (self._counted(self._json_line(number, text)) for number, text in self._lines if text.strip())
             never = [name for name, count in self._absent.items() if count == self._objects]
             if never and not self._stream:
                 raise DataError(f"No line has the key {listed(never)}. Add or rename it, with null for no value.")
         elif self._first is not None:
-            yield from self._csv_lines(*self._first)
+            yield from map(self._counted, self._csv_lines(*self._first))
+
+    def _counted(self, line: Line) -> Line:
+        restarts = self.passed_over["Repeated headers"] + self.passed_over["Lines of NUL bytes"]
+        return line._replace(restarts=restarts) if restarts else line
 
     def _without_nuls(self, text: Iterable[str]) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(text, 1):
@@ -118,7 +127,8 @@ class LineReader:
             self._warn(f"Line {number} has no key {listed(new)}. That is a missing value, here and in later lines.")
         self._absent.update(absent)
         self._objects += 1
-        return Line(number, cells[: len(self._schema.names)], cells[len(self._schema.names) :])
+        sides = [None if at is None else pairs[at][1] for at in self._find_sides(keys)]
+        return Line(number, cells[: len(self._schema.names)], cells[len(self._schema.names) :], sides=sides)
 
     def _csv_lines(self, first_number: int, first: str) -> Iterator[Line]:
         if _UNDECODED.search(first):
@@ -135,6 +145,7 @@ class LineReader:
                 raise DataError(f"Line {header.number}, {header.problem}")
             names = header.cells
         at, kept_at = self._bind_header(first_number, names), self._find_kept(names)
+        sides_at = self._find_sides(names)
         needed = len(names) - sum(1 for _ in itertools.takewhile(lambda name: not name.strip(), reversed(names)))
         needed, named = max(needed, max(at) + 1), [name.strip() for name in names]
         worded = self._header and not all(re.fullmatch(NUMBER_PATTERN, name) for name in named if name)
@@ -164,7 +175,8 @@ class LineReader:
             elif record.number == first_number + 1 and {cell.strip() for cell in cells} - {""} == {"-"}:
                 yield Line(record.number, problem="dashes under the header look like a row of units. Remove it.")
             else:
-                yield Line(record.number, [cells[i] for i in at], [cells[i] for i in kept_at])
+                sides = [None if i is None else cells[i] for i in sides_at]
+                yield Line(record.number, [cells[i] for i in at], [cells[i] for i in kept_at], sides=sides)
 
     def _records(self, delimiter: str) -> Iterator[tuple[Line, bool]]:
         """Each record, with its cells as the file has them, and whether the data stops within its line."""
@@ -207,6 +219,9 @@ class LineReader:
                 f"tabs or spaces, but it has {listed(names)}. Remove any title or other lines above the header, or use "
                 "`elmedge predict`, which reads more forms."
             ) from error
+
+    def _find_sides(self, names: Sequence[str]) -> list[int | None]:
+        return [find_name(name, names) if name else None for name in self._sides]
 
     def _find_kept(self, names: Sequence[str]) -> list[int]:
         found = [find_name(name, names) for name in self._keep]

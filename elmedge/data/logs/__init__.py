@@ -1,0 +1,1 @@
+"""Logs, with one sample of a signal in each row, read as windows."""

@@ -1,0 +1,116 @@
+"""What a training log's columns show of themselves: which are channels, which look faulty, and how its clock runs."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from elmedge.data.formats.cells import read_numbers
+from elmedge.data.formats.table import Table
+from elmedge.data.infer.columns import FeaturePlan
+from elmedge.data.infer.sampling import RowSample
+from elmedge.data.infer.side_columns import read_times
+from elmedge.dataset import Dataset
+from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.schema import listed
+from elmedge_runtime.serve.cutting import run_lengths
+
+_CLOCK_WORDS = {
+    "t",
+    "time",
+    "timestamp",
+    "ts",
+    "ms",
+    "us",
+    "millis",
+    "micros",
+    "sec",
+    "seconds",
+    "elapsed",
+    "tick",
+    "ticks",
+}
+_CLOCK_BLOCKS = 50
+_WRONG_UNIT = 8
+"""Between the likes of g and m/s², and more than one wearer or machine differs from the next."""
+
+
+def not_channels(sample: RowSample, features: FeaturePlan, included: Collection[str]) -> dict[str, str]:
+    """The columns that a table would learn from and a signal must not, each with the reason."""
+    unfit = {
+        name: "it holds text, and a channel is a number" for name, kind in features.kinds.items() if kind != "numeric"
+    }
+    for name in features.kinds:
+        words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+        if name not in unfit and name not in included and _CLOCK_WORDS.intersection(words):
+            steps = np.diff(read_numbers(sample.cells[name], features.markers).values)
+            if np.count_nonzero(steps > 0) > 3 * np.count_nonzero(steps < 0):
+                unfit[name] = "it looks like a clock, which --time would check for gaps"
+    return unfit
+
+
+def longest_step(table: Table, name: str) -> float:
+    """The longest step of the clock that is not a gap: half as much again as the usual, and more if it is uneven."""
+    read = partial(read_times, name=name)
+    steps = np.concatenate([np.diff(block.sound(read)[1]) for block in islice(table.blocks(), _CLOCK_BLOCKS)])
+    if not (steps > 0).any():
+        return math.inf
+    usual, long = np.quantile(steps[steps > 0], [0.5, 0.95])
+    return float(f"{1.5 * usual + 4 * (long - usual):.4g}")
+
+
+def channel_warnings(samples: Floats, windows: Dataset, recordings: Sequence[object]) -> list[str]:
+    """For samples [rows, channels], and the windows that are learned from, whose groups count `recordings`."""
+    warnings = []
+    for name, values in zip(windows.schema.names, samples.T, strict=True):
+        present = values[~np.isnan(values)]
+        faults = _dead(present, windows.schema.shape[1]), _clipped(present), _coarse(present)
+        warnings += [f"{name!r} {fault}" for fault in (*faults, _other_unit(values, windows, recordings)) if fault]
+    return warnings
+
+
+def _dead(values: Floats, length: int) -> str | None:
+    changes = np.diff(values, prepend=np.nan) != 0
+    runs = run_lengths(changes)
+    last = int(runs.argmax())
+    stuck = np.count_nonzero(runs >= length) + length * np.count_nonzero(runs == length)
+    # A switch or a coarse sensor rests for long, but it also changes seldom at other times.
+    if runs[last] < 2 * length or np.count_nonzero(changes) < max(length, len(values) - int(stuck)) / 2:
+        return None
+    return (
+        f"stays at {values[last]:.6g} for {runs[last]:,} rows, though it is lively elsewhere: the sensor may be dead."
+    )
+
+
+def _clipped(values: Floats) -> str | None:
+    levels, counts = np.unique(values, return_counts=True)
+    piled = [i for i, j in ((0, 1), (-1, -2)) if len(levels) > 30 and levels[i] and counts[i] > 10 + 5 * counts[j]]
+    share = counts[piled].sum() / len(values)
+    at = " and ".join(f"{levels[i]:.6g}" for i in piled)
+    return f"has {share:.1%} of its samples at its limit of {at}: the sensor may be clipped." if share > 0.005 else None
+
+
+def _coarse(values: Floats) -> str | None:
+    if not 0 < np.ptp(values) < 100 * np.spacing(np.abs(values).max()):
+        return None
+    return "varies so little beside its size that float32, in which samples are taken, blurs it. Subtract its offset."
+
+
+def _other_unit(values: Floats, windows: Dataset, recordings: Sequence[object]) -> str | None:
+    """Recordings are compared within a class, since one class may well be much louder than another."""
+    frame = pd.DataFrame({"class": windows.strata, "recording": windows.groups})
+    ends, length = np.asarray(windows.ends), windows.schema.shape[1]
+    frame["size"] = np.abs(values[ends[:, None] - np.linspace(0, length - 1, 8).astype(int)]).mean(axis=1)
+    sizes = (
+        frame.groupby(["class", "recording"])["size"].agg(["mean", "count"]).query("mean > 0 and count >= 4")["mean"]
+    )
+    ratios = np.log(sizes / sizes.groupby("class").transform("quantile", 0.5, "lower")).groupby("recording").median()
+    odd = ratios[ratios.abs() > math.log(_WRONG_UNIT)]
+    if odd.empty:
+        return None
+    names = listed([recordings[i] for i in odd.index], 3)
+    return f"is about {math.exp(odd.iloc[0]):.3g} times its usual size in {names}: check its unit there."

@@ -1,0 +1,146 @@
+"""A log's windows for training. Its samples are held once, and windows are cut from them as they are needed."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from elmedge.data.formats.table import Table
+from elmedge.data.infer.columns import typing_sample
+from elmedge.data.infer.gaps import Gaps
+from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
+from elmedge.data.logs.channels import channel_warnings, longest_step, not_channels
+from elmedge.data.logs.for_model import LogTable
+from elmedge.dataset import Dataset, Total, windows_to_search
+from elmedge.recipe import Progress, no_progress
+from elmedge.training.rows import sample_of, usable_rows
+from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.files.limits import exceeded_window_limit
+from elmedge_runtime.model.schema import Column, Windowing, listed
+from elmedge_runtime.serve.cutting import windows_at
+
+_CELLS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class LogWindows:
+    """A Stream. `index` has everything but the features."""
+
+    samples: Floats  # [rows, channels] float32
+    index: Dataset
+    seed: int = 0
+    progress: Progress = no_progress
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.index)
+
+    @property
+    def sample(self) -> Dataset:
+        most = windows_to_search(self.index.schema)
+        return self.cut(sample_of(usable_rows(self.index), most, np.random.default_rng(self.seed)))
+
+    def showing(self, progress: Progress) -> Self:
+        return replace(self, progress=progress)
+
+    def cut(self, some: Dataset) -> Dataset:
+        """Rows of the index, with their windows."""
+        assert some.ends is not None
+        return replace(some, features=windows_at(self.samples, some.ends, some.schema.shape[1]))
+
+    def total(self, measure: Callable[[Dataset], Total], label: str) -> Total:
+        step = max(1, _CELLS_AT_ONCE // int(np.prod(self.index.schema.shape)))
+
+        def part(start: int) -> Total:
+            self.progress(label, start / self.n_rows)
+            return measure(self.cut(self.index.take(slice(start, start + step))))
+
+        return reduce(operator.add, map(part, range(0, self.n_rows, step)))
+
+
+def load_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple[LogWindows, Typing]:
+    typing, roles = _type_log(table, spec, progress), spec.roles
+    log = LogTable(table, typing.schema, progress)
+    samples, parts, owners, held = [], [], [], 0
+    for cut, windows in log.labelled_cuts(roles.weight):
+        ends = np.asarray(windows.ends) - cut.before
+        names = log.names_in(cut.block, roles.group or log.window.series)
+        owners.append(np.full(len(ends), cut.block.origin.name, object) if names is None else names[ends])
+        parts.append(replace(windows, features=np.empty((len(ends), 0)), ends=held + ends))
+        held += len(cut.samples)
+        samples.append(cut.samples.clip(-3e38, 3e38).astype(np.float32))
+    pa.default_memory_pool().release_unused()
+
+    def joined(name: str) -> Array:
+        return np.concatenate([getattr(part, name) for part in parts])
+
+    whole, schema = np.concatenate(samples), parts[-1].schema
+    columns = tuple(map(_measured, schema.columns, whole.T))
+    schema = replace(schema, columns=columns, window=replace(log.window, period=log.cutter.period))
+    groups, recordings = pd.factorize(np.concatenate(owners), use_na_sentinel=False)
+    weights = joined("weights") if roles.weight else None
+    index = Dataset(schema, joined("features"), joined("targets"), weights, groups, ends=joined("ends"))
+    warnings = [*typing.warnings, *log.warnings(), *_unlearned(index, log)]
+    warnings += channel_warnings(whole, index, list(recordings))
+    typing = replace(typing, schema=schema, rows=len(whole), warnings=tuple(dict.fromkeys(warnings)))
+    return LogWindows(whole, index, seed), replace(typing, windows=_counts(index, log))
+
+
+def _measured(column: Column, values: Floats) -> Column:
+    """With the range of all its rows, since those with no target are in windows too."""
+    low, high = (float(str(end.reduce(values))) for end in (np.fmin, np.fmax))
+    return replace(column, low=low, high=high, missing=float(np.isnan(values).mean()))
+
+
+def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
+    """As a table is typed, but with only the columns that can be a signal's channels."""
+    roles = spec.roles
+    assert roles.window is not None
+    if roles.categorical:
+        raise DataError("A window's channels are numbers, so --categorical cannot go with --window. Use --ignore.")
+    sample = table.total(partial(typing_sample, names=spec.names), "Typing columns", progress)
+    plan = TablePlan.of(sample, spec)
+    assert sample is not None
+    unfit = not_channels(sample, plan.features, roles.include)
+    kinds = {name: kind for name, kind in plan.features.kinds.items() if name not in unfit}
+    plan = replace(plan, features=replace(plan.features, kinds=kinds, left_out={**plan.features.left_out, **unfit}))
+    stride, series = roles.stride or max(1, roles.window // 4), roles.series or roles.group
+    if excess := exceeded_window_limit(len(kinds), roles.window, stride):
+        raise DataError(f"The model would have {excess}.")
+
+    tally = table.total(lambda block: plan.survey(block)[1], "Surveying", progress)
+    assert tally is not None
+    # Rows with no target are not dropped, and the pass that cuts the windows tells of every other gap.
+    typing = plan.settle(replace(tally, gaps=Gaps()))
+    columns, warnings = typing.schema.columns, list(typing.warnings)
+    dead = [column.name for column in columns if column.low == column.high and column.name not in roles.include]
+    if len(dead) == len(columns):
+        raise DataError(f"No channel ever changes ({listed(dead)}), so there is no signal to learn from.")
+    if dead:
+        warnings.append(
+            f"These channels never change, as if their sensors were dead, and are left out: {listed(dead)}."
+        )
+    window = Windowing(roles.window, stride, series, roles.time)
+    if roles.time:
+        window = replace(window, gap=longest_step(table, roles.time))
+    schema = replace(typing.schema, columns=tuple(c for c in columns if c.name not in dead), window=window)
+    left_out = {**typing.left_out, **dict.fromkeys(dead, "it never changes")}
+    return replace(typing, schema=schema, left_out=left_out, warnings=tuple(warnings))
+
+
+def _unlearned(index: Dataset, log: LogTable) -> list[str]:
+    classes = index.schema.classes
+    absent = [classes[i] for i in np.flatnonzero(np.bincount(index.strata, minlength=len(classes)) == 0)]
+    message = f"No window of {log.window.length:,} rows lies wholly within {listed(absent)}, which cannot be learned."
+    return [f"{message} Record for longer, or choose a shorter --window."] * bool(absent)
+
+
+def _counts(index: Dataset, log: LogTable) -> dict[str, int]:
+    used = {"learned": len(index), "mixed": log.mixed, "unlabelled": log.unlabelled}
+    return used | {"recordings": log.cutter.recordings}
