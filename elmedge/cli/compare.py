@@ -4,7 +4,15 @@ import click
 
 from elmedge.cli.console import note, print_json, progress_bar, say, show, warn
 from elmedge.cli.evaluate import name_files, report_option, unseen_class_warnings, write_report
-from elmedge.cli.options import column_options, data_argument, json_option, make_recipe, reading_options, seed_option
+from elmedge.cli.options import (
+    column_options,
+    data_argument,
+    json_option,
+    make_recipe,
+    positive_option,
+    reading_options,
+    seed_option,
+)
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import load_training_data, open_data
 from elmedge.data.formats.options import ReadOptions
@@ -12,10 +20,13 @@ from elmedge.data.formats.table import expand
 from elmedge.data.infer.roles import Roles
 from elmedge.data.logs.for_model import bind_table
 from elmedge.evaluation.comparison import Comparison, compare
-from elmedge.reports.verdicts import TEST_TITLE, left_out_messages, method_listing, verdict_listing
+from elmedge.evaluation.contenders import TITLES
+from elmedge.evaluation.scores import METRICS
+from elmedge.reports.verdicts import TEST_TITLE, guessing_lines, left_out_messages, method_listing, verdict_listing
 from elmedge.reports.wording import describe_target
 
-_METHODS = ("elm", "mv-elm", "fi-elm", "auto", "auto-mean", "mlp", "random-forest")
+_METHODS = tuple(TITLES)
+_METRICS = [name.replace("_", "-") for name in METRICS if name != "scaled_rmse"]
 
 
 @click.command("compare")
@@ -26,6 +37,8 @@ _METHODS = ("elm", "mv-elm", "fi-elm", "auto", "auto-mean", "mlp", "random-fores
 @click.option("--method", "methods", type=click.Choice(_METHODS), multiple=True, help="Compare only these. Repeatable.")
 @click.option("--hidden-range", type=(float, float), metavar="P Q", help="For the published methods, as in train.")
 @click.option("--max-size", metavar="SIZE", help="For auto, as in train.")
+@click.option("--metric", type=click.Choice(_METRICS), help="What to compare by. [default: accuracy or rmse]")
+@positive_option
 @seed_option
 @report_option
 @reading_options
@@ -38,12 +51,14 @@ def command(
     methods: tuple[str, ...],
     hidden_range: tuple[float, float] | None,
     max_size: str | None,
+    metric: str | None,
+    positive: str | None,
     seed: int,
     report: str | None,
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
-    """Fit the published methods, auto, an MLP and a random forest to the same splits of DATA, and compare them."""
+    """Fit the published methods, auto, an MLP, a forest and boosted trees to the same splits of DATA, to compare."""
     try:
         recipe = make_recipe(hidden_range=hidden_range, max_size=max_size, seed=seed)
     except ValueError as error:
@@ -52,6 +67,8 @@ def command(
     if report is not None:
         check_output(report, expand([*data, test] if test else data))
     rows, typing = load_training_data(data, reading, roles)
+    if positive is not None and not rows.schema.classes:
+        raise click.ClickException("--positive names a class, and this is a regression.")
     unused = [f"Left out {name!r}: {reason}." for name, reason in typing.left_out.items()]
     test_rows, warnings = [], []
     if test is not None:
@@ -62,7 +79,16 @@ def command(
     for message in unused:
         note(message)
     with progress_bar() as progress:
-        result = compare(rows, methods or _METHODS, recipe, splits, test_rows, progress)
+        result = compare(
+            rows,
+            methods or _METHODS,
+            recipe,
+            splits,
+            test_rows,
+            progress,
+            metric and metric.replace("-", "_"),
+            positive,
+        )
     if tested := result.entries[result.leader].test:
         warnings += [f"In the test file: {message}" for message in unseen_class_warnings(tested)]
     warnings += left_out_messages(result)
@@ -84,7 +110,7 @@ def _print_comparison(result: Comparison) -> None:
     say(f"{describe_target(result.schema)}.")
     say(f"{result.rows:,} rows; {result.how}. Scores are mean ± standard deviation.")
     say()
-    show(method_listing(result))
+    show(method_listing(result), *guessing_lines(result))
     if len(result.entries) > 1:
         say()
         say(f"{TEST_TITLE}:")

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 import click
 
 from elmedge.cli.console import note, print_json, progress_bar, show, warn
-from elmedge.cli.options import data_argument, json_option, model_argument, reading_options, threads_option
+from elmedge.cli.options import (
+    data_argument,
+    json_option,
+    model_argument,
+    positive_option,
+    reading_options,
+    threads_option,
+)
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_data
 from elmedge.data.formats.options import ReadOptions
@@ -14,8 +21,8 @@ from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.logs.for_model import bind_table
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
-from elmedge.evaluation.scores import Scores
-from elmedge.reports.listings import score_lines
+from elmedge.evaluation.scores import Questions, Scores
+from elmedge.reports.listings import describe_importance, importance_listing, score_lines
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import Predictor
 from elmedge_runtime.files.atomic import atomic_write
@@ -27,12 +34,21 @@ report_option = click.option("--report", type=click.Path(), metavar="FILE", help
 @click.command("evaluate")
 @model_argument
 @data_argument
+@positive_option
+@click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="X", help="Also score only answers this sure.")
 @report_option
 @threads_option
 @reading_options
 @json_option
 def command(
-    model: str, data: tuple[str, ...], report: str | None, threads: int, reading: ReadOptions, as_json: bool
+    model: str,
+    data: tuple[str, ...],
+    positive: str | None,
+    min_confidence: float | None,
+    report: str | None,
+    threads: int,
+    reading: ReadOptions,
+    as_json: bool,
 ) -> None:
     """Score MODEL, a .elm or .onnx file, on the rows of DATA, which must have the target's column."""
 
@@ -40,10 +56,12 @@ def command(
         check_output(report, [model, *expand(data)])
     predictor = Predictor(model, threads=threads)
     schema = predictor.schema
+    if not schema.classes and (positive is not None or min_confidence is not None):
+        raise click.ClickException("--positive and --min-confidence need a classifier, and this is a regression model.")
     variants = at_each_precision(predictor.model) if report and predictor.model else {}
     with open_data(data, reading, schema.names + schema.targets, schema.targets) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
-        result = evaluate(predictor, labelled, variants)
+        result = evaluate(predictor, labelled, variants, Questions(positive=positive, min_confidence=min_confidence))
     warnings = labelled.warnings() + unseen_class_warnings(result.scores)
     if result.rows_with_warnings:
         warnings.append(
@@ -56,6 +74,8 @@ def command(
         print_json({"task": schema.task, **result.summary()})
     else:
         show(*score_lines(result.scores))
+        if result.importance:
+            show("", describe_importance(result.importance), importance_listing(result.importance))
     if report:
         from elmedge.reports.evaluation_page import evaluation_page  # matplotlib takes 0.6 s to import.
 

@@ -171,6 +171,7 @@ column_options = _bundle(
 
 _FLAGS = {"n_members": "--members", "n_hidden": "--hidden", "hidden_range": "--hidden-range"}
 _FLAGS |= {"density_sum": "--density-sum", "C": "--C", "max_size": "--max-size"}
+_FLAGS |= {"min_recall": "--min-recall", "coverage": "--coverage", "clip": "--clip"}
 
 
 def make_recipe(ridge: str | None = None, max_size: str | None = None, **settings: Any) -> Recipe:
@@ -188,6 +189,10 @@ def make_recipe(ridge: str | None = None, max_size: str | None = None, **setting
 
 
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="[default: 0]")
+
+positive_option = click.option(
+    "--positive", type=TEXT, metavar="CLASS", help="The class to look for, such as a fault. [default: a rare one]"
+)
 
 recipe_options = _bundle(
     "recipe",
@@ -207,6 +212,14 @@ recipe_options = _bundle(
         click.option("--density-sum", type=float, metavar="X", help="The sum of the members' fuzzy densities."),
         click.option("--fusion", type=click.Choice(["choquet", "vote", "mean"]), help="How members are combined."),
         click.option("--class-weight", type=click.Choice(["balanced"]), help="Let every class count equally."),
+        positive_option,
+        click.option(
+            "--min-recall", type=float, metavar="X", help="Set the alarm level to find this share of it: 0.9."
+        ),
+        click.option(
+            "--coverage", type=float, metavar="X", help="Give error bars that hold this share of amounts: 0.9."
+        ),
+        click.option("--clip", type=(float, float), metavar="LOW HIGH", help="Keep predicted amounts within these."),
         click.option("--max-size", metavar="SIZE", help="The largest ONNX file allowed, such as 32KB."),
         click.option("--updatable", is_flag=True, help="Keep what `elmedge update` needs."),
         seed_option,

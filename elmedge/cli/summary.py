@@ -1,7 +1,8 @@
 """Printing a model's columns and members."""
 
 from elmedge.cli.console import print_table, say, show
-from elmedge.reports.wording import describe_fusion, describe_score, member_listing
+from elmedge.reports.listings import describe_watched
+from elmedge.reports.wording import describe_fusion, describe_head, describe_score, member_listing
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.schema import Column, Schema, listed
 
@@ -29,9 +30,14 @@ def _column_row(column: Column) -> tuple[str, str, str, str]:
 def print_members(document: Document) -> None:
     """Each member's size and density, then the fusion and the recorded scores."""
     show(member_listing(document), describe_fusion(document))
-    match document.get("training", {}).get("validation"):
+    validation = document.get("training", {}).get("validation")
+    match validation:
+        case {"watched": {"class": _} as watched} if all(type(v) is float for k, v in watched.items() if k != "class"):
+            show(*describe_watched(watched))
+    match validation:
         case {"metric": metric, "score": float(score), "how": how}:
             say("Validation {}: {} ({}).".format(*describe_score(metric, score), how))
+    show(*describe_head(document))
     match document.get("training", {}).get("update"):
         case {"metric": metric, "score": float(score), "rows": int(rows)}:
             title, text = describe_score(metric, score)

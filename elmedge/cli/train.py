@@ -22,6 +22,7 @@ from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe
 from elmedge.reports.wording import describe_target, describe_window, size_text
 from elmedge.training import fit_model, fit_stream
+from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime.files.document import describe
 from elmedge_runtime.files.elm import save_model
 
@@ -70,8 +71,10 @@ def command(
                 model = fit_stream(rows.showing(progress), recipe, progress, weighted=bool(roles.weight))
     save_model(model, output)
     document, size, seconds = describe(model), os.path.getsize(output), time.perf_counter() - start
+    exported = len(build_onnx(model)) if recipe.max_size else None
     if as_json:
         run = {"path": output, "size": size, "seconds": seconds, "streamed": not isinstance(rows, Dataset)}
+        run |= {"onnx_size": exported} if exported else {}
         understood = {"task_reason": typing.task_reason, "left_out": typing.left_out, "warnings": typing.warnings}
         understood |= {"windows": typing.windows} if typing.windows else {}
         print_json(run | understood | document)
@@ -79,6 +82,8 @@ def command(
     say()
     print_members(document)
     say()
+    if exported:
+        say(f"Its ONNX export takes {size_text(exported)}, with {model.precision} weights. The .elm file is larger.")
     say(f"Wrote {output} ({size_text(size)}) in {seconds:.1f} s. Next:")
     say_how_to_export(output)
 

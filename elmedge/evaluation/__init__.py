@@ -2,7 +2,7 @@
 
 from elmedge.evaluation.amounts import AmountScores
 from elmedge.evaluation.classes import ClassScores
-from elmedge.evaluation.scores import Scores
+from elmedge.evaluation.scores import Questions, Scores
 from elmedge_runtime.model.schema import Schema
 
 _SCORES: dict[str, type[Scores]] = {
@@ -11,5 +11,5 @@ _SCORES: dict[str, type[Scores]] = {
 }
 
 
-def new_scores(schema: Schema) -> Scores:
-    return _SCORES[schema.task](schema)
+def new_scores(schema: Schema, questions: Questions | None = None) -> Scores:
+    return _SCORES[schema.task](schema, questions or Questions())

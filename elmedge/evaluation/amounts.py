@@ -1,26 +1,26 @@
 """A regression's scores."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.evaluation.scores import Metric, Scores, share
+from elmedge.evaluation.reservoir import Reservoir
+from elmedge.evaluation.scores import METRICS, Questions, Scores, share
 from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.schema import Schema
 
 _SAMPLED_ROWS = 1_500
 
 
 class AmountScores(Scores):
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, questions: Questions) -> None:
         self.targets = schema.targets
-        one = len(self.targets) == 1
-        self.metric = Metric("rmse", "RMSE", False) if one else Metric("scaled_rmse", "RMSE ÷ spread", False)
-        self.rows = 0
-        self.sample: Floats = np.empty((0, 2, schema.n_outputs))
-        """The true and predicted values of a bounded number of rows, drawn evenly from all."""
-        self._lots, self._rng = np.empty(0), np.random.default_rng(0)
+        self.metric = METRICS["rmse" if len(self.targets) == 1 else "scaled_rmse"]
+        self.rows, self._sample, self._head = 0, Reservoir(_SAMPLED_ROWS), cast(Amounts | None, questions.head)
+        self.interval = self._head.interval if self._head else None
+        self._covered, self._width = np.zeros((2, schema.n_outputs))
         self._squared, self._absolute, self._mean, self._variation = np.zeros((4, schema.n_outputs))
         self._origin = np.zeros(schema.n_outputs)
 
@@ -38,10 +38,16 @@ class AmountScores(Scores):
         shift = truth.mean(axis=0) - self._mean
         self._variation += len(rows) * (truth.var(axis=0) + shift**2 * before / self.rows)
         self._mean += shift * len(rows) / self.rows
-        lots = np.concatenate([self._lots, self._rng.random(len(rows))])
-        kept = np.argsort(lots)[:_SAMPLED_ROWS]
-        self._lots = lots[kept]
-        self.sample = np.concatenate([self.sample, np.stack([rows.targets, predictions], axis=1)])[kept]
+        bounds = list(self._head.bounds(rows.features, predictions).values()) if self._head else []
+        if bounds:
+            self._covered += ((bounds[0] <= rows.targets) & (rows.targets <= bounds[1])).sum(axis=0)
+            self._width += (bounds[1] - bounds[0]).sum(axis=0, dtype=float)
+        self._sample.add(np.stack([rows.targets, predictions, *bounds], axis=1))
+
+    @property
+    def sample(self) -> Floats:
+        """[n, 2 or 4, targets]: the truth, the prediction and any bounds, for rows drawn evenly from all."""
+        return self._sample.arrays()[0]
 
     @property
     def rmse(self) -> Floats:
@@ -49,10 +55,21 @@ class AmountScores(Scores):
         errors: Floats = np.sqrt(self._squared / self.rows)
         return errors
 
-    def headline(self, units: Floats) -> float:
-        return float(np.sqrt(np.mean((self.rmse / units if len(self.targets) > 1 else self.rmse) ** 2)))
+    def figures(self, units: Floats) -> dict[str, float | None]:
+        """Those of several targets are means, with errors in each one's own spread."""
+        units = units if len(self.targets) > 1 else np.ones(1)
+        explained = [entry["r2"] for entry in self.summary()["targets"]]
+        return {
+            self.metric.name: float(np.sqrt(np.mean((self.rmse / units) ** 2))),
+            "mae": float(np.mean(self._absolute / self.rows / units)),
+            "r2": None if None in explained else float(np.mean(explained)),
+        }
 
     def summary(self) -> dict[str, Any]:
+        bars = [
+            {"coverage": c / self.rows, "width": w / self.rows}
+            for c, w in zip(self._covered.tolist(), self._width.tolist(), strict=True)
+        ]
         return {
             "targets": [
                 {
@@ -60,6 +77,7 @@ class AmountScores(Scores):
                     "rmse": float(self.rmse[i]),
                     "mae": float(self._absolute[i] / self.rows),
                     "r2": share(self._variation[i] - self._squared[i], self._variation[i]),
+                    **(bars[i] if self.interval else {}),
                 }
                 for i, name in enumerate(self.targets)
             ]

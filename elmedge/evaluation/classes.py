@@ -1,24 +1,34 @@
 """A classifier's scores."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.evaluation.scores import Metric, Scores, share
-from elmedge_runtime.arrays import Floats, Ints
+from elmedge.evaluation.reservoir import Reservoir
+from elmedge.evaluation.scores import METRICS, Questions, Scores, share
+from elmedge.heads.alarm import average_precision, precision_and_recall, rare_class
+from elmedge.tasks.classes import positive_class
+from elmedge_runtime.arrays import Bools, Floats, Ints
+from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.schema import Label, Schema
 
 _BINS = 10
+# Average precision is exact up to this many probabilities, and comes from an even sample beyond.
+_RANKED_CELLS = 2_000_000
 _LEAST_PROBABILITY = np.finfo(np.float64).eps
 
 
 class ClassScores(Scores):
     """Rows of a class that the model never saw count as wrong, and are left out of the log-loss."""
 
-    metric = Metric("accuracy", "accuracy", True)
+    metric = METRICS["accuracy"]
+    finest = METRICS["log_loss"]
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, questions: Questions) -> None:
+        self._head, self.min_confidence = cast(Classes, questions.head or Classes()), questions.min_confidence
+        self._positive = None if questions.positive is None else positive_class(schema, questions.positive)
+        self._ranked, self._answered = Reservoir(_RANKED_CELLS // schema.n_outputs), np.zeros(2, np.int64)
         self.classes = schema.classes
         self.unseen: tuple[Label, ...] = ()
         self.confusion: Ints = np.zeros((schema.n_outputs, schema.n_outputs), np.int64)
@@ -32,13 +42,18 @@ class ClassScores(Scores):
         if len(rows.schema.classes) > len(self.confusion):
             self.unseen = rows.schema.classes[k:]
             self.confusion = np.pad(self.confusion, [(0, len(rows.schema.classes) - len(self.confusion)), (0, 0)])
-        predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1).astype(float)
+        predicted, confidence = self._head.classify(probabilities), probabilities.max(axis=1).astype(float)
+        self._ranked.add(probabilities, truth)
+        sure = confidence >= (self.min_confidence or 0)
+        self._answered += sure.sum(), (sure & (predicted == truth)).sum()
         self.rows += len(rows)
         np.add.at(self.confusion, (truth, predicted), 1)
         known = np.flatnonzero(truth < k)
         self._loss -= float(np.log(probabilities[known, truth[known]].astype(float).clip(_LEAST_PROBABILITY, 1)).sum())
         bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-        self._bins += [np.bincount(bins, weights, _BINS) for weights in (None, confidence, predicted == truth)]
+        self._bins += [
+            np.bincount(bins, weights, _BINS) for weights in (None, confidence, probabilities.argmax(axis=1) == truth)
+        ]
 
     @property
     def accuracy(self) -> float:
@@ -48,8 +63,36 @@ class ClassScores(Scores):
     def log_loss(self) -> float | None:
         return share(self._loss, self.confusion[: len(self.classes)].sum())
 
-    def headline(self, units: Floats) -> float:
-        return self.accuracy
+    @property
+    def watched(self) -> int | None:
+        """The class that is looked for, if any row is of it."""
+        counts = self.confusion[: len(self.classes)].sum(axis=1)
+        index = rare_class(counts) if self._positive is None and counts.any() else self._positive
+        return index if index is not None and counts[index] else None
+
+    def curve(self) -> tuple[Floats, Floats]:
+        """The watched class's precision and recall, at each threshold from the highest down."""
+        return precision_and_recall(*self._ranking())
+
+    def _ranking(self) -> tuple[Floats, Bools, Floats]:
+        probabilities, truth = self._ranked.arrays()
+        return probabilities[:, self.watched], truth == self.watched, np.ones(len(truth))
+
+    def figures(self, units: Floats) -> dict[str, float | None]:
+        k, counts = len(self.classes), self.confusion.sum(axis=1)
+        recalls = np.pad(self.confusion.diagonal(), (0, len(counts) - k))[counts > 0] / counts[counts > 0]
+        figures = {"accuracy": self.accuracy, "balanced_accuracy": float(recalls.mean()), "log_loss": self.log_loss}
+        return figures | self._watched_figures()
+
+    def _watched_figures(self) -> dict[str, float | None]:
+        if (i := self.watched) is None:
+            return {}
+        ranking = self._ranking()
+        return {
+            "recall": share(self.confusion[i, i], self.confusion[i].sum()),
+            "precision": share(self.confusion[i, i], self.confusion[:, i].sum()) or 0.0,
+            "average_precision": average_precision(*ranking) if ranking[1].any() else None,
+        }
 
     def reliability(self) -> tuple[Floats, Floats, Floats]:
         """For each occupied tenth of confidence: its rows, their mean confidence, and the share that was right."""
@@ -58,7 +101,15 @@ class ClassScores(Scores):
 
     def summary(self) -> dict[str, Any]:
         k, true_rows, predicted_rows = len(self.classes), self.confusion.sum(axis=1), self.confusion.sum(axis=0)
-        return {
+        asked: dict[str, Any] = {}
+        if (i := self.watched) is not None:
+            guessing = share(true_rows.max(), self.rows)
+            asked["watched"] = {"class": self.classes[i], **self._watched_figures(), "guessing": guessing}
+        if self.min_confidence is not None:
+            answered, right = self._answered.tolist()
+            figures = {"answered": answered / self.rows, "accuracy": share(right, answered)}
+            asked["confident"] = {"min_confidence": self.min_confidence, **figures}
+        return asked | {
             "accuracy": self.accuracy,
             "log_loss": self.log_loss,
             "classes": [

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,19 @@ import numpy as np
 from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
 from elmedge.evaluation.contenders import TITLES, Fitted, FittedElm, fit_contender
-from elmedge.evaluation.scores import Metric, Scores
+from elmedge.evaluation.scores import METRICS, Metric, Questions, Scores
 from elmedge.evaluation.significance import PairedTest, corrected_t_test
 from elmedge.evaluation.splits import describe_splits, make_splits
+from elmedge.heads.alarm import rare_class
 from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.model.schema import Label, Schema, listed
 from elmedge_runtime.serve.session import INPUT, open_session
 
 _PUBLISHED_PAIRS = (("fi-elm", "mv-elm"), ("fi-elm", "elm"))
+_OF_ONE_CLASS = ("recall", "precision", "average_precision")
 _TIMED_ROWS, _TIMED_ROUNDS = 32, 20
 
 
@@ -33,6 +36,7 @@ class Entry:
     held: Scores
     """Over the held-out rows of all splits."""
     scores: list[float] = field(default_factory=list)
+    """Each split's, by the comparison's metric."""
     seconds: list[float] = field(default_factory=list)
     test: Scores | None = None
     test_score: float | None = None
@@ -41,11 +45,13 @@ class Entry:
     model: Model | None = None
 
     def summary(self) -> dict[str, Any]:
+        held = self.held.summary()
         return {
             "mean": float(np.mean(self.scores)),
             "std": float(np.std(self.scores, ddof=1)),
             "scores": self.scores,
-            "log_loss": self.held.summary().get("log_loss"),
+            "log_loss": held.get("log_loss"),
+            "watched": held.get("watched"),
             "test_score": self.test_score,
             "fit_seconds": float(np.mean(self.seconds)),
             "onnx_bytes": self.onnx_bytes,
@@ -60,6 +66,7 @@ class Comparison:
     how: str
     held_over_train: float
     entries: dict[str, Entry]
+    metric: Metric
     left_out: dict[str, str] = field(default_factory=dict)
     """Why each method that could not be fitted to these rows could not."""
 
@@ -67,10 +74,6 @@ class Comparison:
     def leader(self) -> str:
         """The method that the others are tested against."""
         return next(method for method in ("auto", "fi-elm", *self.entries) if method in self.entries)
-
-    @property
-    def metric(self) -> Metric:
-        return self.entries[self.leader].held.metric
 
     def tests(self) -> dict[tuple[str, str], PairedTest]:
         """The leader against each other method, and the published experiment's pairs."""
@@ -101,15 +104,33 @@ def compare(
     n_splits: int,
     test: Sequence[Dataset] = (),
     progress: Progress = no_progress,
+    metric: str | None = None,
+    positive: Label | None = None,
 ) -> Comparison:
     """Fit every method on every split, and then on all the rows if there are blocks of `test` rows."""
     if data.schema.classes and len(np.unique(data.targets)) < 2:
         raise DataError(f"Every row of {data.schema.targets[0]!r} has the same class, so there is nothing to compare.")
     splits = make_splits(data, n_splits, recipe.seed)
     ratio = sum(len(split.held) for split in splits) / sum(len(split.train) for split in splits)
-    entries = {method: Entry(new_scores(data.schema)) for method in TITLES if method in methods}
-    result = Comparison(data.schema, len(data), describe_splits(data, splits), ratio, entries)
     spreads, rounds = data.targets.std(axis=0) + (np.ptp(data.targets, axis=0) == 0), len(splits) + bool(test)
+    if positive is None and data.schema.classes:
+        counts = np.bincount(data.targets)
+        # A metric of one class is of the less common, where none is named.
+        index = int(counts.argmin()) if metric in _OF_ONE_CLASS else rare_class(counts)
+        positive = None if index is None else data.schema.classes[index]
+    blank = partial(new_scores, data.schema, Questions(positive=positive))
+    entries = {method: Entry(blank()) for method in TITLES if method in methods}
+    usual = blank().metric
+    chosen = usual if metric in (None, "rmse") and not data.schema.classes else METRICS[metric or usual.name]
+    result = Comparison(data.schema, len(data), describe_splits(data, splits), ratio, entries, chosen)
+
+    def figure(scores: Scores, where: str) -> float:
+        figures = {name: value for name, value in scores.figures(spreads).items() if value is not None}
+        if chosen.name not in figures:
+            raise DataError(
+                f"The {chosen.title} cannot be measured on {where}. Give --metric one of {listed(list(figures))}."
+            )
+        return figures[chosen.name]
 
     def fit_each(rows: Dataset, index: int, step: str, seed: int) -> Iterator[tuple[str, Fitted]]:
         fits: dict[str, Fitted] = {}
@@ -129,18 +150,18 @@ def compare(
     for i, split in enumerate(splits):
         held = data.take(split.held)
         for method, fitted in fit_each(data.take(split.train), i, f"split {i + 1} of {len(splits)}", recipe.seed + i):
-            outputs, scores, entry = fitted(held.features), new_scores(data.schema), entries[method]
+            outputs, scores, entry = fitted(held.features), blank(), entries[method]
             scores.add(held, outputs)
             entry.held.add(held, outputs)
-            entry.scores.append(scores.headline(spreads))
+            entry.scores.append(figure(scores, f"the rows that split {i + 1} holds out"))
             entry.seconds.append(fitted.seconds)
             measured.setdefault(method, fitted)
     if test:
         for method, fitted in fit_each(data, len(splits), "all rows", recipe.seed):
-            scores = new_scores(data.schema)
+            scores = blank()
             for block in test:
                 scores.add(block, fitted(block.features))
-            entries[method].test, entries[method].test_score = scores, scores.headline(spreads)
+            entries[method].test, entries[method].test_score = scores, figure(scores, "the test file")
             measured[method] = fitted
     progress("exporting and timing", 1.0)
     _measure_exports(entries, measured, data.features[splits[0].held[:_TIMED_ROWS]])

@@ -3,14 +3,22 @@
 import time
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import FloatTensorType
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from elmedge.dataset import Dataset
@@ -35,6 +43,13 @@ TITLES = {
     "auto-mean": "auto, plain mean",
     "mlp": "MLP",
     "random-forest": "random forest",
+    "boosted-trees": "boosted trees",
+}
+# For classes, and for amounts.
+_PEERS = {
+    "mlp": (MLPClassifier, MLPRegressor),
+    "random-forest": (partial(RandomForestClassifier, n_jobs=-1), partial(RandomForestRegressor, n_jobs=-1)),
+    "boosted-trees": (HistGradientBoostingClassifier, HistGradientBoostingRegressor),
 }
 # Nodes times outputs. This many make an ONNX file of about 150 MB, and converting it takes gigabytes.
 _LARGEST_FOREST = 20_000_000
@@ -78,19 +93,18 @@ class FittedPeer:
     @classmethod
     def fit(cls, data: Dataset, method: str, seed: int) -> Self:
         start, classes = time.perf_counter(), bool(data.schema.classes)
-        if method == "mlp":
-            estimator = MLPClassifier() if classes else MLPRegressor()
-        else:
-            estimator = (RandomForestClassifier if classes else RandomForestRegressor)(n_jobs=-1)
+        estimator = _PEERS[method][not classes](random_state=seed % 2**32)
         if data.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
             raise DataError("With this release of scikit-learn it takes no sample weights. Upgrade scikit-learn.")
+        if not classes and data.schema.n_outputs > 1 and not get_tags(estimator).target_tags.multi_output:
+            estimator = MultiOutputRegressor(estimator)
         objective = OBJECTIVES[data.schema.task].of(data, Recipe())
-        peer = cls(estimator.set_params(random_state=seed % 2**32), _standardising(data), objective)
+        peer = cls(estimator, _standardising(data), objective)
         targets = data.targets if classes else objective.encode(data.targets)
         weights = {} if data.weights is None else {"sample_weight": data.weights}
         inputs = peer.onnx_input(data.features)
         _fit_to_the_end(estimator, inputs, targets.ravel() if targets.size == len(data) else targets, **weights)
-        if method != "mlp":
+        if method == "random-forest":
             estimator.set_params(n_jobs=1)  # Threads would add up the trees in a different order each time.
         return replace(peer, seconds=time.perf_counter() - start)
 
@@ -104,7 +118,9 @@ class FittedPeer:
 
     def onnx(self) -> bytes | None:
         """The model without its preprocessing. None for a forest that is too large to convert."""
-        nodes = sum(tree.tree_.node_count for tree in getattr(self.estimator, "estimators_", ()))
+        nodes = sum(
+            tree.tree_.node_count for tree in getattr(self.estimator, "estimators_", ()) if hasattr(tree, "tree_")
+        )
         if nodes * max(self.objective.n_outputs, 8) > _LARGEST_FOREST:
             return None
         types = [(INPUT, FloatTensorType([None, self.estimator.n_features_in_]))]
@@ -122,7 +138,7 @@ Fitted = FittedElm | FittedPeer
 
 def fit_contender(method: str, data: Dataset, recipe: Recipe, earlier: dict[str, Fitted]) -> Fitted:
     """`earlier` holds the fits so far on the same rows. A size budget is for auto, a hidden range for the published."""
-    if method in ("mlp", "random-forest"):
+    if method in _PEERS:
         return FittedPeer.fit(data, method, recipe.seed)
     if method not in ("auto", "auto-mean"):
         return FittedElm.fit(data, replace(recipe, method=method, max_size=None))  # type: ignore[arg-type]
@@ -138,6 +154,8 @@ def _fit_to_the_end(estimator: Any, inputs: Floats, targets: Array, **weights: F
         warnings.filterwarnings("error", _INTERRUPTED)
         try:
             estimator.fit(inputs, targets, **weights)
+        except ValueError as error:
+            raise DataError(f"scikit-learn says: {error}") from None
         except UserWarning as warning:
             if str(warning).startswith(_INTERRUPTED):
                 raise KeyboardInterrupt from None

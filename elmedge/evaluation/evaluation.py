@@ -1,15 +1,20 @@
 """One model on a table whose answers are known."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from elmedge.data.labelled import LabelledTable
+from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
-from elmedge.evaluation.scores import Scores
+from elmedge.evaluation.importance import Importance, sample_size, worsening
+from elmedge.evaluation.reservoir import Reservoir
+from elmedge.evaluation.scores import Questions, Scores
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import DataError, Predictor
+from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
 from elmedge_runtime.serve.predictor import outputs_of
@@ -22,23 +27,55 @@ class Evaluation:
     """The scores of other models on the same rows."""
     rows_without_target: int = 0
     rows_with_warnings: int = 0
+    importance: Importance | None = None
 
     def summary(self) -> dict[str, Any]:
         counts = {"rows_without_target": self.rows_without_target, "rows_with_warnings": self.rows_with_warnings}
-        return {"rows": self.scores.rows, **counts, **self.scores.summary()}
+        ranked = self.importance and {
+            "metric": self.importance.metric,
+            "rows": self.importance.rows,
+            "columns": [{"column": name, "importance": value} for name, value in self.importance.columns],
+        }
+        return {"rows": self.scores.rows, **counts, **self.scores.summary(), "importance": ranked}
 
 
-def evaluate(predictor: Predictor, table: LabelledTable, variants: Mapping[str, Model]) -> Evaluation:
+def evaluate(
+    predictor: Predictor, table: LabelledTable, variants: Mapping[str, Model], questions: Questions
+) -> Evaluation:
     """Score the predictor, and any variants of its model, in one pass."""
-    result = Evaluation(new_scores(predictor.schema), {name: new_scores(predictor.schema) for name in variants})
+    schema, about = predictor.schema, predictor.description
+    match about.training.get("validation"):
+        case {"watched": {"class": label}} if questions.positive is None and label in schema.classes:
+            questions = replace(questions, positive=label)
+    questions, sample = replace(questions, head=about.head), Reservoir(sample_size(schema))
+    result = Evaluation(new_scores(schema, questions), {name: new_scores(schema, questions) for name in variants})
     for rows, unseen in table.pieces():
         answers = predictor.run_features(rows.features)
         result.scores.add(rows, outputs_of(answers))
         result.rows_with_warnings += int((unseen | [bool(doubts) for doubts in answers.warnings]).sum())
         for name, model in variants.items():
             result.variants[name].add(rows, model(rows.features))
+        sample.add(rows.features, rows.targets)
     result.rows_without_target = table.rows_without_target
+    features, targets = sample.arrays()
+    result.importance = _importance(predictor, Dataset(rows.schema, features, targets), questions)
     return result
+
+
+def _importance(predictor: Predictor, rows: Dataset, questions: Questions) -> Importance | None:
+    schema, units = predictor.schema, predictor.description.head.units
+    metric = new_scores(schema, questions).finest
+
+    def loss(features: Floats) -> float:
+        scores = new_scores(schema, questions)
+        scores.add(rows, predictor.unguarded(features))
+        figure = scores.figures(units)[metric.name]
+        return math.nan if figure is None else -figure if metric.is_share else figure
+
+    if len(rows) < 2 or math.isnan(loss(rows.features)):
+        return None
+    rises = worsening(loss, rows.features, rounds=sample_size(schema) // len(rows)).tolist()
+    return Importance(metric.name, len(rows), sorted(zip(schema.names, rises, strict=True), key=lambda pair: -pair[1]))
 
 
 def at_each_precision(model: Model) -> dict[str, Model]:

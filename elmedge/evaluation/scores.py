@@ -1,11 +1,13 @@
 """Scores that are added up block by block, in memory that does not grow with the rows."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.model.parts import Head
+from elmedge_runtime.model.schema import Label, Schema
 
 
 class Metric(NamedTuple):
@@ -13,6 +15,34 @@ class Metric(NamedTuple):
     title: str
     is_share: bool
     """A share is better the higher it is, and is shown in percent. Any other figure is an error."""
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("accuracy", "accuracy", True),
+        Metric("balanced_accuracy", "balanced accuracy", True),
+        Metric("log_loss", "log-loss", False),
+        Metric("recall", "recall", True),
+        Metric("precision", "precision", True),
+        Metric("average_precision", "average precision", True),
+        Metric("rmse", "RMSE", False),
+        Metric("scaled_rmse", "RMSE ÷ spread", False),
+        Metric("mae", "MAE", False),
+        Metric("r2", "R²", True),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What is asked of a model's outputs, besides its task's usual figures."""
+
+    head: Head | None = None
+    """The model's own, if its alarm level or error bars are to be scored."""
+    positive: Label | None = None
+    """The class to lead with. By default it is a rare one, if there is one."""
+    min_confidence: float | None = None
 
 
 class Scores(ABC):
@@ -23,15 +53,20 @@ class Scores(ABC):
     rows: int
 
     @abstractmethod
-    def __init__(self, schema: Schema) -> None: ...
+    def __init__(self, schema: Schema, questions: Questions) -> None: ...
 
     @abstractmethod
     def add(self, rows: Dataset, outputs: Floats) -> None:
         """Count a model's outputs [n, k] for these rows."""
 
     @abstractmethod
-    def headline(self, units: Floats) -> float:
-        """The one figure that models are compared by. Targets have no common unit but their spreads [k]."""
+    def figures(self, units: Floats) -> dict[str, float | None]:
+        """What models can be compared by, under the metrics' names. Targets share no unit but their spreads [k]."""
+
+    @property
+    def finest(self) -> Metric:
+        """The metric that a small change in the outputs shows in."""
+        return self.metric
 
     @abstractmethod
     def summary(self) -> dict[str, Any]: ...

@@ -25,6 +25,7 @@ _MARKS = [
     ("#e69f00", "x"),
     ("#c2452d", "s"),
     ("#4d7c1f", "P"),
+    ("#8c564b", "*"),
 ]
 # Two methods often fall on one spot.
 _HOLLOW: dict[str, Any] = {"fillstyle": "none", "markersize": 8, "markeredgewidth": 1.5, "elinewidth": 0.8}
@@ -85,6 +86,27 @@ def scatter_chart(axes: Axes, truth: Floats, predicted: Floats) -> None:
     axes.plot(ends, ends, color=_GREY, linestyle="--", linewidth=1)
     axes.plot(truth, predicted, "o", color=_BLUE, markersize=3.5, markeredgewidth=0, alpha=0.45)
     axes.set(xlabel="true", ylabel="predicted")
+
+
+@_chart
+def residual_chart(axes: Axes, truth: Floats, predicted: Floats, *bounds: Floats) -> None:
+    axes.axhline(0, color=_GREY, linestyle="--", linewidth=1)
+    for bound in bounds:
+        axes.plot(predicted, bound - predicted, "_", color=_GREY, markersize=3, alpha=0.4)
+    axes.plot(predicted, truth - predicted, "o", color=_BLUE, markersize=3.5, markeredgewidth=0, alpha=0.45)
+    axes.set(xlabel="predicted", ylabel="true − predicted")
+
+
+@_chart
+def precision_chart(axes: Axes, precision: Floats, recall: Floats, chosen: tuple[float, float]) -> None:
+    """`chosen` is the recall and the precision of the model's own labels."""
+    corners = np.unique(np.searchsorted(recall, np.linspace(0, 1, 400)))
+    axes.step(recall[corners], precision[corners], where="pre", color=_BLUE, linewidth=1.5)
+    axes.axhline(precision[-1], color=_GREY, linestyle="--", linewidth=1)
+    axes.plot(*chosen, "o", color="#c2452d", clip_on=False)
+    axes.set(xlim=(0, 1.03), ylim=(0, 1.05), xlabel="recall", ylabel="precision")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
 
 
 @_chart

@@ -7,7 +7,7 @@ from elmedge.evaluation.contenders import TITLES
 from elmedge.reports.charts import Point
 from elmedge.reports.evaluation_page import member_card, score_cards, size_card
 from elmedge.reports.page import card, notices, page, table
-from elmedge.reports.verdicts import TEST_TITLE, method_listing, verdict_listing
+from elmedge.reports.verdicts import TEST_TITLE, guessing_lines, method_listing, verdict_listing
 from elmedge.reports.wording import describe_target
 from elmedge_runtime.files.document import describe
 
@@ -17,7 +17,10 @@ def comparison_page(title: str, result: Comparison, warnings: Sequence[str]) -> 
         "Mean ± standard deviation over the splits. Latency is onnxruntime's, on one thread. "
         "The files of scikit-learn's models leave out their preprocessing."
     )
-    cards = [notices(warnings), card("Methods", costs, table(method_listing(result)), wide=True)]
+    cards = [
+        notices(warnings),
+        card("Methods", " ".join([costs, *guessing_lines(result)]), table(method_listing(result)), wide=True),
+    ]
     if len(result.entries) > 1:
         cards.append(card("Which differences are real", f"{TEST_TITLE}.", table(verdict_listing(result)), wide=True))
     leader, name = result.entries[result.leader], TITLES[result.leader]

@@ -6,9 +6,10 @@ from functools import singledispatch
 from elmedge.evaluation.amounts import AmountScores
 from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.evaluation import Evaluation
-from elmedge.evaluation.scores import Metric, Scores
+from elmedge.evaluation.importance import Importance
+from elmedge.evaluation.scores import METRICS, Metric, Scores
 from elmedge.reports import listings
-from elmedge.reports.charts import Point, reliability_chart, scatter_chart, size_chart
+from elmedge.reports.charts import Point, precision_chart, reliability_chart, residual_chart, scatter_chart, size_chart
 from elmedge.reports.listings import number, score_text
 from elmedge.reports.page import Html, card, figures, heat_table, notices, page, table
 from elmedge.reports.wording import describe_fusion, describe_target, member_listing, size_text
@@ -24,20 +25,23 @@ def evaluation_page(
     """`sizes` has the bytes of the ONNX file for each variant, or else for the evaluated file's precision."""
     scores, schema, document = result.scores, predictor.schema, predictor.document
     metric, spreads = scores.metric, predictor.description.head.units
-    top = {metric.title: score_text(scores.headline(spreads), metric)}
-    if "log_loss" in (summary := scores.summary()):
-        top["log-loss"] = number(summary["log_loss"], ".4f")
+    known = scores.figures(spreads)
+    leading = [name for name in ("recall", "precision", "average_precision") if name in known]
+    top = {METRICS[name].title: score_text(known[name], METRICS[name]) for name in (*leading, metric.name)}
+    if "log_loss" in known:
+        top["log-loss"] = number(known["log_loss"], ".4f")
     top["rows scored"] = f"{scores.rows:,}"
     top["with no target"] = f"{result.rows_without_target:,}"
     top["with warnings"] = f"{result.rows_with_warnings:,}"
     points = [
-        Point(f"{precision} weights", size, result.variants.get(precision, scores).headline(spreads))
+        Point(f"{precision} weights", size, result.variants.get(precision, scores).figures(spreads)[metric.name] or 0.0)
         for precision, size in sizes.items()
     ]
     caption = " ".join(f"With {p.title}, {score_text(p.score, metric)} in {size_text(p.size)}." for p in points)
     if not result.variants:
         caption += " Evaluate the .elm file to see what other precisions would give."
-    cards = [*score_cards(scores, ""), size_card(points, metric, caption), member_card(document, "")]
+    cards = score_cards(scores, "") + ([_importance_card(result.importance)] if result.importance else [])
+    cards += [size_card(points, metric, caption), member_card(document, "")]
     return page(title, f"{describe_target(schema)}.", [figures(top), notices(warnings), *cards])
 
 
@@ -45,6 +49,12 @@ def evaluation_page(
 def score_cards(scores: Scores, whose: str) -> list[Html]:
     """`whose` ends each caption, where the page has to say which model and rows these are."""
     raise NotImplementedError
+
+
+def _importance_card(importance: Importance) -> Html:
+    listing, values = listings.importance_listing(importance), [max(value, 0.0) for _, value in importance.columns]
+    bars = [value / (values[0] or 1) for value in values[: len(listing.rows)]]
+    return card("Which columns matter", listings.describe_importance(importance), table(listing, bars))
 
 
 def size_card(points: Sequence[Point], metric: Metric, caption: str) -> Html:
@@ -69,7 +79,18 @@ def _class_cards(scores: ClassScores, whose: str) -> list[Html]:
         confusion = card("Confusion matrix", caption + whose, table(listings.mistake_listing(scores)))
     meaning = "Precision is the share of a class's predictions that were right; recall, of its rows that were found."
     reading = "On the dashed line, probabilities mean what they say. A larger dot stands for more rows."
+    curves = []
+    if (watched := scores.summary().get("watched")) and watched["average_precision"] is not None:
+        chart = Html(precision_chart(*scores.curve(), (watched["recall"], watched["precision"])))
+        caption = " ".join(
+            [
+                *listings.describe_watched(watched),
+                "The dot is the model's own alarm level, and the dashed line is chance.",
+            ]
+        )
+        curves.append(card("Precision against recall", caption + whose, chart))
     return [
+        *curves,
         confusion,
         card("Classes", meaning + whose, table(listings.class_listing(scores))),
         card("Reliability", reading + whose, Html(reliability_chart(*scores.reliability()))),
@@ -84,8 +105,9 @@ def _amount_cards(scores: AmountScores, whose: str) -> list[Html]:
     reading = "On the dashed line, a prediction is exact."
     if len(scores.sample) < scores.rows:
         reading += f" A random {len(scores.sample):,} of {scores.rows:,} predictions are drawn."
-    scatters = [
-        card(f"Predicted against true: {name}", reading + whose, Html(scatter_chart(*scores.sample[:, :, i].T)))
-        for i, name in enumerate(scores.targets[:_MOST_SCATTERS])
-    ]
+    bars = " The grey marks are the error bars." * bool(scores.interval)
+    scatters = []
+    for name, sample in zip(scores.targets[:_MOST_SCATTERS], scores.sample.T, strict=False):
+        scatters.append(card(f"Predicted against true: {name}", reading + whose, Html(scatter_chart(*sample[:2]))))
+        scatters.append(card(f"Residuals: {name}", reading + bars + whose, Html(residual_chart(*sample))))
     return [card("Errors", meaning + whose, table(listings.target_listing(scores)), wide=True), *scatters]

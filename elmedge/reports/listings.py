@@ -1,17 +1,21 @@
 """Results as tables of text, which the terminal and the report both show."""
 
+from collections.abc import Mapping
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
 from elmedge.data.infer.gaps import counted
 from elmedge.evaluation.amounts import AmountScores
 from elmedge.evaluation.classes import ClassScores
-from elmedge.evaluation.scores import Metric, Scores
+from elmedge.evaluation.importance import Importance
+from elmedge.evaluation.scores import METRICS, Metric, Scores
 from elmedge.reports import Listing
 
 MOST_CLASSES_IN_MATRIX = 30
 _MOST_MISTAKES = 20
+_MOST_IMPORTANT = 30
 
 
 def number(value: float | None, form: str) -> str:
@@ -35,14 +39,46 @@ def _(scores: AmountScores) -> list[str | Listing]:
 
 @score_lines.register
 def _(scores: ClassScores) -> list[str | Listing]:
-    loss = number(scores.log_loss, ".4f")
-    lines: list[str | Listing] = [
-        f"Accuracy {scores.accuracy:.2%} and log-loss {loss}, on {counted(scores.rows, 'row')}."
-    ]
+    summary, loss = scores.summary(), number(scores.log_loss, ".4f")
+    lines: list[str | Listing] = [*describe_watched(summary["watched"])] if "watched" in summary else []
+    lines.append(f"Accuracy {scores.accuracy:.2%} and log-loss {loss}, on {counted(scores.rows, 'row')}.")
+    if sure := summary.get("confident"):
+        lines.append(
+            f"At a confidence of {sure['min_confidence']:g} or more it answers {sure['answered']:.2%} of them, "
+            f"with accuracy {number(sure['accuracy'], '.2%')}."
+        )
     lines += ["", class_listing(scores), ""]
     if len(scores.confusion) <= MOST_CLASSES_IN_MATRIX:
         return [*lines, "Confusion matrix:", confusion_listing(scores)]
     return [*lines, "The commonest mistakes (--json gives the whole confusion matrix):", mistake_listing(scores)]
+
+
+def describe_watched(figures: Mapping[str, Any]) -> list[str]:
+    """How well the class that is looked for is found, as validation and evaluation both record it."""
+    shares = {
+        name: number(figures.get(name), ".1%") for name in ("recall", "precision", "average_precision", "guessing")
+    }
+    return [
+        f"Class {figures['class']!r}: "
+        + "recall {recall}, precision {precision}, average precision {average_precision}.".format_map(shares),
+        f"Always guessing the commonest class would score an accuracy of {shares['guessing']}.",
+    ]
+
+
+def describe_importance(importance: Importance) -> str:
+    return (
+        f"How much the {METRICS[importance.metric].title} worsens when one column is shuffled among "
+        f"{counted(importance.rows, 'row')}. Columns that are alike can cover for each other, so drop one at a time."
+    )
+
+
+def importance_listing(importance: Importance) -> Listing:
+    rows = [(name, f"{value:.3g}") for name, value in importance.columns]
+    if len(rows) > _MOST_IMPORTANT:
+        rows[_MOST_IMPORTANT - 1 :] = [
+            (f"{len(rows) - _MOST_IMPORTANT + 1:,} more, at most", rows[_MOST_IMPORTANT - 1][1])
+        ]
+    return Listing(("column", "importance"), rows, (1,))
 
 
 def true_labels(scores: ClassScores) -> list[str]:
@@ -75,8 +111,9 @@ def mistake_listing(scores: ClassScores) -> Listing:
 
 
 def target_listing(scores: AmountScores) -> Listing:
-    rows = [
-        (entry["target"], f"{entry['rmse']:.5g}", f"{entry['mae']:.5g}", number(entry["r2"], ".4f"))
-        for entry in scores.summary()["targets"]
-    ]
-    return Listing(("target", "RMSE", "MAE", "R²"), rows, (1, 2, 3))
+    forms = {"rmse": ".5g", "mae": ".5g", "r2": ".4f"} | (
+        {"coverage": ".1%", "width": ".5g"} if scores.interval else {}
+    )
+    rows = [(e["target"], *(number(e[key], form) for key, form in forms.items())) for e in scores.summary()["targets"]]
+    bars = (f"coverage ({scores.interval.coverage:.1%} asked)", "mean width") if scores.interval else ()
+    return Listing(("target", "RMSE", "MAE", "R²", *bars), rows, range(1, len(forms) + 1))

@@ -2,9 +2,10 @@
 
 from elmedge.evaluation.comparison import Comparison
 from elmedge.evaluation.contenders import TITLES
+from elmedge.evaluation.scores import METRICS
 from elmedge.evaluation.significance import LEVEL
 from elmedge.reports import Listing
-from elmedge.reports.listings import number, score_text
+from elmedge.reports.listings import describe_watched, number, score_text
 from elmedge.reports.wording import size_text
 
 TEST_TITLE = f"Paired t-tests at the {LEVEL} level, corrected for the splits' overlap"
@@ -15,9 +16,13 @@ def method_listing(result: Comparison) -> Listing:
     for method, entry in result.entries.items():
         facts = entry.summary()
         spread = f"{100 * facts['std']:.2f}" if metric.is_share else f"{facts['std']:.2g}"
-        record = {"method": TITLES[method], metric.title: f"{score_text(facts['mean'], metric)} ± {spread}"}
+        record = {"method": TITLES[method]}
+        if watched := facts["watched"]:
+            record[f"recall of {watched['class']!r}"] = number(watched["recall"], ".1%")
+            record |= {METRICS[name].title: number(watched[name], ".1%") for name in ("precision", "average_precision")}
+        record[metric.title] = f"{score_text(facts['mean'], metric)} ± {spread}"
         if result.schema.classes:
-            record["log-loss"] = number(facts["log_loss"], ".3f")
+            record.setdefault("log-loss", number(facts["log_loss"], ".3f"))
         if entry.test:
             record["on the test file"] = score_text(entry.test_score, metric)
         record["fit, s"] = f"{facts['fit_seconds']:.2f}"
@@ -36,6 +41,11 @@ def verdict_listing(result: Comparison) -> Listing:
         p = "<0.001" if test.p < 0.001 else f"{test.p:.3f}"
         rows.append((TITLES[a], TITLES[b], difference, number(test.t, "+.2f"), p, verdict))
     return Listing(("method", "against", "points" if shares else "difference", "t", "p", "verdict"), rows, (2, 3, 4))
+
+
+def guessing_lines(result: Comparison) -> list[str]:
+    watched = result.entries[result.leader].summary()["watched"]
+    return describe_watched(watched)[1:] if watched else []
 
 
 def left_out_messages(result: Comparison) -> list[str]:

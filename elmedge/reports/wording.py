@@ -55,3 +55,23 @@ def member_listing(document: Document) -> Listing:
 def describe_score(metric: object, score: float) -> tuple[str, str]:
     """The metric's title and the score, as training records them."""
     return ("RMSE", f"{score:.5g}") if metric == "rmse" else (str(metric), f"{score:.1%}")
+
+
+def describe_head(document: Document) -> list[str]:
+    """Its alarm level, clip and error bars, with what validation found of them."""
+    lines, training = [], document.get("training", {})
+    if alarm := document.get("alarm"):
+        label = document["classes"][alarm["positive"]]
+        lines.append(f"Alarm level: {label!r} is the answer from a probability of {alarm['threshold']:.3g}.")
+    if clip := document.get("clip"):
+        lines.append(f"Predictions are clipped to between {clip[0]:g} and {clip[1]:g}.")
+    if interval := document.get("interval"):
+        lines.append(f"Error bars are set to hold {100 * interval['coverage']:g}% of true values.")
+    match training.get("validation"):
+        case {"watched": {"recall_before": float(recall), "precision_before": float(before), "precision": float(now)}}:
+            lines.append(f"That takes precision from {before:.1%} to {now:.1%}; without it, recall was {recall:.1%}.")
+        case {"width": float(width)}:
+            lines.append(f"They were {width:.4g} wide on average.")
+    return lines + ["This is stale: the model has been updated since. Check it with `elmedge evaluate`."] * bool(
+        training.get("stale")
+    )

@@ -129,7 +129,7 @@ def test_every_method_with_a_test_file(tmp_path):
     for entry in methods.values():
         assert min(entry["mean"], entry["test_score"]) > 0.55  # Chance is 0.34.
         assert min(entry["fit_seconds"], entry["onnx_bytes"], entry["latency_us"]) > 0
-    assert len(result["tests"]) == 8
+    assert len(result["tests"]) == 9
     for entry in result["tests"]:
         pair = methods[entry["method"]]["scores"], methods[entry["against"]]["scores"]
         if np.ptp(np.subtract(*pair)) > 1e-9:

@@ -11,6 +11,7 @@ import elmedge
 from elmedge.dataset import Dataset
 from elmedge.evaluation.amounts import AmountScores
 from elmedge.evaluation.classes import ClassScores
+from elmedge.evaluation.scores import Questions
 from tests.builders import random_model
 from tests.evaluation.helpers import pump_table, run, run_json, write
 
@@ -62,7 +63,7 @@ def test_each_targets_errors(models, tmp_path, suffix):
         expected = measure(*pair, multioutput="raw_values").tolist()
         assert [entry[key] for entry in result["targets"]] == pytest.approx(expected, rel=1e-4)
     printed = run("evaluate", folder / f"amounts.{suffix}", "-", stdin=path.read_text()).stdout
-    assert printed.splitlines()[-1].split()[:2] == ["noise", f"{result['targets'][1]['rmse']:.5g}"]
+    assert printed.splitlines()[3].split()[:2] == ["noise", f"{result['targets'][1]['rmse']:.5g}"]
 
 
 def test_awkward_rows_are_counted(models, tmp_path):
@@ -82,7 +83,7 @@ def test_awkward_rows_are_counted(models, tmp_path):
     printed = run(*arguments)
     assert f"Accuracy {result['accuracy']:.2%}" in printed.stdout
     assert "seized (unseen)" in printed.stdout
-    for message in ("3 rows with no target", "'burnt', 'seized'", "'west'", "3 of the 97 rows"):
+    for message in ("3 rows with no target", "'burnt', 'seized'", "'west'", "4 of the 97 rows"):
         assert message in printed.stderr
 
 
@@ -121,7 +122,7 @@ def test_the_report_may_not_replace_an_input(models, tmp_path):
 def test_reliability_of_probabilities_that_are_true_by_construction():
     schema, rng = random_model(outputs=2).schema, np.random.default_rng(0)
     chance = rng.random(100_000)
-    scores = ClassScores(schema)
+    scores = ClassScores(schema, Questions())
     scores.add(Dataset(schema, chance[:, None], (rng.random(len(chance)) < chance) * 1), np.c_[1 - chance, chance])
     rows, confidence, right = scores.reliability()
     assert rows == pytest.approx([20_000] * 5, rel=0.03)
@@ -132,7 +133,7 @@ def test_reliability_of_probabilities_that_are_true_by_construction():
 def test_value_scores_keep_their_digits_and_their_size():
     schema, rng = random_model(task="regression", outputs=1).schema, np.random.default_rng(0)
     truth = np.sort(rng.normal(0, 10, (200_000, 1)), axis=0)
-    scores = AmountScores(schema)
+    scores = AmountScores(schema, Questions())
     tracemalloc.start()
     for block in np.split(truth, 100):
         scores.add(Dataset(schema, block, 1.7e9 + block), 1.7e9 + block / 2)

@@ -73,7 +73,7 @@ def test_a_regressors_page_is_the_same_each_time(tmp_path):
     _, page = evaluated(model, tmp_path)
     page.assert_inert()
     assert {f"Predicted against true: {name}" for name in NAMES} <= set(page.texts)
-    assert page.tags.count("svg") == len(NAMES) + 1
+    assert page.tags.count("svg") == 2 * len(NAMES) + 1
     first = (tmp_path / "r.html").read_bytes()
     evaluated(model, tmp_path)
     assert (tmp_path / "r.html").read_bytes() == first
