@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from elmedge_runtime.model.anomalies import MOST_FALSE_ALARMS
 from elmedge_runtime.model.dense import Activation
 from elmedge_runtime.model.schema import Label
 
@@ -53,6 +54,9 @@ class Recipe:
     min_recall: float | None = None
     coverage: float | None = None
     clip: tuple[float, float] | None = None
+    false_alarms: float | None = None
+    all_healthy: bool = False
+    """Whether a detector learns from every row, even those that stand far apart from the rest."""
 
     def __post_init__(self) -> None:
         def need(name: str, holds: Callable[[Any], bool], what: str) -> None:
@@ -71,6 +75,11 @@ class Recipe:
         need("class_weight", _is_class_weight, "'balanced', or a mapping from classes to weights of 0 or more")
         for name in ("min_recall", "coverage"):
             need(name, lambda v: _is_positive(v) and v < 1, "a share above 0 and below 1, such as 0.9")
+        need(
+            "false_alarms",
+            lambda v: _is_positive(v) and v < MOST_FALSE_ALARMS,
+            "a share above 0 and below 0.5, such as 0.01",
+        )
         need("clip", _is_span, "two finite numbers LOW and HIGH with LOW < HIGH")
         if self.min_recall is not None and self.positive is None:
             raise ValueError("min_recall needs the class whose recall it is. Name it with --positive (positive=).")

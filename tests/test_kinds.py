@@ -17,6 +17,7 @@ from elmedge_runtime.model import kinds
 from elmedge_runtime.model.classes import Alarm, Classes
 from elmedge_runtime.model.interval import Interval
 from elmedge_runtime.serve.selftest import self_test
+from tests.anomaly.machines import mixed_detector, window_detector
 from tests.builders import random_model
 from tests.c.cases import STRICT
 from tests.rules.builders import with_rules
@@ -34,6 +35,8 @@ MODELS = {
     "window-amounts": window_model(channels=1, length=64, task="regression"),
     "rules-classes": with_rules(random_model(mixed=True, calibrated=True), depths=(3, 5)),
     "rules-amounts": with_rules(random_model(task="regression", outputs=1), depths=(8,)),
+    "mixtures-rows": mixed_detector(),
+    "mixtures-windows": window_detector(),
 }
 
 
@@ -46,8 +49,11 @@ def test_every_kind_has_an_emitter_and_a_model_here():
     assert tuple(map(set, zip(*pairs, strict=True))) == (set(kinds.LAYERS), set(kinds.READOUTS))
 
 
-@pytest.mark.parametrize("precision", ["float32", "float16", "int8"])
-@pytest.mark.parametrize("name", MODELS)
+def precisions(model):
+    return ["float32", "float16", "int8"] if model.members[0].readout.roundable else ["float32"]
+
+
+@pytest.mark.parametrize(("name", "precision"), [(name, p) for name in MODELS for p in precisions(MODELS[name])])
 def test_a_kind_is_saved_loaded_and_exported(name, precision, tmp_path, monkeypatch):
     model = round_weights(MODELS[name], precision)
     rows = model.synthetic(50, seed=3)

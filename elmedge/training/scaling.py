@@ -1,5 +1,6 @@
 """Choosing each column's transform."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -29,14 +30,30 @@ def range_front(data: Dataset) -> Row:
 
 def robust_front(data: Dataset) -> Row:
     """The default method's inputs: unit spread, long tails squashed, and a flag on columns with gaps."""
+    return _flagged_front(data, _numeric_transform)
+
+
+def linear_front(data: Dataset) -> Row:
+    """A detector's inputs: the same with nothing squashed, so that a far value stays far."""
+    return _flagged_front(data, _linear_transform)
+
+
+def _flagged_front(data: Dataset, transform: Callable[[Floats], Transform]) -> Row:
     transforms = []
     for i, column in enumerate(data.schema.columns):
         gaps = bool(np.isnan(data.features[:, i]).any())
         if column.kind == "category":
             transforms.append(Transform("onehot", flag_missing=gaps))
         else:
-            transforms.append(replace(_numeric_transform(np.sort(_present(data, i))), flag_missing=gaps))
+            transforms.append(replace(transform(np.sort(_present(data, i))), flag_missing=gaps))
     return Row.of(data.schema, transforms)
+
+
+def _linear_transform(values: Floats) -> Transform:
+    """Standardise sorted values [n] by a spread that a few wild ones cannot inflate."""
+    low, median, high = values[(len(values) * np.array([0.025, 0.5, 0.975])).astype(int)].tolist()
+    usual = values.clip(2 * low - high, 2 * high - low) if high > low else values
+    return Transform("linear", median, 1 / (float(usual.std()) if np.ptp(usual) else abs(median) or 1.0), median)
 
 
 def _numeric_transform(values: Floats) -> Transform:

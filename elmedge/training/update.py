@@ -37,8 +37,6 @@ class Update:
 
 def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -> Update:
     """Learn from blocks whose schemas are the model's, perhaps with more classes. Old rows count `forget` times."""
-    if not 0 < forget <= 1:
-        raise DataError(f"forget must be above 0 and at most 1, where 1 forgets nothing, not {forget!r}.")
     state, layers = UpdateState.of(model), [member.layer for member in model.members]
     schema, sums, by_class = model.schema, [old.faded(forget) for old in state.sums], state.class_weights
     rows, weight, weighted, errors = 0, 0.0, False, np.zeros(1)
@@ -48,7 +46,7 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
             require_within_limits(model.front.n_inputs, k, nodes, "Check the target column.", updatable=True)
             sums = [Sums(old.gram, _spread(old.cross, schema, block.schema, 0.0)) for old in sums]
             by_class = None if by_class is None else _spread(by_class, schema, block.schema, 1.0)
-        schema = replace(block.schema, columns=_widened(schema.columns, block.features))
+        schema = replace(block.schema, columns=widened(schema.columns, block.features))
         rows, weighted = rows + len(block), weighted or block.weights is not None
         objective = OBJECTIVES[schema.task].resumed(replace(model, schema=schema), by_class)
         for piece in Encoder(model.front, objective).pieces(block):
@@ -98,7 +96,7 @@ def _spread(values: Floats, old: Schema, new: Schema, fill: float) -> Floats:
     return spread
 
 
-def _widened(columns: tuple[Column, ...], features: Floats) -> tuple[Column, ...]:
+def widened(columns: tuple[Column, ...], features: Floats) -> tuple[Column, ...]:
     """The columns with ranges that take in the new rows, so that what was learned is not flagged as strange."""
     lows, highs = np.fmin.reduce(features, initial=np.inf).tolist(), np.fmax.reduce(features, initial=-np.inf).tolist()
     return tuple(

@@ -52,6 +52,11 @@ def round_weights(model: Model, precision: Precision) -> Model:
     """The model that an export at this precision is held to. float32 is held to the original."""
     if precision == "float32":
         return replace(model, precision=precision)
+    if not all(member.readout.roundable for member in model.members):
+        raise DataError(
+            f"Rounding this model's weights to {precision} would change how often it alarms, so they stay float32. "
+            "For a smaller file, train with --max-size."
+        )
     members = tuple(member.changed(lambda part: rounded_matrices(part, precision)) for member in model.members)
     return replace(model, members=members, precision=precision)
 

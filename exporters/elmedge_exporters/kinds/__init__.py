@@ -2,9 +2,11 @@
 
 from elmedge_exporters.emitters import FrontEmitter, HeadEmitter, MemberEmitter
 from elmedge_exporters.kinds.amounts import AmountsEmitter
+from elmedge_exporters.kinds.anomalies import AnomaliesEmitter
 from elmedge_exporters.kinds.classes import ClassesEmitter
 from elmedge_exporters.kinds.dense import DenseEmitter
 from elmedge_exporters.kinds.filters import FiltersEmitter
+from elmedge_exporters.kinds.mixtures import MixturesEmitter
 from elmedge_exporters.kinds.row import RowEmitter
 from elmedge_exporters.kinds.rules import RulesEmitter
 from elmedge_exporters.kinds.summaries import SummaryEmitter
@@ -20,9 +22,13 @@ MEMBERS: dict[tuple[str, str], type[MemberEmitter]] = {
     ("filters", "linear"): FiltersEmitter,
     ("spectrum", "linear"): SummaryEmitter,
     ("intervals", "linear"): SummaryEmitter,
+    ("inputs", "mixtures"): MixturesEmitter,
+    ("filters", "mixtures"): MixturesEmitter,
+    ("statistics", "mixtures"): MixturesEmitter,
 }
 """By layer and readout, which a target computes together."""
 HEADS: dict[str, type[HeadEmitter]] = {
     "classification": ClassesEmitter,
     "regression": AmountsEmitter,
+    "anomaly": AnomaliesEmitter,
 }

@@ -31,7 +31,7 @@ class FiltersEmitter(MemberEmitter):
             records.append(braced([name, *pointers, str(len(layer.taps))]) + ",")
             flash += size + _RECORD_BYTES + _FILTER_BYTES * len(layer.taps)
         tables.append(definition(f"struct filters filters_members[{len(members)}]", records))
-        source = kernel("filters.c", taps=TAPS, mixed=MIXED, ramps=RAMPS, tables="\n\n".join(tables))
+        source = kernel("filters.c", filter_nodes=_filter_nodes(), tables="\n\n".join(tables))
         return CPiece(source, flash, _STACK_BYTES)
 
 
@@ -56,6 +56,19 @@ def onnx_nodes(b: Builder, layer: Filters, name: str, inputs: str, channels: int
     ramps = b.op("ReduceMean", b.clip(shifted, 1), axes=[3], keepdims=0)
     peaks = b.op("Div", b.op("ReduceMax", joined, axes=[2]), b.narrow(layer.knots[:, RAMPS:], f"{name}.peaks"))
     return b.op("Flatten", b.op("Concat", ramps, b.op("Softsign", peaks), axis=2))
+
+
+def c_nodes(layer: Filters, function: str) -> CPiece:
+    """Defines `void FUNCTION(inputs, nodes)`, for a readout that needs them all at once. A file may have one."""
+    table = definition(f"struct filter {function}_filters[{len(layer.taps)}]", _c_filters(layer))
+    source = kernel(
+        "all_filters.c", filter_nodes=_filter_nodes(), function=function, table=table, count=len(layer.taps)
+    )
+    return CPiece(source, _CODE_BYTES + _FILTER_BYTES * len(layer.taps), _STACK_BYTES)
+
+
+def _filter_nodes() -> str:
+    return kernel("filter_nodes.c", taps=TAPS, mixed=MIXED, ramps=RAMPS)
 
 
 def _c_filters(layer: Filters) -> list[str]:

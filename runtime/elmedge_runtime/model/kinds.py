@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from elmedge_runtime.model.amounts import Amounts
+from elmedge_runtime.model.anomalies import Anomalies
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.dense import Dense
 from elmedge_runtime.model.filters import Filters
+from elmedge_runtime.model.inputs import Inputs
 from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.mixtures import Mixtures
 from elmedge_runtime.model.parts import Front, Head, Layer, Readout
 from elmedge_runtime.model.row import Row
 from elmedge_runtime.model.rules import Lookup, Rules
+from elmedge_runtime.model.statistics import Statistics
 from elmedge_runtime.model.summaries import IntervalsLayer, SpectrumLayer
 from elmedge_runtime.model.window import Window
 
@@ -23,14 +27,18 @@ LAYERS: dict[str, type[Layer]] = {
     Filters.kind: Filters,
     SpectrumLayer.kind: SpectrumLayer,
     IntervalsLayer.kind: IntervalsLayer,
+    Inputs.kind: Inputs,
+    Statistics.kind: Statistics,
 }
 READOUTS: dict[str, type[Readout]] = {
     Linear.kind: Linear,
     Lookup.kind: Lookup,
+    Mixtures.kind: Mixtures,
 }
 HEADS: dict[str, type[Head]] = {
     Classes.kind: Classes,
     Amounts.kind: Amounts,
+    Anomalies.kind: Anomalies,
 }
 UNSTATED = {"front": Row.kind, "layer": Dense.kind, "readout": Linear.kind}
 """The kinds that a file does not name, since format 1 has no others."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.fields import Document
-from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.model.schema import Label, Schema
 
 Precision = Literal["float32", "float16", "int8"]
 Load = Callable[[str, tuple[int, ...]], Floats]
@@ -110,6 +110,9 @@ class Layer(Weighted, ABC):
 
 
 class Readout(Weighted, ABC):
+    roundable: ClassVar[bool] = True
+    """Whether its weights may be stored in fewer bits."""
+
     @classmethod
     @abstractmethod
     def read(cls, entry: Document, load: Load, layer: Layer, outputs: int) -> Readout: ...
@@ -124,6 +127,8 @@ class Head(Part, ABC):
 
     port: ClassVar[str]
     """The name of its outputs in an ONNX graph."""
+    answer: ClassVar[str] = "value"
+    """The field of a Prediction that holds its outputs, unless they are the probabilities of classes."""
 
     @classmethod
     @abstractmethod
@@ -142,8 +147,11 @@ class Head(Part, ABC):
     def __call__(self, fused: Floats) -> Floats:
         """The model's outputs [n, k]."""
 
+    def labels(self, schema: Schema) -> tuple[Label, ...]:
+        return schema.classes
+
     def classify(self, outputs: Floats) -> Ints | None:
-        """Each row's index [n] in the schema's classes, if the task has any."""
+        """Each row's index [n] in the labels, if the task has any."""
         return None
 
     def margins(self, outputs: Floats) -> Floats:

@@ -19,7 +19,7 @@ import numpy as np
 from elmedge_runtime.errors import DataError
 
 Label = Union[str, int, float, bool]
-Task = Literal["classification", "regression"]
+Task = Literal["classification", "regression", "anomaly"]
 
 # Missing in a numeric column only: in a category column "NA" and "None" are ordinary values.
 MISSING_MARKERS = frozenset(
@@ -218,7 +218,8 @@ class Schema:
 
     @property
     def n_outputs(self) -> int:
-        return len(self.classes or self.targets)
+        """A detector has no targets, and one score."""
+        return len(self.classes or self.targets) or 1
 
     @property
     def width(self) -> int:

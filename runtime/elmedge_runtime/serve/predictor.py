@@ -31,6 +31,7 @@ from elmedge_runtime.serve.stream import SampleStream
 from elmedge_runtime.serve.window_guards import WindowGuards
 
 Engine = Callable[[Floats], Floats]
+_KINDS = {"regression": "a regression model", "anomaly": "an anomaly detector"}
 _ABSTAINED = "abstained, as no class has a probability of {:g}"
 
 
@@ -49,6 +50,8 @@ class Prediction:
     """Error bars, if the model was trained with a coverage."""
     because: tuple[Reason, ...] | None = None
     """The columns that moved the answer most, if the Predictor explains."""
+    score: float | None = None
+    """A detector's: 0 for a typical healthy row, and above 1 for an anomaly."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +71,18 @@ class Predictions:
     """Error bars shaped like the values, if the model was trained with a coverage."""
     because: list[tuple[Reason, ...]] | None = None
     """For each row, the columns that moved its answer most, if the Predictor explains."""
+    scores: Floats | None = None
+    """[n], a detector's."""
 
     def __len__(self) -> int:
         return len(self.warnings)
 
 
 def outputs_of(predictions: Predictions) -> Floats:
-    """The probabilities or the values, as [n, k] for either task."""
-    numbers = np.asarray(predictions.probabilities if predictions.values is None else predictions.values)
+    """The probabilities, the values or the scores, as [n, k] for any task."""
+    numbers = next(
+        one for one in (predictions.probabilities, predictions.values, predictions.scores) if one is not None
+    )
     return numbers[:, None] if numbers.ndim == 1 else numbers
 
 
@@ -102,7 +109,7 @@ class Predictor:
         self.document, self.schema = self.description.document, self.description.schema
         self.min_confidence = self._checked_confidence(min_confidence)
         self._reader, self._guards = _SERVING[self.document.get("front", UNSTATED["front"])](self.description)
-        self._labels = _label_array(self.schema.classes)
+        self._labels = _label_array(self.description.head.labels(self.schema))
         self._one_row = (1, *self.schema.shape)
         self._typical = read_typical(self.document, self.schema) if explain else None
         nothing = np.empty((0, *self.schema.shape)), np.empty((0, self.schema.n_outputs))
@@ -126,12 +133,12 @@ class Predictor:
         """Labels [n], or values [n] or [n, targets]. Doubtful rows raise a DataWarning; `run` says which."""
         floor = self._checked_confidence(min_confidence, self.min_confidence)
         outputs = self._outputs(rows)
-        return self._choose(outputs, floor) if self.classes else _squeezed(outputs)
+        return self._choose(outputs, floor) if len(self._labels) else _squeezed(outputs)
 
     def predict_proba(self, rows: Any) -> Floats:
         """Probabilities [n, classes]. Doubtful rows raise a DataWarning; `run` says which."""
         if not self.schema.classes:
-            raise DataError("This is a regression model, so it has no probabilities. Use predict.")
+            raise DataError(f"This is {_KINDS[self.schema.task]}, so it has no probabilities. Use predict.")
         return self._outputs(rows)
 
     def predict_one(self, row: Any, *, min_confidence: float | None = None) -> Prediction:
@@ -145,7 +152,9 @@ class Predictor:
         doubts = self._guards.warnings(block, 0) if flagged else ()
         extras = {name: _first(values) for name, values in self._extras(block, outputs).items()} if self.extras else {}
         if not self.schema.classes:
-            return Prediction(None, _first(outputs), None, doubts, **extras)
+            label = self._choose(outputs, None).item() if len(self._labels) else None
+            extras = {"value": None, self.description.head.answer: _first(outputs), **extras}
+            return Prediction(label, probabilities=None, warnings=doubts, **extras)
         numbers = outputs.tolist()[0]
         probabilities = dict(zip(self.schema.classes, numbers))
         if floor and max(numbers) < floor:
@@ -216,7 +225,9 @@ class Predictor:
         outputs = self._compute(count, blocks, note_each)
         extras.update({name: _squeezed(np.vstack([outputs[:0], *extras[name]])) for name in set(extras) - {"because"}})
         if not self.classes:
-            return Predictions(None, _squeezed(outputs), None, doubts, **extras)
+            labels = self._choose(outputs, None) if len(self._labels) else None
+            extras = {"values": None, f"{self.description.head.answer}s": _squeezed(outputs), **extras}
+            return Predictions(labels, probabilities=None, warnings=doubts, **extras)
         if floor:
             abstained = (_ABSTAINED.format(floor),)
             for row in np.flatnonzero(_unsure(outputs, floor)):
@@ -262,7 +273,7 @@ class Predictor:
         if given is None:
             return default
         if not self.schema.classes:
-            raise DataError("A minimum confidence needs a classifier, and this is a regression model.")
+            raise DataError(f"A minimum confidence needs a classifier, and this is {_KINDS[self.schema.task]}.")
         if not 0 <= given <= 1:
             raise DataError(f"The minimum confidence must be a probability from 0 to 1, not {given!r}.")
         if "calibration" not in self.document:

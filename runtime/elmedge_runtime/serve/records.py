@@ -56,6 +56,7 @@ class RecordWriter:
         self._bounds, because = [name for name in extras if name != "because"], ["because"] * ("because" in extras)
         suffixes = [f"_{target}" for target in schema.targets] if len(schema.targets) > 1 else [""]
         self._answers = [name + suffix for name in ("prediction", *self._bounds) for suffix in suffixes]
+        self._answers += ["score"] * (not schema.targets)
         shares = ["probabilities", "line", "error"] if as_json else [f"p_{label}" for label in schema.classes]
         self._header = [*keep, *self._answers, *shares, *because, "warnings"]
         twins = sorted({name for name in keep if self._header.count(name) > 1})
@@ -96,6 +97,8 @@ class RecordWriter:
             record = {name: _json_value(cells[i]) for name, cells in zip(self._keep, kept)}
             if labels is None:
                 record.update(zip(self._answers, numbers))
+            elif not classes:
+                record.update(zip(self._answers, (labels[i], *numbers)))
             else:
                 record.update(prediction=labels[i], probabilities=dict(zip(classes, numbers)))
             if predictions.because is not None:

@@ -52,14 +52,14 @@ class Session:
         self._block_rows = max(32, threads * _BLOCK_CELLS // widest)
         if schema.window:  # A filter's node has a value at each sample, until they are pooled.
             self._block_rows = max(1, 8 * threads * _BLOCK_CELLS // (widest * schema.window.length))
-        self._shapes = (1, *schema.shape), (1, schema.n_outputs)
+        self._shapes = (1, *schema.shape), (1, schema.n_outputs) if schema.targets else (1,)  # A score has no axis.
         self._idle: list[tuple[Floats, Any, Floats]] = []
         # A graph can load and yet not run, or answer NaN; better to hear that now than in the field.
         rows = np.array([[column.low for column in schema.columns], [np.nan] * len(schema.columns)])
         rows = np.multiply.outer(rows, np.ones(schema.shape[1:]))
         try:
             self._input_type = self._port_type(INPUT, schema.shape)
-            self._output_type = self._port_type(self._output, (schema.n_outputs,))
+            self._output_type = self._port_type(self._output, self._shapes[1][1:])
             if not np.isfinite(np.vstack([self(rows[:1]), self(rows)])).all():
                 raise ValueError("it answers NaN or infinity")
         except Exception as error:
@@ -83,7 +83,7 @@ class Session:
                 row, binding, result = bound = self._bind_one_row()
             row[...] = features
             self._session.run_with_iobinding(binding)
-            outputs: Floats = result.copy()
+            outputs: Floats = result.reshape(1, -1).copy()
             self._idle.append(bound)
             return outputs
         starts = range(0, len(features), self._block_rows)
@@ -94,7 +94,7 @@ class Session:
         # The conversion also gives native byte order, without which onnxruntime misreads the values.
         native = np.ascontiguousarray(features, self._input_type)
         outputs: Floats = self._session.run([self._output], {INPUT: native})[0]
-        return outputs
+        return outputs.reshape(len(features), -1)
 
     def _bind_one_row(self) -> tuple[Floats, Any, Floats]:
         row, result = np.zeros(self._shapes[0], self._input_type), np.zeros(self._shapes[1], self._output_type)

@@ -1,0 +1,88 @@
+"""Which members an anomaly detector has: their layers, their clusters, and how they shrink to meet a budget."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from elmedge.methods.budget import Budget
+from elmedge.nodes.windows import draw_filters, intervals_for, spectrum_for
+from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.inputs import Inputs
+from elmedge_runtime.model.mixtures import Clusters, Mixture, Mixtures
+from elmedge_runtime.model.model import Member
+from elmedge_runtime.model.parts import Layer
+from elmedge_runtime.model.statistics import Statistics
+
+# A row's ellipsoids take this many weights: the first in all if that gives 12 to 24 of them, and never over the second.
+_USUAL_WEIGHTS, _MOST_WEIGHTS = 1650, 25_000
+_ROWS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 20, 4
+_ROW_SPHERES, _WINDOW_SPHERES = 40, 32
+_FILTERS = 128
+
+
+class Plan(NamedTuple):
+    """A member whose clusters are still to be found."""
+
+    name: str
+    layer: Layer
+    clusters: int
+    merit: float
+    """What its density is proportional to."""
+    shaped: bool = False
+    """Whether its clusters are ellipsoids, and not spheres."""
+    standardise: bool = False
+    """Whether its nodes have units of their own, which a row's inputs do not."""
+
+    def blank(self, mixtures: int) -> Member:
+        """A member of its size, for asking whether it would fit."""
+        c, m = self.clusters, len(self.layer)
+        clusters = Clusters(np.zeros((c, m)), np.zeros((c, m * self.shaped, m * self.shaped)), np.ones(c))
+        return Member(self.layer, Mixtures.of([Mixture(np.zeros(m), np.ones(m), clusters, 1.0, 0.0)] * mixtures))
+
+
+def row_plans(inputs: Floats, rng: np.random.Generator) -> Iterator[list[Plan]]:
+    """Ever smaller ensembles for inputs [n, d]: two sets of ellipsoids, whose errors differ, and many spheres."""
+    n, d = inputs.shape
+    layer, triangle = Inputs(d), d * (d + 1) // 2
+    most = min(int(np.clip(_USUAL_WEIGHTS // triangle, 12, 24)), _MOST_WEIGHTS // triangle)
+    spheres = int(np.clip(n // _ROWS_FOR_A_SPHERE, 1, _ROW_SPHERES))
+
+    def ellipsoids(count: int) -> Plan:
+        return Plan("ellipsoids", layer, min(count, max(1, n // _ROWS_FOR_AN_ELLIPSOID)), 0.5, shaped=True)
+
+    for count in range(most, most * 2 // 3, -1):
+        sets = [ellipsoids(own) for own in (count - count * 5 // 12, count * 5 // 12) if own]
+        yield [*sets, Plan("spheres", layer, spheres, 0.3)]
+    # One member's weights buy more than several members' nodes in the graph.
+    yield from ([ellipsoids(count)] for count in range(most, 0, -1))
+    yield from ([Plan("spheres", layer, count, 1.0)] for count in range(spheres, 0, -1))
+
+
+def window_plans(windows: Floats, rng: np.random.Generator) -> Iterator[list[Plan]]:
+    """The same for windows [n, channels, length]. They are few beside their nodes, so every cluster is a sphere."""
+    n, channels, length = windows.shape
+    pool = draw_filters(windows, _FILTERS, rng)
+    spectrum, intervals = (Statistics(of(channels, length), channels) for of in (spectrum_for, intervals_for))
+    for shrunk in 0.9 ** np.arange(36):
+        count = min(n, round(_WINDOW_SPHERES * shrunk))
+        filters = pool.take(np.linspace(0, _FILTERS - 1, round(_FILTERS * shrunk)).astype(np.int64))
+        layers = [("filters", filters, 0.75), ("spectrum", spectrum, 0.25), ("intervals", intervals, 0.25)]
+        # In a small file the others' nodes in the graph would crowd the filters out.
+        yield [
+            Plan(name, layer, count, merit, standardise=True)
+            for name, layer, merit in layers[: 3 if shrunk > 0.25 else 1]
+        ]
+
+
+def first_that_fits(options: Iterator[list[Plan]], budget: Budget, mixtures: int) -> Sequence[Plan]:
+    """Raises DataError, with the least size possible, if none does."""
+    for plans in options:
+        blanks = [plan.blank(mixtures) for plan in plans]
+        if budget.precision_for(blanks):
+            return plans
+    budget.most_nodes(lambda _: blanks, 1, 1)
+    raise AssertionError("most_nodes refuses what precision_for does")
+
+
+Planner = Callable[[Floats, np.random.Generator], Iterator[list[Plan]]]

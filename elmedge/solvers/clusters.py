@@ -1,0 +1,71 @@
+"""Fitting clusters to points [n, m]: each point joins its nearest, and each cluster is solved from its points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from elmedge_runtime.arrays import Bools, Floats, Ints
+from elmedge_runtime.model.learning import LEAST_VARIANCE
+from elmedge_runtime.model.mixtures import Clusters, offsets_for
+
+_SPHERE_ROUNDS, _ROUNDS = 4, 8
+_POOLED_ROWS = 0.25
+"""For each axis, how many rows of the clusters' pooled covariance an ellipsoid starts from."""
+_MOST_FAULTS = 0.05
+_FENCE = 3.0
+"""In distances from the 80th centile of log scores to the 95th. An exponential tail has 1 row in 1,300 beyond it."""
+
+
+class Solved(NamedTuple):
+    clusters: Clusters
+    weights: Floats
+    """[c], the points in each."""
+
+
+def solve_clusters(points: Floats, owners: Ints, shaped: bool) -> Solved:
+    """A cluster for each value in owners [n]: an ellipsoid if `shaped`, and otherwise a unit sphere."""
+    order = np.argsort(owners, kind="stable")
+    parts = np.split(points[order], np.flatnonzero(np.diff(owners[order])) + 1)
+    means, weights = np.array([part.mean(axis=0) for part in parts]), np.array([len(part) for part in parts], float)
+    factors, m = np.zeros((len(parts), 0, 0)), points.shape[1]
+    if shaped:
+        centred = (part - mean for part, mean in zip(parts, means, strict=True))
+        scatters, prior = np.array([part.T @ part for part in centred]), _POOLED_ROWS * m
+        covariances = (scatters + prior * scatters.sum(axis=0) / len(points)) / (weights + prior)[:, None, None]
+        # The second term is above the rounding of a wild point's square.
+        ridges = LEAST_VARIANCE + 1e-12 * np.einsum("cii->ci", covariances)
+        factors = np.tril(np.linalg.inv(np.linalg.cholesky(covariances + ridges[..., None] * np.eye(m))))
+    return Solved(Clusters(means, factors, offsets_for(weights, factors)), weights)
+
+
+def refine(points: Floats, clusters: Clusters, shaped: bool, rounds: int, trim: float = 0.0) -> Solved:
+    """With `trim`, that share of the points is left out as furthest, and so is any cluster of fewer."""
+    for _ in range(rounds):
+        # Spheres compete by distance alone, or the fullest would swallow the rest.
+        distances = clusters(points) - (0 if clusters.factors.size else clusters.offsets)
+        near: Bools | slice = slice(None)
+        if trim:
+            counts = np.bincount(distances.argmin(axis=1), minlength=distances.shape[1])
+            distances = distances[:, counts >= min(trim * len(points), counts.max())]
+            near = distances.min(axis=1) <= np.quantile(distances.min(axis=1), 1 - trim)
+        solved = solve_clusters(points[near], distances.argmin(axis=1)[near], shaped)
+        clusters = solved.clusters
+    return solved
+
+
+def find_clusters(points: Floats, count: int, shaped: bool, rng: np.random.Generator, trim: float = 0.0) -> Solved:
+    """Up to `count` clusters, begun as spheres on random points."""
+    seeds = solve_clusters(points[rng.choice(len(points), count, replace=False)], np.arange(count), False)
+    return refine(points, refine(points, seeds.clusters, False, _SPHERE_ROUNDS, trim).clusters, shaped, _ROUNDS, trim)
+
+
+def find_faults(points: Floats, shaped: bool, false_alarms: float, rng: np.random.Generator) -> Bools:
+    """Which points [n] stand far apart from a few clusters that the strangest points had no part in."""
+    count = int(np.clip(len(points) // 50, 1, 4 if shaped else 16))
+    fits = (find_clusters(points, count, shaped, rng, _MOST_FAULTS).clusters for _ in range(2))
+    scores = np.mean([np.log(clusters(points).min(axis=1)) for clusters in fits], axis=0)
+    high, higher = np.quantile(scores, [1 - 4 * _MOST_FAULTS, 1 - _MOST_FAULTS])
+    # Whoever asks for fewer false alarms than 1% needs more of the tail taken as healthy.
+    fence = _FENCE + max(0.0, np.log(0.01 / false_alarms) / np.log(4))
+    apart: Bools = scores > higher + fence * (higher - high + 0.01)
+    return apart

@@ -1,0 +1,183 @@
+"""How an anomaly detector goes on learning, one healthy row at a time. The C export does the same in float32.
+
+Each member keeps its trained mixture, and learns a copy. The first rows set the copy's center and scale, which lays
+the trained clusters over a machine whose sensors read differently. Later rows each join their nearest cluster.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from elmedge_runtime.arrays import Floats
+from elmedge_runtime.errors import DataError, ModelFileError
+from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
+from elmedge_runtime.model.mixtures import Mixture, Mixtures, offsets_for
+from elmedge_runtime.model.model import Member, Model
+
+CLUSTERS_FROM, THRESHOLD_FROM, SCALING_UNTIL = 32, 64, 128
+"""In rows. Clusters wait until the scaling is roughly right, and the threshold until they are."""
+LEAST_VARIANCE = 1e-3
+"""Of an ellipsoid along any axis, given the axes before it, so that a stuck sensor cannot flatten one."""
+MOST_WEIGHT, LEAST_WEIGHT = 65536.0, 1e-30
+"""float32 would lose a row's share of a larger weight."""
+MOST_DEVIATIONS, MOST_INPUT = 8.0, 1e4
+"""A row moves the scaling as if it were no further off than the first, and is refused beyond the second."""
+THRESHOLD_GAIN = 1.5
+MOST_FADING = 100.0
+_TRAINED_WEIGHT = 200.0
+"""The rows that training counts as in the copy. They count in full in the mixture that stays."""
+
+
+def tail_scale(false_alarms: float) -> float:
+    """About how far the threshold must rise to make alarms e times rarer, since the median score is 0."""
+    return THRESHOLD / max(math.log(0.5 / false_alarms), 1.0)
+
+
+def reach(nodes: int) -> float:
+    """A row moves its cluster as if its squared distance were no more than this."""
+    return 9.0 * (nodes + 10)
+
+
+def add_row(factor: Floats, whitened: Floats, share: float) -> Floats:
+    """W [m, m] once Σ has become (1 - share)·(Σ + share·v·vᵀ), given W·v [m].
+
+    This is the square-root form of the rank-one update of recursive least squares, and W stays triangular.
+    """
+    step = whitened * math.sqrt(share)
+    after = 1 + np.cumsum(step * step)
+    before, terms = after - step * step, step[:, None] * factor
+    factor = factor - (step / before)[:, None] * (np.cumsum(terms, axis=0) - terms)
+    gains = np.minimum(np.sqrt(before / after / (1 - share)), LEAST_VARIANCE**-0.5 / np.diagonal(factor))
+    added: Floats = factor * gains[:, None]
+    return added
+
+
+@dataclass(eq=False)
+class MemberLearner:
+    trained: Mixture
+    own: Mixture
+    weights: Floats
+    """[c], how many rows each of its own clusters holds."""
+    moments: Floats
+    """[2, m], the mean and variance of each node over the first new rows."""
+    spreads: Floats
+    """[m], each node's standard deviation in training, with `damping` added to its variance."""
+    damping: float
+    """Keeps a node that hardly varies from being magnified."""
+
+    def learn(self, hidden: Floats, rows: int) -> float:
+        """Learn the nodes [m] of row number `rows`, and give the score that its own mixture had for them."""
+        (means, factors, offsets), m = self.own.clusters, len(hidden)
+        away = self.own.points(hidden) - means
+        whitened = np.einsum("cij,cj->ci", factors, away) if factors.size else away
+        squares = np.einsum("ci,ci->c", whitened, whitened)
+        nearest = int((squares + offsets).argmin())
+        score = self.own.gain * math.log(squares[nearest] + offsets[nearest]) + self.own.bias
+        if rows > CLUSTERS_FROM:
+            self.weights[nearest] = min(self.weights[nearest] + 1, MOST_WEIGHT)
+            # An ellipsoid needs about as many rows as it has axes, however much has been forgotten.
+            share = 1 / (self.weights[nearest] + 1 + factors.shape[1])
+            shortened = math.sqrt(reach(m) / max(squares[nearest], reach(m)))
+            means[nearest] += share * shortened * away[nearest]
+            if factors.size:
+                factors[nearest] = add_row(factors[nearest], shortened * whitened[nearest], share)
+            offsets[:] = offsets_for(self.weights, factors)
+        if rows <= SCALING_UNTIL:
+            self._rescale(hidden, rows)
+        return score
+
+    def _rescale(self, hidden: Floats, rows: int) -> None:
+        mean, variance = self.moments
+        limit = MOST_DEVIATIONS * np.maximum(self.spreads, np.sqrt(variance)) if rows > 1 else np.inf
+        away = (hidden - mean).clip(-limit, limit)
+        mean += away / rows
+        variance[:] = (variance + away * away / rows) * (1 - 1 / rows)
+        ratios = np.where(variance > 0, np.sqrt(variance + self.damping) / self.spreads, 1.0)
+        self.own.center[:] = mean
+        self.own.scale[:] = self.trained.scale / (1 + min(rows / CLUSTERS_FROM, 1.0) * (ratios - 1))
+
+
+class Learner:
+    """Changes a copy of an updatable detector. `model` gives it back with what has been learned."""
+
+    def __init__(self, model: Model) -> None:
+        if not model.state or not isinstance(model.head, Anomalies):
+            raise DataError("This model cannot learn more rows. Train it with --updatable (updatable=True).")
+        self._model, self.false_alarms = model, model.head.false_alarms
+        self.members = [_member_learner(model, i) for i in range(len(model.members))]
+        rows, self.counted = _stored(model, "rows", (2,)).tolist()
+        """`counted` is the weight of the rows that the threshold rests on."""
+        self.rows = int(rows)
+        self._raised = self._faded = 0.0
+
+    def learn(self, features: Floats) -> Floats:
+        """Learn rows in order, but for those with a missing or wild value. Gives those that it learned."""
+        model, rate, scale = self._model, self.false_alarms, tail_scale(self.false_alarms)
+        inner = tuple(range(1, features.ndim))
+        features = features[np.isfinite(features).all(axis=inner)]
+        inputs = model.front(features)
+        usable = (np.abs(inputs) <= MOST_INPUT).all(axis=inner)
+        for nodes in zip(*(member.layer(inputs[usable]) for member in model.members)):
+            self.rows = min(self.rows, SCALING_UNTIL) + 1
+            scores = np.array([member.learn(hidden, self.rows) for member, hidden in zip(self.members, nodes)])
+            if self.rows > THRESHOLD_FROM:
+                # Robbins and Monro's quantile. An alarm is a ramp, not a step, so that rounding cannot tip it.
+                above = float(model.fusion(scores[:, None, None])[0, 0]) - self._raised - THRESHOLD
+                alarm = min(max(0.5 + 2 * above / scale, 0.0), 1.0)
+                self.counted = min(self.counted + 1, MOST_WEIGHT)
+                self._raised += THRESHOLD_GAIN * scale * (alarm - rate) / (rate * self.counted + 2)
+        learned: Floats = features[usable]
+        return learned
+
+    def forget(self, keep: float) -> None:
+        """Multiply every earlier row's weight by `keep`. Rows like those of training then alarm 1/keep as often."""
+        for member in self.members:
+            member.weights = np.maximum(member.weights * keep, LEAST_WEIGHT)
+        self.counted *= keep
+        self._faded = min(self._faded - tail_scale(self.false_alarms) * math.log(keep), MOST_FADING)
+
+    def model(self) -> Model:
+        members, state = [], {**self._model.state, "rows": np.array([self.rows, self.counted], float)}
+        for i, (member, learner) in enumerate(zip(self._model.members, self.members)):
+            trained = learner.trained._replace(bias=learner.trained.bias + self._faded)
+            own = learner.own._replace(bias=learner.own.bias - self._raised)
+            members.append(Member(member.layer, Mixtures.of([trained, own])))
+            state.update({f"weights{i}": learner.weights.copy(), f"moments{i}": learner.moments.copy()})
+        return replace(self._model, members=tuple(members), state=state)
+
+
+def first_state(weights: Sequence[Floats], variances: Sequence[Floats], dampings: Sequence[float]) -> dict[str, Floats]:
+    """The state of a detector that has just been trained, from each member's clusters' rows and nodes' variances."""
+    state = {"rows": np.zeros(2), "dampings": np.array(dampings)}
+    for i, (rows, variance, damping) in enumerate(zip(weights, variances, dampings)):
+        state[f"weights{i}"] = rows * min(1.0, _TRAINED_WEIGHT / rows.sum())
+        state[f"moments{i}"] = np.zeros((2, len(variance)))
+        state[f"spreads{i}"] = np.sqrt(variance + damping)
+    return state
+
+
+def _member_learner(model: Model, index: int) -> MemberLearner:
+    readout = model.members[index].readout
+    if not isinstance(readout, Mixtures):
+        raise ModelFileError("This detector has a member that cannot learn. Train it again.")
+    _, c, m = readout.means.shape
+    shapes = {"weights": (c,), "moments": (2, m), "spreads": (m,)}
+    weights, moments, spreads = (_stored(model, f"{name}{index}", shape) for name, shape in shapes.items())
+    damping = float(_stored(model, "dampings", (len(model.members),))[index])
+    own = Mixtures.of([readout.mixture(-1)]).mixture(0)  # With arrays of its own, which learning changes.
+    if min(weights.min(), spreads.min(), damping) <= 0 or moments[1].min() < 0:
+        raise ModelFileError(_DAMAGED)
+    return MemberLearner(readout.mixture(0), own, weights, moments, spreads, damping)
+
+
+_DAMAGED = "What this model keeps for updates is damaged. Train it again."
+
+
+def _stored(model: Model, name: str, shape: tuple[int, ...]) -> Floats:
+    if name not in model.state or model.state[name].shape != shape:
+        raise ModelFileError(_DAMAGED)
+    return model.state[name].copy()
