@@ -50,8 +50,10 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     arrays.update({_STATE + name: np.asarray(array, "<f8") for name, array in model.state.items()})
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
-            # A ZipInfo of our own carries no clock time.
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as entry:
+            # A ZipInfo of our own carries no clock time, and says Unix on every platform.
+            info = zipfile.ZipInfo(f"{name}.npy")
+            info.create_system = 3
+            with archive.open(info, "w") as entry:
                 np.lib.format.write_array(entry, np.ascontiguousarray(array), allow_pickle=False)
 
 
