@@ -13,8 +13,6 @@ from typing import Any
 
 import click
 
-from elmedge.cli.console import visible, warn
-
 __all__ = ["main"]
 
 _COMMANDS = {
@@ -46,6 +44,11 @@ class _Commands(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Here, since they bring NumPy, which would take `elmedge --help` from 0.05 s to 0.3 s.
+        from elmedge.cli.console import visible, warn
+        from elmedge_runtime.serve.terminal import open_closed_streams
+
+        open_closed_streams()
         _print_any_text()
         try:
             with _unwinding_on_termination(), warnings.catch_warnings():

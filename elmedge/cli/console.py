@@ -10,7 +10,10 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+import click
+
 from elmedge.reports import Listing
+from elmedge_runtime.serve.terminal import print_line
 
 
 def decoded(text: str) -> str:
@@ -23,12 +26,19 @@ def visible(text: object) -> str:
     return "".join(repr(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" else c for c in decoded(str(text)))
 
 
+def _print_result(text: str) -> None:
+    """For a command that writes a file, the exit status says whether it did, whatever becomes of standard output."""
+    context = click.get_current_context(silent=True)
+    writes_file = context is not None and any(context.params.get(name) for name in ("output", "report"))
+    print_line(text, sys.stdout, needed=not writes_file)
+
+
 def say(line: str = "") -> None:
-    print(visible(line), flush=True)
+    _print_result(visible(line))
 
 
 def note(message: str) -> None:
-    print(visible(message), file=sys.stderr, flush=True)
+    print_line(visible(message), sys.stderr)
 
 
 def warn(message: str) -> None:
@@ -36,7 +46,7 @@ def warn(message: str) -> None:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2, default=str), flush=True)
+    _print_result(json.dumps(document, indent=2, default=str))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Collection[int] = ()) -> None:
@@ -54,7 +64,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as capture:
         console.print(table)
-    print("\n".join(line.rstrip() for line in capture.get().splitlines()), flush=True)
+    _print_result("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
 def show(*lines: str | Listing) -> None:

@@ -17,19 +17,22 @@ from elmedge_runtime.serve.lines import LONGEST_CELL, LineReader
 from elmedge_runtime.serve.predictor import Predictor
 from elmedge_runtime.serve.records import open_records, refuse_overwrite
 from elmedge_runtime.serve.selftest import self_test
+from elmedge_runtime.serve.terminal import discard, open_closed_streams, print_line
 from elmedge_runtime.serve.timing import time_model
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status: 0 done, 1 bad data or a failed check, 2 bad usage."""
     args = _parse(sys.argv[1:] if argv is None else argv)
+    open_closed_streams()
     try:
-        status: int = args.run(args)
-        sys.stdout.flush()
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: _warn(str(message))
+            status: int = args.run(args)
         return status
-    except BrokenPipeError:
-        # The reader has gone. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader of the predictions has gone.
+        discard(sys.stdout)
     except (DataError, ModelFileError) as error:
         _tell(f"Error: {error}")
     except UnicodeError as error:
@@ -44,13 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _predict(args: argparse.Namespace) -> int:
     if args.output:
         refuse_overwrite(args.output, [args.model, args.data])
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        predictor = Predictor(
-            args.model, min_confidence=args.min_confidence, threads=args.threads, explain=args.explain
-        )
-    for warning in caught:
-        _warn(str(warning.message))
+    predictor = Predictor(args.model, min_confidence=args.min_confidence, threads=args.threads, explain=args.explain)
     stream = args.data == "-" or not os.path.isfile(args.data)
     skip = args.bad_rows == "skip" if args.bad_rows else stream
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
@@ -83,18 +80,18 @@ def _predict(args: argparse.Namespace) -> int:
 
 def _verify(args: argparse.Namespace) -> int:
     result = self_test(Predictor(args.model, threads=args.threads))
-    print(json.dumps(asdict(result)) if args.json else result)
+    print_line(json.dumps(asdict(result)) if args.json else str(result), sys.stdout, needed=True)
     return int(not result.passed)
 
 
 def _bench(args: argparse.Namespace) -> int:
     timing = time_model(args.model, args.seconds, args.threads)
-    print(json.dumps(asdict(timing)) if args.json else timing)
+    print_line(json.dumps(asdict(timing)) if args.json else str(timing), sys.stdout, needed=True)
     return 0
 
 
 def _tell(message: str) -> None:
-    print(message, file=sys.stderr)
+    print_line(message, sys.stderr)
 
 
 def _warn(message: str) -> None:
@@ -119,7 +116,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, run, summary in (
         ("predict", _predict, "answer each row of plain CSV or JSON Lines, from a file or a pipe"),
-        ("verify", _verify, "replay the probe rows inside the file"),
+        ("verify", _verify, "check the file's checksum, and replay its probe rows"),
         ("bench", _bench, "measure load time, latency, throughput and memory"),
     ):
         command = commands.add_parser(name, help=summary, description=summary)
