@@ -33,7 +33,7 @@ _SYNTHETIC_ROWS = 1_000
 def command(
     model: str, data: tuple[str, ...], against: str | None, threads: int, reading: ReadOptions, as_json: bool
 ) -> None:
-    """Replay the probe rows inside MODEL.
+    """Check the checksum of MODEL, and replay the probe rows inside it.
 
     With --against, also compare MODEL with that model: on the rows of DATA, or else on synthetic rows.
     """

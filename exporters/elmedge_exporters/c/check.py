@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,10 +32,21 @@ class CRun:
     self_test_failures: int
 
 
+def split_command(command: str) -> list[str]:
+    """A command's words, by the platform's rules: on Windows a backslash parts folders, and escapes nothing."""
+    if os.path.isfile(command):
+        return [command]
+    try:
+        words = shlex.split(command, posix=sys.platform != "win32")
+    except ValueError as error:
+        raise NoCompilerError(f"$CC cannot be split into words ({error})") from None
+    return [word.strip('"') for word in words] if sys.platform == "win32" else words
+
+
 def find_compiler() -> list[str]:
     """The command in $CC, or else the usual compiler, once it has shown that its programs run here."""
     compiler = (
-        shlex.split(os.environ.get("CC", "")) or [name for name in ("cc", "gcc", "clang") if shutil.which(name)][:1]
+        split_command(os.environ.get("CC", "")) or [name for name in ("cc", "gcc", "clang") if shutil.which(name)][:1]
     )
     if not compiler:
         raise NoCompilerError("no C compiler was found (cc, gcc, clang or $CC)")

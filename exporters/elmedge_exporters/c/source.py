@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
+from elmedge_exporters.c.checksum import checksum_source
 from elmedge_exporters.c_text import (
     C_TYPES,
     array,
@@ -79,6 +80,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         **head.fields,
     }
     fields["front_declarations"] = kernel(front.header, **fields) if front.header else ""
+    fields["checksum"] = checksum_source("\n".join(piece.source for piece in (front, head, *kernels, fusion)))
     header, source, check = (kernel(template, **fields) for template in ("model.h", "model.c", "check.c"))
     flash = _CODE_BYTES + sum(piece.flash_bytes for piece in (front, head, fusion, *kernels))
     stack = _FRAME_BYTES + 4 * (inputs + 2 * schema.n_outputs)

@@ -14,6 +14,7 @@ from elmedge_exporters.onnx_builder import IR_VERSION, OPSET, Builder, element_t
 from elmedge_exporters.parity import Parity, checked_rows, measure_parity, require_parity
 from elmedge_exporters.report import ExportReport, make_report
 from elmedge_runtime.arrays import Floats
+from elmedge_runtime.files import checksum
 from elmedge_runtime.files.atomic import atomic_write
 from elmedge_runtime.files.document import describe, to_json
 from elmedge_runtime.files.onnx import METADATA_KEY
@@ -64,8 +65,10 @@ def serialise(lowered: Lowered, probes: Document, inline: bool = False) -> bytes
     if model.fusion.kind == "choquet" and not inline:
         proto.functions.append(choquet_function(len(model.fusion.densities), model.schema.n_outputs))
         proto.opset_import.append(helper.make_opsetid(DOMAIN, DOMAIN_VERSION))
-    helper.set_model_props(proto, {METADATA_KEY: to_json({**describe(model), "probes": probes})})
-    return bytes(proto.SerializeToString())
+    helper.set_model_props(
+        proto, {METADATA_KEY: to_json({**describe(model), "probes": probes, checksum.KEY: checksum.UNSEALED})}
+    )
+    return checksum.sealed(proto.SerializeToString())
 
 
 def _run_against_reference(content: bytes, lowered: Lowered, rows: Floats) -> Parity:

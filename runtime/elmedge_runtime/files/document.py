@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 from elmedge_runtime.errors import ModelFileError
+from elmedge_runtime.files.checksum import Checksum
 from elmedge_runtime.files.limits import exceeded_limit, exceeded_window_limit
 from elmedge_runtime.model import fields
 from elmedge_runtime.model.fields import Document
@@ -35,6 +36,8 @@ class Description:
     head: Head
     precision: Precision
     training: Mapping[str, Any]
+    checksum: Checksum = "matches"
+    """A .elm file is a zip archive, and does not open unless its entries' own checksums match."""
 
     @property
     def widths(self) -> list[int]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from elmedge_runtime.errors import ModelFileError
+from elmedge_runtime.files import checksum
 from elmedge_runtime.files.document import Description, read_description
 
 METADATA_KEY = "elmedge"
@@ -30,7 +32,8 @@ def read_metadata(content: bytes) -> Description:
     _refuse_external_data(memoryview(content))
     for entry in (dict(_fields(body)) for number, body in fields if number == _METADATA):
         if bytes(entry.get(1, b"")) == METADATA_KEY.encode():
-            return read_description(bytes(entry.get(2, b"")))
+            about = read_description(bytes(entry.get(2, b"")))
+            return replace(about, checksum=checksum.check(content, about.document))
     raise ModelFileError(
         f"it has no {METADATA_KEY!r} metadata, so it is cut off or was not written by `elmedge export`; "
         "run other ONNX files with onnxruntime itself"

@@ -1,4 +1,4 @@
-"""Replaying a file's probe rows, to show that this machine computes what the model should."""
+"""Whether a file is as it was written, by its checksum, and this machine computes it rightly, by its probe rows."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from elmedge_runtime.files.checksum import Checksum
 from elmedge_runtime.files.probes import read_probes
 from elmedge_runtime.serve.predictor import Predictor, outputs_of
 
@@ -19,12 +20,20 @@ class SelfTest:
     rows: int
     max_error: float | None
     """In probability, or for regression in standard deviations of the target. None if an output is not finite."""
+    checksum: Checksum
 
     def __str__(self) -> str:
         error = "not a number" if self.max_error is None else f"{self.max_error:.2g}"
         figures = f"{self.rows} probe rows, largest error {error} (0.0001 is allowed)."
+        if self.checksum == "differs":
+            return (
+                "Self-test FAILED: the file has changed since it was exported, for its checksum differs. Unless you "
+                f"had another tool rewrite it, it is damaged; copy it again. It still runs: {figures}"
+            )
+        if self.checksum == "absent" and self.passed:
+            return f"Self-test passed: {figures} The file has no checksum, so damage may go unseen; export it again."
         if self.passed:
-            return f"Self-test passed: {figures}"
+            return f"Self-test passed: {figures} The checksum matches."
         return f"Self-test FAILED: {figures} The file is damaged, or this machine runs it wrongly; copy it again."
 
 
@@ -32,4 +41,6 @@ def self_test(predictor: Predictor) -> SelfTest:
     features, expected = read_probes(predictor.document, predictor.schema)
     outputs = outputs_of(predictor.run_features(features))
     error = float((np.abs(outputs - expected) / predictor.description.head.units).max())
-    return SelfTest(error <= _TOLERANCE, len(features), error if np.isfinite(error) else None)
+    checksum = predictor.description.checksum
+    passed = error <= _TOLERANCE and checksum != "differs"
+    return SelfTest(passed, len(features), error if np.isfinite(error) else None, checksum)

@@ -116,12 +116,13 @@ int ${name}_predict(const ${feature_type} *features, ${result_type} *${results})
     return status;
 }
 
+${checksum}
 ${probe_tables}
 
 int ${name}_self_test(void)
 {
     ${probe_buffer}result_type results[OUTPUTS];
-    int failures = 0, probe, output;
+    int failures = !tables_are_sound(), probe, output;
     for (probe = 0; probe < PROBES; probe++) {
         int passed = ${name}_predict(${probe}, results) >= 0;
         for (output = 0; output < OUTPUTS; output++) {

@@ -30,7 +30,8 @@ extern "C" {
  * For unusable input it returns a negative ${NAME}_ERROR code, and the ${results} are NAN. */
 int ${name}_predict(const ${feature_type} *features, ${result_type} *${results});
 ${head_declarations}${front_declarations}
-/* Replays ${probes} synthetic rows, and returns how many came out wrong: 0 means that all is well. */
+/* Replays ${probes} synthetic rows, and checks every weight against a checksum. Returns how many of
+ * these checks failed: 0 means that all is well. */
 int ${name}_self_test(void);
 
 #ifdef __cplusplus
