@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,13 @@ def test_the_wheel_the_git_url_and_the_runtime_alone(tmp_path):
         [line.partition(",")[0] for line in text.splitlines()] for text in (run(*command, cwd=device), predictions)
     ]
     assert labels[0] == labels[1]
+
+
+def test_the_declared_lower_bounds(tmp_path):
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    tools, lowest = new_environment(tmp_path), [need.replace(">=", "==") for need in needs]
+    run(tools / "pip", "install", "--no-compile", ROOT, *lowest, "pytest", "hypothesis", "openpyxl", cwd=tmp_path)
+    run_the_main_job(tools, tmp_path)
+    # The oldest Arrow cannot write the file that the test of string views reads.
+    tests = "tests/onnx_export/test_skl2onnx.py", "tests/data/test_formats.py", "tests/data/test_loggers.py"
+    run(tools / "python", "-m", "pytest", "-q", *tests, "-k", "not string_views", cwd=ROOT)

@@ -126,3 +126,16 @@ print(skl2onnx.to_onnx(ELMRegressor(3).fit(x, x[:, 0]), x).graph.output[0].name)
 """
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "variable\n"
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+@pytest.mark.parametrize("first", [20240101, -20240104])
+def test_large_category_codes_stay_apart_or_are_refused(first, dtype):
+    days = (first + np.arange(120) % 4).astype(dtype)
+    frame = pd.DataFrame({"lot": pd.Categorical(days), "x": X[:, 0].astype(float)})
+    estimator = ELMRegressor(20).fit(frame, np.arange(120) % 4 + X[:, 0])
+    rows = frame.assign(lot=np.r_[first + 4, days[1:]].astype(dtype))
+    (outputs,) = run(to_onnx(estimator, rows[:1]), *columns(rows))
+    np.testing.assert_allclose(outputs.ravel(), estimator.predict(rows), atol=1e-3)
+    with pytest.raises(DataError, match="float32 cannot tell apart the categories of column 'lot'"):
+        to_onnx(estimator, rows[:1].to_numpy(np.float32))

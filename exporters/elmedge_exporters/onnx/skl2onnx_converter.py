@@ -9,7 +9,6 @@ import numpy as np
 from onnx import NodeProto, helper
 from skl2onnx import update_registered_converter
 from skl2onnx.common.data_types import (
-    DoubleTensorType,
     FloatTensorType,
     Int64TensorType,
     StringTensorType,
@@ -19,6 +18,7 @@ from skl2onnx.common.data_types import (
 from elmedge_exporters.lowering import Lowered, lower
 from elmedge_exporters.onnx.graph import add_model
 from elmedge_exporters.onnx_builder import OPSET, Builder
+from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import NUMBER_PATTERN, Column, Schema, listed
@@ -124,19 +124,35 @@ def _sources(operator: Any, schema: Schema) -> list[tuple[Any, int]]:
     return [offered[position] for position in schema.bind(names)]
 
 
+def _category_values(column: Column, input_type: Any) -> Array:
+    """The categories [k] as numbers that an input of this type can be compared with."""
+    texts = [{"false": "0", "true": "1"}.get(text.lower(), text) for text in column.categories]
+    if not all(re.fullmatch(NUMBER_PATTERN, text) for text in texts):
+        raise DataError(
+            f"Column {column.name!r} has the categories {listed(column.categories)}, but its input is numbers. "
+            "Convert with a DataFrame, which gives it a text input, or use elmedge.export."
+        )
+    whole = {i: int(text) for i, text in enumerate(texts) if re.fullmatch(r"[+-]?[0-9]{1,18}", text)}
+    if np.issubdtype(input_type, np.integer) and len(whole) == len(texts):
+        values: Array = np.array(list(whole.values()), np.int64)
+    else:
+        values = np.array(texts, float).astype(np.float32 if input_type == np.float32 else np.float64)
+    if len(np.unique(values)) < len(values) or any(values[i].item() != code for i, code in whole.items()):
+        raise DataError(
+            f"{values.dtype} cannot tell apart the categories of column {column.name!r}: {listed(column.categories)}. "
+            "Convert with an int64 or text input for it, or use elmedge.export."
+        )
+    return values
+
+
 def _codes(b: Builder, column: Column, cells: str, tensor_type: Any) -> str:
     """A category's values [N, 1] to their codes, with NaN for any other value."""
     keys: dict[str, Any] = {"keys_strings": column.categories}
     if not isinstance(tensor_type, StringTensorType):
-        texts = [{"False": "0", "True": "1"}.get(text, text) for text in column.categories]
-        if not all(re.fullmatch(NUMBER_PATTERN, text) for text in texts):
-            raise DataError(
-                f"Column {column.name!r} has the categories {listed(column.categories)}, but its input is numbers. "
-                "Convert with a DataFrame, which gives it a text input, or use elmedge.export."
-            )
-        if isinstance(tensor_type, FloatTensorType | DoubleTensorType) or not all(map(str.isdigit, texts)):
-            cells, keys = b.cast(cells), {"keys_floats": [float(text) for text in texts]}
-        else:
-            cells, keys = b.cast(cells, np.int64), {"keys_int64s": [int(text) for text in texts]}
+        # LabelEncoder's only numeric keys are float32 and int64, so the values are compared here, in their own type.
+        values = _category_values(column, guess_numpy_type(tensor_type))
+        hot = b.cast(b.op("Equal", b.cast(cells, values.dtype), b.constant(values, values.dtype)))
+        places = np.arange(1.0, len(values) + 1)
+        cells, keys = b.op("MatMul", hot, b.constant(places[:, None])), {"keys_floats": places.tolist()}
     codes = [float(code) for code in range(len(column.categories))]
     return b.op("LabelEncoder", cells, domain="ai.onnx.ml", values_floats=codes, default_float=math.nan, **keys)
