@@ -62,6 +62,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         recipe = self._recipe()
         stream, typing = type_dask(X, y, task=self._task, seed=recipe.seed)
         _warn_left_out(typing.left_out)
+        for message in typing.warnings:
+            warnings.warn(message, UserWarning, stacklevel=2)
         return self._adopt(fit_stream(stream, recipe))
 
     @_IfUpdatable
@@ -80,6 +82,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, UserWarning, stacklevel=2)
         schema, targets = self._read_targets(y, known, classes)
         block = inputs.make_dataset(schema, features, targets, sample_weight)
+        inputs.warn_of_targets(block, self.model_)
         self._keep(update_model(self.model_, [block], forget).model)
         return self
 
@@ -97,7 +100,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         _warn_left_out(left_out)
         blank = Schema(self._task, columns, (), named=hasattr(self, "feature_names_in_"))
         schema, targets = self._read_targets(y, blank, classes)
-        self._keep(fit_model(inputs.make_dataset(schema, features, targets, sample_weight, groups, times), recipe))
+        rows = inputs.make_dataset(schema, features, targets, sample_weight, groups, times)
+        inputs.warn_of_targets(rows)
+        self._keep(fit_model(rows, recipe))
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -1,6 +1,7 @@
 """Exporting a model to the target that its file name asks for."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any, get_args
 
@@ -34,8 +35,12 @@ def export(
     if weights not in (None, *get_args(Precision)):
         raise ValueError(f"weights must be one of {', '.join(get_args(Precision))}, not {weights!r}.")
     if export_format(path, inline, name) == ".c":
-        return export_c(fitted, path, precision=weights, name=name)
-    return export_onnx(fitted, path, precision=weights, inline=inline)
+        report = export_c(fitted, path, precision=weights, name=name)
+    else:
+        report = export_onnx(fitted, path, precision=weights, inline=inline)
+    for message in report.warnings:
+        warnings.warn(message, UserWarning, stacklevel=2)
+    return report
 
 
 def export_format(path: str | os.PathLike[str], inline: bool, name: str | None) -> str:

@@ -60,6 +60,11 @@ def _print_report(report: ExportReport, schema: Schema) -> None:
     say(f"Wrote {report.path} ({size_text(report.size)}): {report.precision} weights, {report.input_type} input.")
     if report.flash_bytes is not None and report.ram_bytes is not None:
         say(f"It needs about {size_text(report.flash_bytes)} of flash and {size_text(report.ram_bytes)} of RAM.")
-    say(f"Parity holds: {describe_parity(report.parity, schema)}." if report.parity else "Parity was not checked.")
     if report.rounding:
         say(f"Rounding to {report.precision} moved the original: {describe_parity(report.rounding, schema)}.")
+    held_to = " That is with the rounded model, not the original." * bool(report.warnings)
+    say(
+        f"Parity holds: {describe_parity(report.parity, schema)}.{held_to}"
+        if report.parity
+        else "Parity was not checked."
+    )

@@ -8,6 +8,7 @@ from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
 from elmedge.cli.reading import open_for_model
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
+from elmedge.data.infer.extremes import usual_targets
 from elmedge.reports.wording import describe_score
 from elmedge.training import update_model
 from elmedge_runtime.files.document import describe
@@ -46,6 +47,7 @@ def command(
     check_output(output, expand(data))
     old = load_model(model)
     with progress_bar() as progress, open_for_model(data, reading, old.schema, progress) as table:
+        table.target_ranges = usual_targets(old)
         update = update_model(old, table.datasets(weight), forget)
     save_model(update.model, output)
     for message in update.warnings:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from elmedge.data.for_training import type_blocks
 from elmedge.data.formats.block import frame_block
+from elmedge.data.infer.extremes import Extremes, far_value_warnings, usual_targets
 from elmedge.data.infer.leaks import find_leaks
 from elmedge.data.infer.plan import TableSpec
 from elmedge.data.infer.roles import frame_roles
@@ -20,6 +21,7 @@ from elmedge.data.infer.spellings import settle_case
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Column, Label, Schema, fold, listed
 from elmedge_runtime.serve.inputs import RowReader, to_features
 
@@ -159,9 +161,18 @@ def make_dataset(
     schema: Schema, features: Floats, targets: Array, sample_weight: Any, groups: Any = None, times: Any = None
 ) -> Dataset:
     check_consistent_length(features, targets, groups, times)
-    rows = Dataset(schema, features, targets, _weights(sample_weight, len(features)), _codes(groups), _times(times))
-    _warn(find_leaks(rows) if schema.named else ())
-    return rows
+    return Dataset(schema, features, targets, _weights(sample_weight, len(features)), _codes(groups), _times(times))
+
+
+def warn_of_targets(rows: Dataset, earlier: Model | None = None) -> None:
+    """The warnings that a file's rows draw about their targets. `earlier` is the model that they update."""
+    _warn(find_leaks(rows) if rows.schema.named and not earlier else ())
+    if not rows.schema.classes:
+        found = [Extremes.of(values, "y, row {}".format) for values in rows.targets.T]
+        found = (
+            [one.beside(*ends) for one, ends in zip(found, usual_targets(earlier), strict=False)] if earlier else found
+        )
+        _warn(far_value_warnings(dict(zip(rows.schema.targets, found, strict=True))))
 
 
 def _weights(sample_weight: Any, n: int) -> Floats | None:

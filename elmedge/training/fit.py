@@ -20,6 +20,7 @@ from elmedge.tasks.objective import LONGEST_NUMBER, Objective
 from elmedge.training.channels import window_front
 from elmedge.training.encoder import EncodedRows, Encoder
 from elmedge.training.facts import longest_facts, training_facts
+from elmedge.training.guessing import warn_if_guessing
 from elmedge.training.readouts import solve_readouts
 from elmedge.training.rounding import round_model
 from elmedge.training.rows import HeldStream, merge_repeats, sample_of, usable_rows
@@ -93,6 +94,8 @@ def _fit(
 
     scores = head.scores(np.array([member.outputs for member in judged]))
     score = objective.score(objective.errors(fusion(scores), held))
+    if schema.targets:
+        warn_if_guessing(objective, fusion(scores), held)
     facts = training_facts(recipe, n_rows, objective.metric, score, ensemble, [one.ridge for one in solved])
     model = Model(schema, encoder.front, tuple(one.member for one in solved), fusion, head, ensemble.precision, facts)
     if recipe.updatable:

@@ -1,7 +1,9 @@
 """What an export tells of the file that it wrote."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from elmedge_exporters.emitters import FloatType
 from elmedge_exporters.lowering import Lowered
@@ -9,6 +11,11 @@ from elmedge_exporters.parity import Parity, measure_parity
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
+
+MOST_CHANGED = 0.05
+"""The share of answers that rounding may change without a warning."""
+_LARGE_MOVE = 0.1
+"""In standard deviations of the target: an amount that moves by more counts as changed."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class ExportReport:
     notes: tuple[str, ...] = ()
     flash_bytes: int | None = None
     ram_bytes: int | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def make_report(
@@ -34,5 +42,22 @@ def make_report(
 ) -> ExportReport:
     """`rows` are the features on which parity was measured."""
     rounded, front = lowered.reference, lowered.front
-    rounding = None if rounded.precision == "float32" else measure_parity(model, rows, rounded(rows))
-    return ExportReport(path, size, rounded.precision, front.input_type, front.wide_columns, parity, rounding, notes)
+    report = ExportReport(path, size, rounded.precision, front.input_type, front.wide_columns, parity, notes=notes)
+    if rounded.precision == "float32":
+        return report
+    outputs = rounded(rows)
+    share, finer = _changed_share(model, model(rows), outputs), "float16" if rounded.precision == "int8" else "float32"
+    warning = (
+        f"Rounding to {rounded.precision} changes {share:.0%} of the model's answers on {len(rows):,} synthetic rows "
+        f"(more than {MOST_CHANGED:.0%}), so {path} may be much less accurate. Export with --weights {finer}, or "
+        "train the default method with --max-size, which allows for rounding."
+    )
+    return replace(report, rounding=measure_parity(model, rows, outputs), warnings=(warning,) * (share > MOST_CHANGED))
+
+
+def _changed_share(model: Model, before: Floats, after: Floats) -> float:
+    """The share of rows whose outputs [n, k] give another label, or for amounts a clearly different one."""
+    head = model.head
+    if (labels := head.classify(before)) is None:
+        return float(np.mean((np.abs(after - before) > _LARGE_MOVE * head.units).any(axis=1)))
+    return float(np.mean(head.classify(after) != labels))

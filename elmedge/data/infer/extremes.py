@@ -14,6 +14,7 @@ import numpy as np
 
 from elmedge.data.infer.gaps import count_by_column
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
+from elmedge_runtime.model.model import Model
 
 _KEPT = 16
 _TAIL = 8
@@ -98,7 +99,7 @@ class Extremes:
         def rule(values: Floats, counts: Ints, rest: Floats) -> Bools:
             gap, span, tail = _gaps(values, rest)
             few = len(rest) >= _TAIL and counts.sum() <= max(3, self.rows / 100)
-            far: Bools = few & (gap > 1.5 * span) & (gap > 8 * tail)
+            far: Bools = few & (gap > 1.5 * span) & (gap > np.where(gap > 5 * span, 8, 20) * tail)
             return far
 
         return self.far(rule)
@@ -123,6 +124,12 @@ def _spelt(value: float) -> str:
     with np.errstate(over="ignore"):
         narrow = np.float32(value)
     return str(narrow if float(narrow) == value and value % 1 else value).removesuffix(".0")
+
+
+def usual_targets(model: Model) -> list[tuple[float, float]]:
+    """For each target that holds amounts, where most of a model's training rows lay: within two deviations."""
+    ends = model.head(np.outer([-2.0, 2.0], np.ones(model.schema.n_outputs)))
+    return [(low, high) for low, high in ends.T.tolist()]
 
 
 def far_value_warnings(columns: Mapping[str, Extremes]) -> list[str]:
