@@ -31,6 +31,8 @@ _HOMES = dict.fromkeys(__all__, "elmedge.estimators") | {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("elmedge")
     if name not in _HOMES:
         raise AttributeError(f"module 'elmedge' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import MethodType
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -21,9 +21,10 @@ from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.dense import Activation
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.model.schema import Schema, Task
+from elmedge_runtime.model.schema import Label, Schema, Task
 
 Seed = int | np.random.RandomState | None
 
@@ -83,7 +84,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         schema, targets = self._read_targets(y, known, classes)
         block = inputs.make_dataset(schema, features, targets, sample_weight)
         inputs.warn_of_targets(block, self.model_)
-        self._keep(update_model(self.model_, [block], forget).model)
+        update = update_model(self.model_, [block], forget)
+        for message in update.warnings:
+            warnings.warn(message, UserWarning, stacklevel=2)
+        self._keep(update.model)
         return self
 
     def _fit(
@@ -163,9 +167,9 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self._outputs(X)
 
     def predict(self, X: Any) -> Array:
-        """The label [n] with the largest probability; the first of them in a tie."""
-        best = self.predict_proba(X).argmax(axis=1)
-        labels: Array = self.classes_[best]
+        """The label [n] with the largest probability, or the first in a tie; unless an alarm level says otherwise."""
+        probabilities = self.predict_proba(X)
+        labels: Array = self.classes_[self.model_.head.classify(probabilities)]
         return labels
 
     def _read_targets(self, y: Any, known: Schema, classes: Any) -> tuple[Schema, Array]:
@@ -183,11 +187,21 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """Predictions [n], or [n, targets] if y was given with two dimensions."""
-        outputs = self._outputs(X)
+        return self._shaped(self._outputs(X))
+
+    def predict_interval(self, X: Any) -> tuple[Floats, Floats]:
+        """The lower and the upper error bar of each prediction."""
+        features = self._features(X)
+        if not (bounds := self.model_.head.bounds(features, self.model_(features))):
+            raise DataError("This model has no error bars. Fit it with coverage=0.9, or another share.")
+        return self._shaped(bounds["lower"]), self._shaped(bounds["upper"])
+
+    def _shaped(self, outputs: Floats) -> Floats:
         return outputs[:, 0] if outputs.shape[1] == 1 and not self._column_target else outputs
 
     def _in_own_units(self, scores: Floats) -> Floats:
-        return self.model_.head(scores)
+        head = cast(Amounts, self.model_.head)
+        return replace(head, clip=None)(scores)
 
     def _read_targets(self, y: Any, known: Schema, classes: Any) -> tuple[Schema, Array]:
         given = inputs.regression_targets(y)
@@ -236,9 +250,12 @@ class ELMClassifier(_Classifier):
         class_weight: ClassWeight = None,
         updatable: bool = False,
         random_state: Seed = 0,
+        positive: Label | None = None,
+        min_recall: float | None = None,
     ) -> None:
         self.n_hidden, self.hidden_range, self.activation, self.C = n_hidden, hidden_range, activation, C
         self.class_weight, self.updatable, self.random_state = class_weight, updatable, random_state
+        self.positive, self.min_recall = positive, min_recall
 
 
 class ELMRegressor(_Regressor):
@@ -253,9 +270,12 @@ class ELMRegressor(_Regressor):
         C: Ridge = None,
         updatable: bool = False,
         random_state: Seed = 0,
+        coverage: float | None = None,
+        clip: tuple[float, float] | None = None,
     ) -> None:
         self.n_hidden, self.hidden_range, self.activation, self.C = n_hidden, hidden_range, activation, C
         self.updatable, self.random_state = updatable, random_state
+        self.coverage, self.clip = coverage, clip
 
 
 class ELMEnsembleClassifier(_Classifier, _Ensemble):
@@ -275,6 +295,9 @@ class ELMEnsembleClassifier(_Classifier, _Ensemble):
     max_size : the most that the exported ONNX file may weigh, in bytes or like "32KB".
     updatable : keep the sums that `partial_fit` needs.
     random_state : the seed.
+    positive, min_recall : a class to look for, and the share of it that the alarm level is set to find.
+    coverage : for regression, the share of true values that `predict_interval` is set to hold.
+    clip : for regression, the (low, high) that predictions stay within.
     """
 
     def __init__(
@@ -292,11 +315,14 @@ class ELMEnsembleClassifier(_Classifier, _Ensemble):
         max_size: int | str | None = None,
         updatable: bool = False,
         random_state: Seed = 0,
+        positive: Label | None = None,
+        min_recall: float | None = None,
     ) -> None:
         self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
         self.activation, self.C, self.density_sum, self.fusion = activation, C, density_sum, fusion
         self.class_weight, self.max_size = class_weight, max_size
         self.updatable, self.random_state = updatable, random_state
+        self.positive, self.min_recall = positive, min_recall
 
 
 class ELMEnsembleRegressor(_Regressor, _Ensemble):
@@ -315,10 +341,13 @@ class ELMEnsembleRegressor(_Regressor, _Ensemble):
         max_size: int | str | None = None,
         updatable: bool = False,
         random_state: Seed = 0,
+        coverage: float | None = None,
+        clip: tuple[float, float] | None = None,
     ) -> None:
         self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
         self.activation, self.C, self.fusion, self.max_size = activation, C, fusion, max_size
         self.updatable, self.random_state = updatable, random_state
+        self.coverage, self.clip = coverage, clip
 
 
 def load(path: str | os.PathLike[str]) -> ELMEnsembleClassifier | ELMEnsembleRegressor:

@@ -20,17 +20,19 @@ def export(
     inline: bool = False,
     name: str | None = None,
 ) -> ExportReport:
-    """Write a fitted estimator, or its `model_`, as a .onnx file or as a .c file with its header.
+    """Write a fitted estimator, its `model_` or a search's best, as a .onnx file or as a .c file with its header.
 
     `weights` is "float32", "float16" or "int8", and by default the model's own. `inline` expands the Choquet
     function in an ONNX file, and `name` prefixes the symbols in C. If the result differs from the model by more
     than parity allows, this raises ParityError and writes nothing.
     """
+    model = getattr(model, "best_estimator_", model)
     fitted = getattr(model, "model_", model)
     if not isinstance(fitted, Model):
+        advice = "A Pipeline goes through skl2onnx.to_onnx, a search needs refit=True, and a .elm file elmedge.load."
         raise ValueError(
             f"export needs a fitted elmedge estimator, and this {type(model).__name__} is not one. "
-            "Call fit first, or elmedge.load for a .elm file; a Pipeline goes through skl2onnx.to_onnx."
+            + ("Call fit first." if hasattr(model, "save") and hasattr(model, "fit") else advice)
         )
     if weights not in (None, *get_args(Precision)):
         raise ValueError(f"weights must be one of {', '.join(get_args(Precision))}, not {weights!r}.")

@@ -78,7 +78,7 @@ def command(
         warnings = [f"In the test file: {message}" for message in labelled.warnings()]
     for message in unused:
         note(message)
-    with progress_bar() as progress:
+    with progress_bar(every=0) as progress:
         result = compare(
             rows,
             methods or _METHODS,

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -76,10 +77,22 @@ def show(*lines: str | Listing) -> None:
 
 
 @contextmanager
-def progress_bar(shown: bool = True) -> Iterator[Callable[[str, float], None]]:
-    """A Progress that draws a bar, if stderr is a terminal. Print results only after it has closed."""
+def progress_bar(shown: bool = True, every: float = 30.0) -> Iterator[Callable[[str, float], None]]:
+    """A Progress that draws a bar, if stderr is a terminal. Print results only after it has closed.
+
+    Elsewhere it writes a line as a new step begins, with at least `every` seconds between them.
+    """
     if not (shown and sys.stderr.isatty()):
-        yield lambda step, share: None
+        last, said = time.monotonic(), ""
+
+        def write(step: str, share: float) -> None:
+            nonlocal last, said
+            step = step.partition(":")[0]
+            if shown and step not in (said, "done") and time.monotonic() - last >= every:
+                last, said = time.monotonic(), step
+                note(f"{step[:1].upper()}{step[1:]}...")
+
+        yield write
         return
 
     from rich.console import Console

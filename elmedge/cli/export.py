@@ -13,6 +13,7 @@ from elmedge.reports.wording import size_text
 from elmedge_exporters.parity import Parity
 from elmedge_exporters.report import ExportReport
 from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema
 
 
@@ -40,7 +41,7 @@ def command(model: str, output: str, weights: Any, inline: bool, name: str | Non
     if as_json:
         print_json(asdict(report))
     else:
-        _print_report(report, fitted.schema)
+        _print_report(report, fitted)
     for message in report.notes:
         note(message)
 
@@ -55,12 +56,14 @@ def describe_parity(parity: Parity, schema: Schema) -> str:
     )
 
 
-def _print_report(report: ExportReport, schema: Schema) -> None:
-
+def _print_report(report: ExportReport, model: Model) -> None:
+    schema = model.schema
     say(f"Wrote {report.path} ({size_text(report.size)}): {report.precision} weights, {report.input_type} input.")
     if report.flash_bytes is not None and report.ram_bytes is not None:
         say(f"It needs about {size_text(report.flash_bytes)} of flash and {size_text(report.ram_bytes)} of RAM.")
-    if report.rounding:
+    if report.rounding and report.precision == model.precision:
+        say(f"Training had already rounded the weights to {report.precision}, so the .elm file gives the same answers.")
+    elif report.rounding:
         say(f"Rounding to {report.precision} moved the original: {describe_parity(report.rounding, schema)}.")
     held_to = " That is with the rounded model, not the original." * bool(report.warnings)
     say(

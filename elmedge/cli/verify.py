@@ -1,6 +1,6 @@
 """`elmedge verify`."""
 
-from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import asdict
 
 import click
@@ -13,10 +13,8 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge_exporters.parity import Parity, measure_parity
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import Predictor
-from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.opening import load_model
-from elmedge_runtime.model.model import Model
 from elmedge_runtime.serve.predictor import outputs_of
 from elmedge_runtime.serve.selftest import self_test
 
@@ -42,42 +40,56 @@ def command(
 
     predictor = Predictor(model, threads=threads)
     probes = self_test(predictor)
-    parity = _compare(predictor, model, against, data, reading) if against else None
+    parity, rounding = _compare(predictor, model, against, data, reading) if against else (None, None)
     passed = probes.passed and (parity is None or parity.passed)
     if as_json:
-        print_json(asdict(probes) | {"passed": passed, "parity": parity and asdict(parity)})
+        print_json(
+            asdict(probes)
+            | {"passed": passed, "parity": parity and asdict(parity), "rounding": rounding and asdict(rounding)}
+        )
     else:
         say(str(probes))
         if parity:
             verdict, advice = ("holds", "") if parity.passed else ("FAILED", " Is this the model that was exported?")
-            say(f"Parity with {against} {verdict}: {describe_parity(parity, predictor.schema)}.{advice}")
+            rounded = f" rounded to {predictor.description.precision}" * bool(rounding)
+            say(f"Parity with {against}{rounded} {verdict}: {describe_parity(parity, predictor.schema)}.{advice}")
+        if rounding:
+            say(f"The rounding itself moved its answers: {describe_parity(rounding, predictor.schema)}.")
     if not passed:
         raise click.exceptions.Exit(1)
 
 
-def _compare(predictor: Predictor, path: str, against: str, data: tuple[str, ...], reading: ReadOptions) -> Parity:
-
-    reference, schema = load_model(against), predictor.schema
-    ports = [([(c.name, c.categories) for c in s.columns], s.targets, s.classes) for s in (schema, reference.schema)]
-    if ports[0] != ports[1]:
-        raise DataError(f"{path} was not exported from {against}: their columns, categories or classes differ.")
-    if predictor.model is None:  # An export, which is held to the model with its rounded weights.
-        reference = round_weights(reference, predictor.description.precision)
-    if not data:
-        return _parity(predictor, reference, [reference.synthetic(_SYNTHETIC_ROWS)])
-    with open_for_model(data, reading, schema) as bound:
-        parity = _parity(predictor, reference, bound.features())
-        if not parity.rows:
+def _compare(
+    predictor: Predictor, path: str, against: str, data: tuple[str, ...], reading: ReadOptions
+) -> tuple[Parity, Parity | None]:
+    """The parity, and how far the export's rounding moved the original, if the original is not so rounded itself."""
+    original, schema = load_model(against), predictor.schema
+    ports = [([(c.name, c.categories) for c in s.columns], s.targets, s.classes) for s in (schema, original.schema)]
+    if ports[0] != ports[1] or predictor.description.head.promises != original.head.promises:
+        raise DataError(
+            f"{path} was not exported from {against}: their columns, categories, classes or outputs differ."
+        )
+    # An export is held to the model with its rounded weights.
+    precision = predictor.description.precision
+    reference = original if predictor.model else round_weights(original, precision)
+    parities, roundings = [], []
+    with open_for_model(data, reading, schema) if data else nullcontext() as bound:
+        for rows in filter(len, bound.features() if bound else [original.synthetic(_SYNTHETIC_ROWS)]):
+            answers = predictor.run_features(rows)
+            bounds = [side.reshape(len(rows), -1) for side in (answers.lower, answers.upper) if side is not None]
+            labels = predictor.description.head.classify(outputs_of(answers))
+            parities.append(measure_parity(reference, rows, outputs_of(answers), labels, bounds))
+            if reference is not original and precision not in ("float32", original.precision):
+                roundings.append(measure_parity(original, rows, reference(rows)))
+        if bound and not parities:
             raise DataError(f"{bound.table.name} has no rows to compare the models on.")
-    return parity
+    return _total(parities), _total(roundings) if roundings else None
 
 
-def _parity(predictor: Predictor, reference: Model, blocks: Iterable[Floats]) -> Parity:
-
-    parts = [measure_parity(reference, rows, outputs_of(predictor.run_features(rows))) for rows in filter(len, blocks)]
+def _total(parts: list[Parity]) -> Parity:
     return Parity(
         sum(part.rows for part in parts),
-        max((part.max_error for part in parts), default=0.0),
+        max(part.max_error for part in parts),
         sum(part.label_mismatches for part in parts),
         sum(part.exempt_rows for part in parts),
     )

@@ -31,7 +31,6 @@ _LONGEST_SHORT = -1.2345e-05
 class AmountObjective(Objective):
     metric = "rmse"
     solvers = ("ridge",)
-    settings = ("coverage", "clip")
 
     head: Amounts
 

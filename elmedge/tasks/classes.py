@@ -31,7 +31,6 @@ _PUBLISHED_DENSITY_SUM = 0.5
 class ClassObjective(Objective):
     metric = "accuracy"
     solvers = ("logistic", "ridge")
-    settings = ("positive", "min_recall")
 
     watched: int | None = None
     """The class whose recall matters more than accuracy: the one that the recipe names, or else a rare one."""

@@ -34,8 +34,6 @@ class HeldOutputs:
 class Objective(ABC):
     metric: ClassVar[str]
     solvers: ClassVar[tuple[str, ...]]
-    settings: ClassVar[tuple[str, ...]] = ()
-    """The fields of a Recipe that only this task takes."""
 
     n_outputs: int
     class_weights: Floats | None  # [k]

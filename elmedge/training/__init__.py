@@ -17,15 +17,19 @@ class _Line(NamedTuple):
     fit_model: Callable[[Dataset, Recipe, Progress], Model]
     fit_stream: Callable[[Stream, Recipe, Progress, bool], Model]
     update_model: Callable[[Model, Iterable[Dataset], float], update.Update]
-    foreign: tuple[str, ...] = ()
-    """Settings that mean nothing to it."""
 
 
-_WITH_TARGETS = _Line(fit.fit_model, fit.fit_stream, update.update_model, ("false_alarms", "all_healthy"))
+_WITH_TARGETS = _Line(fit.fit_model, fit.fit_stream, update.update_model)
 _LINES = {
     "classification": _WITH_TARGETS,
     "regression": _WITH_TARGETS,
     "anomaly": _Line(detector.fit_model, detector.fit_stream, detector_update.update_model),
+}
+# The settings that only one task takes.
+_OWN_SETTINGS = {
+    "classification": ("positive", "min_recall"),
+    "regression": ("coverage", "clip"),
+    "anomaly": ("false_alarms", "all_healthy"),
 }
 
 
@@ -47,7 +51,9 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
 
 
 def _line(schema: Schema, recipe: Recipe) -> _Line:
-    line = _LINES[schema.task]
-    if given := next((name for name in line.foreign if getattr(recipe, name)), None):
-        raise DataError(f"--{given.replace('_', '-')} is for --task anomaly, and this is {schema.task}. Leave it out.")
-    return line
+    for task, names in _OWN_SETTINGS.items():
+        for name in names if task != schema.task else ():
+            if getattr(recipe, name) is not getattr(Recipe, name):
+                flag = name.replace("_", "-")
+                raise DataError(f"--{flag} is for --task {task}, and this is {schema.task}. Leave it out.")
+    return _LINES[schema.task]

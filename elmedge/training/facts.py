@@ -14,12 +14,12 @@ def score_facts(metric: str, score: float) -> dict[str, Any]:
 
 
 def training_facts(
-    recipe: Recipe, rows: int, metric: str, score: float, ensemble: Ensemble, ridges: Sequence[float]
+    recipe: Recipe, rows: int, validation: dict[str, Any], ensemble: Ensemble, ridges: Sequence[float]
 ) -> dict[str, Any]:
     return {
         "method": recipe.method,
         "rows": rows,
-        "validation": {**score_facts(metric, score), "how": ensemble.validation},
+        "validation": {**validation, "how": ensemble.validation},
         "members": [
             {"kind": candidate.name, "solver": candidate.solver, "ridge": float(f"{ridge:.4g}")}
             for candidate, ridge in zip(ensemble.candidates, ridges, strict=True)
@@ -27,11 +27,11 @@ def training_facts(
     }
 
 
-def longest_facts(recipe: Recipe, members: int) -> dict[str, Any]:
+def longest_facts(recipe: Recipe, members: int, findings: dict[str, Any]) -> dict[str, Any]:
     """Facts whose text is as long as it can come to be, updates included, for a size budget to leave room for."""
     return {
         "method": recipe.method,
         "rows": 10**12,
-        "validation": {**_LONGEST_SCORE, "how": "x" * 80},
+        "validation": {**_LONGEST_SCORE, **findings, "how": "x" * 80},
         "members": [{"kind": "x" * 10, "solver": "logistic", "ridge": 1.234e-05}] * members,
-    } | ({"update": {**_LONGEST_SCORE, "rows": 10**12}} if recipe.updatable else {})
+    } | ({"update": {**_LONGEST_SCORE, "rows": 10**12}, "stale": True} if recipe.updatable else {})

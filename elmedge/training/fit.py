@@ -19,7 +19,8 @@ from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import LONGEST_NUMBER, Objective
 from elmedge.training.channels import window_front
 from elmedge.training.encoder import EncodedRows, Encoder
-from elmedge.training.facts import longest_facts, training_facts
+from elmedge.training.facts import longest_facts, score_facts, training_facts
+from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.guessing import warn_if_guessing
 from elmedge.training.readouts import solve_readouts
 from elmedge.training.rounding import round_model
@@ -38,6 +39,14 @@ class Method(NamedTuple):
     choose: Callable[[Setting], Ensemble]
 
 
+class _Given(NamedTuple):
+    """The rows as they came: all of them, or a stream's sample."""
+
+    rows: Dataset
+    count_in_all: int
+    weighted: bool
+
+
 _GROWN, _PUBLISHED = Method(robust_front, choose_auto), Method(range_front, choose_published)
 _WINDOWS = Method(window_front, choose_for_windows)
 # The default method keeps H in memory while it grows members, so it grows them on no more than this.
@@ -52,7 +61,9 @@ def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -
         most = windows_to_search(rows.schema)
     if not recipe.published and len(rows) > most:
         stream = HeldStream(rows, sample_of(rows, most, np.random.default_rng(recipe.seed)), progress)
-    return _fit(stream.sample if stream else rows, stream, len(data), data.weights is not None, recipe, progress)
+    return _fit(
+        stream.sample if stream else rows, stream, _Given(data, len(data), data.weights is not None), recipe, progress
+    )
 
 
 def fit_stream(stream: Stream, recipe: Recipe, progress: Progress = no_progress, weighted: bool = False) -> Model:
@@ -62,12 +73,11 @@ def fit_stream(stream: Stream, recipe: Recipe, progress: Progress = no_progress,
     """
     if math.inf == recipe.C:
         raise DataError("The pseudo-inverse needs every row in memory, and this input is streamed. Give a finite C.")
-    return _fit(merge_repeats(usable_rows(stream.sample)), stream, stream.n_rows, weighted, recipe, progress)
+    given = _Given(stream.sample, stream.n_rows, weighted)
+    return _fit(merge_repeats(usable_rows(stream.sample)), stream, given, recipe, progress)
 
 
-def _fit(
-    sample: Dataset, stream: Stream | None, n_rows: int, weighted: bool, recipe: Recipe, progress: Progress
-) -> Model:
+def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, progress: Progress) -> Model:
     if (recipe.n_members or 1) > MAX_MEMBERS:
         raise DataError(f"The model would have {recipe.n_members:,} members, and the limit is {MAX_MEMBERS}.")
     schema = sample.schema
@@ -93,15 +103,18 @@ def _fit(
     head = objective.fit_head(judged, fusion, held, recipe)
 
     scores = head.scores(np.array([member.outputs for member in judged]))
-    score = objective.score(objective.errors(fusion(scores), held))
-    if schema.targets:
-        warn_if_guessing(objective, fusion(scores), held)
-    facts = training_facts(recipe, n_rows, objective.metric, score, ensemble, [one.ridge for one in solved])
+    fused = fusion(scores)
+    warn_if_guessing(objective, fused, held)
+    head, findings = objective.finish(head, head(fused), rows.take(ensemble.held_rows), recipe)
+
+    validation = score_facts(objective.metric, objective.score(objective.errors(fused, held))) | findings
+    facts = training_facts(recipe, given.count_in_all, validation, ensemble, [one.ridge for one in solved])
     model = Model(schema, encoder.front, tuple(one.member for one in solved), fusion, head, ensemble.precision, facts)
     if recipe.updatable:
         merits, intercept = objective.merits(objective.errors(scores, held)), ensemble.candidates[0].intercept
         sums, ridges = tuple(one.sums for one in solved if one.sums), np.array([one.ridge for one in solved])
-        state = UpdateState(sums, ridges, intercept, merits, objective.class_weights, weighted)
+        lots = Fingerprint().add(given.rows).lots
+        state = UpdateState(sums, ridges, intercept, merits, objective.class_weights, given.weighted, lots)
         model = replace(model, state=state.arrays())
     progress("done", 1.0)
     return round_model(model, examples.inputs) if recipe.may_round else model
@@ -115,5 +128,5 @@ def _at_longest(outline: Model, objective: Objective, recipe: Recipe, members: i
         fusion=fusion if members > 1 else Fusion(),
         head=objective.longest_head(members, recipe),
         precision=precision,
-        training=longest_facts(recipe, members),
+        training=longest_facts(recipe, members, objective.longest_findings(outline.schema, recipe)),
     )

@@ -19,7 +19,7 @@ def range_front(data: Dataset) -> Row:
     transforms = []
     for i, column in enumerate(data.schema.columns):
         if column.kind == "category":
-            transforms.append(Transform("onehot"))
+            transforms.append(Transform("onehot", fill=_commonest(data, i)))
             continue
         values = _present(data, i)
         low, high = float(values.min()), float(values.max())
@@ -83,6 +83,10 @@ def _numeric_transform(values: Floats) -> Transform:
 def _softsign(values: Floats) -> Floats:
     squashed: Floats = values / (1 + np.abs(values))
     return squashed
+
+
+def _commonest(data: Dataset, index: int) -> float:
+    return float(np.bincount(_present(data, index).astype(np.int64)).argmax())
 
 
 def _present(data: Dataset, index: int) -> Floats:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from elmedge.solvers.sums import Sums
+from elmedge.training.fingerprints import HASHES, Fingerprint
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError, ModelFileError
 from elmedge_runtime.model.model import Model
@@ -20,13 +21,17 @@ class UpdateState:
     merits: Floats
     """Each member's merit on rows that it had not yet learned, [l]."""
     class_weights: Floats | None  # [k]
-    weighted: bool = False
+    weighted: bool
     """Whether rows were weighted by a column, so that an update without one deserves a warning."""
+    lots: Floats
+    """The fingerprints of what it has learned."""
 
     def arrays(self) -> Mapping[str, Floats]:
         state = {"ridges": self.ridges, "intercept": np.array([float(self.intercept)]), "merits": self.merits}
         if self.class_weights is not None:
             state["class_weights"] = self.class_weights
+        if len(self.lots):
+            state["lots"] = self.lots
         if self.weighted:
             state["weighted"] = np.ones(1)
         for i, sums in enumerate(self.sums):
@@ -54,4 +59,5 @@ class UpdateState:
         )
         by_class = read("class_weights", k) if "class_weights" in model.state else None
         intercept, weighted = bool(read("intercept", 1)[0]), "weighted" in model.state
-        return cls(sums, read("ridges", count), intercept, read("merits", count), by_class, weighted)
+        lots = read("lots", model.state["lots"].size // HASHES, HASHES) if "lots" in model.state else Fingerprint().lots
+        return cls(sums, read("ridges", count), intercept, read("merits", count), by_class, weighted, lots)

@@ -13,14 +13,23 @@ from elmedge.solvers.sums import Sums, accumulate
 from elmedge.tasks import OBJECTIVES
 from elmedge.training.encoder import Encoder
 from elmedge.training.facts import score_facts
+from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.state import UpdateState
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError, ModelFileError
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.schema import Column, Label, Schema
 
 _UNWEIGHTED = "Earlier rows had weights, and each new row got a weight of 1. To weight them, give --sample-weight."
+_REPEATED = (
+    "The model has already learned these rows, or many of them. They now count twice, and its score on them "
+    "flatters it, so that is not recorded."
+)
+_STALE = (
+    "The alarm level or error bars were set for the model as it was trained, and are now stale. "
+    "Check them with `elmedge evaluate` on rows that it has not learned, or train again."
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,9 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
     state, layers = UpdateState.of(model), [member.layer for member in model.members]
     schema, sums, by_class = model.schema, [old.faded(forget) for old in state.sums], state.class_weights
     rows, weight, weighted, errors = 0, 0.0, False, np.zeros(1)
+    fingerprint = Fingerprint(state.lots)
     for block in blocks:
+        fingerprint.add(block)
         if block.schema.classes != schema.classes:
             nodes, k = [len(layer) for layer in layers], block.schema.n_outputs
             require_within_limits(model.front.n_inputs, k, nodes, "Check the target column.", updatable=True)
@@ -62,19 +73,21 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
     members = tuple(map(Member, layers, readouts))
     score, *member_scores = map(objective.score, errors / weight)
     # Each density keeps its fitted value, and moves only as its member's merit over all the rows does.
-    merits = objective.blend(state.merits, objective.merits(errors[1:] / weight), weight / sums[0].weight)
+    repeated = fingerprint.repeats
+    merits = objective.blend(
+        state.merits, objective.merits(errors[1:] / weight), 0 if repeated else weight / sums[0].weight
+    )
     densities = np.array(model.fusion.densities) * merits.clip(1e-12) / state.merits.clip(1e-12)
     fusion = make_fusion(model.fusion.kind, densities, sum(model.fusion.densities) if model.fusion.lam else 1.0)
-    facts = {
-        "rows": model.training.get("rows", 0) + rows,
-        "update": {**score_facts(objective.metric, score), "rows": rows},
-    }
-    kept = replace(state, sums=tuple(sums), merits=merits, class_weights=by_class, weighted=state.weighted or weighted)
-    updated = replace(
-        model, schema=schema, members=members, fusion=fusion, training={**model.training, **facts}, state=kept.arrays()
-    )
+    head, stale = model.head.renumbered(_places(model.schema, schema)), model.head.promises
+    facts = {**model.training, "rows": model.training.get("rows", 0) + rows} | ({"stale": True} if stale else {})
+    if not repeated:
+        facts["update"] = {**score_facts(objective.metric, score), "rows": rows}
+    state = replace(state, sums=tuple(sums), merits=merits, class_weights=by_class, lots=fingerprint.lots)
+    arrays = replace(state, weighted=state.weighted or weighted).arrays()
+    updated = replace(model, schema=schema, members=members, fusion=fusion, head=head, training=facts, state=arrays)
     new_classes = tuple(label for label in schema.classes if model.schema.class_vocabulary.code(label) is None)
-    warnings = (_UNWEIGHTED,) * (state.weighted and not weighted)
+    warnings = (_REPEATED,) * repeated + (_UNWEIGHTED,) * (state.weighted and not weighted) + (_STALE,) * stale
     return Update(updated, rows, objective.metric, score, tuple(member_scores), new_classes, warnings)
 
 
@@ -87,12 +100,17 @@ def _solve(sums: Sums, ridge: float, intercept: bool) -> Linear:
         raise ModelFileError("The sums that this model keeps for updates are damaged. Train it again.") from None
 
 
+def _places(old: Schema, new: Schema) -> Ints:
+    """Where each of the old classes is among the new ones."""
+    return np.array([new.class_vocabulary.code(label) for label in old.classes], dtype=np.int64)
+
+
 def _spread(values: Floats, old: Schema, new: Schema, fill: float) -> Floats:
     """Values [..., old classes] moved to their places among the new classes."""
     if old.classes == new.classes:
         return values
     spread = np.full((*values.shape[:-1], new.n_outputs), fill)
-    spread[..., np.array([new.class_vocabulary.code(label) for label in old.classes])] = values
+    spread[..., _places(old, new)] = values
     return spread
 
 

@@ -30,6 +30,10 @@ class Amounts(Head):
     def version(self) -> int:
         return 2 if self.clip or self.interval else 1
 
+    @property
+    def promises(self) -> bool:
+        return self.interval is not None
+
     @classmethod
     def read(cls, document: Document, schema: Schema, members: int) -> Amounts:
         fields.require(bool(schema.targets) and not schema.classes, "targets", "the targets' names, with no classes")

@@ -35,6 +35,10 @@ class Classes(Head):
     def version(self) -> int:
         return 2 if self.alarm else 1
 
+    @property
+    def promises(self) -> bool:
+        return self.alarm is not None
+
     @classmethod
     def read(cls, document: Document, schema: Schema, members: int) -> Classes:
         fields.require(len(schema.classes) >= 2, "classes", "two or more distinct labels")

@@ -158,6 +158,11 @@ class Head(Part, ABC):
         """How far each row [n] is from being classified otherwise."""
         return np.full(len(outputs), np.inf)
 
+    @property
+    def promises(self) -> bool:
+        """Whether it was set to a recall or a coverage, which holds only for the members that it was set with."""
+        return False
+
     def bounds(self, features: Floats, outputs: Floats) -> dict[str, Floats]:
         """Error bars [n, k] around the outputs for these features, by their names in an ONNX graph."""
         return {}
