@@ -43,7 +43,7 @@ def _flagged_front(data: Dataset, transform: Callable[[Floats], Transform]) -> R
     for i, column in enumerate(data.schema.columns):
         gaps = bool(np.isnan(data.features[:, i]).any())
         if column.kind == "category":
-            transforms.append(Transform("onehot", flag_missing=gaps))
+            transforms.append(Transform("onehot", fill=_commonest(data, i), flag_missing=gaps))
         else:
             transforms.append(replace(transform(np.sort(_present(data, i))), flag_missing=gaps))
     return Row.of(data.schema, transforms)
