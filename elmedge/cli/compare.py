@@ -1,5 +1,7 @@
 """`elmedge compare`."""
 
+from collections.abc import Sequence
+
 import click
 
 from elmedge.cli.console import note, print_json, progress_bar, say, show, warn
@@ -7,8 +9,10 @@ from elmedge.cli.evaluate import name_files, report_option, unseen_class_warning
 from elmedge.cli.options import (
     column_options,
     data_argument,
+    false_alarms_option,
     json_option,
     make_recipe,
+    normal_option,
     positive_option,
     reading_options,
     seed_option,
@@ -19,8 +23,11 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.roles import Roles
 from elmedge.data.logs.for_model import bind_table
+from elmedge.dataset import Dataset
+from elmedge.evaluation.anomalies import with_truth
 from elmedge.evaluation.comparison import Comparison, compare
-from elmedge.evaluation.contenders import TITLES
+from elmedge.evaluation.contenders import TITLES, methods_for
+from elmedge.evaluation.detectors import healthy_and_faults
 from elmedge.evaluation.scores import METRICS
 from elmedge.reports.verdicts import TEST_TITLE, guessing_lines, left_out_messages, method_listing, verdict_listing
 from elmedge.reports.wording import describe_target
@@ -39,6 +46,8 @@ _METRICS = [name.replace("_", "-") for name in METRICS if name != "scaled_rmse"]
 @click.option("--max-size", metavar="SIZE", help="For auto, as in train.")
 @click.option("--metric", type=click.Choice(_METRICS), help="What to compare by. [default: accuracy or rmse]")
 @positive_option
+@normal_option
+@false_alarms_option
 @seed_option
 @report_option
 @reading_options
@@ -53,41 +62,59 @@ def command(
     max_size: str | None,
     metric: str | None,
     positive: str | None,
+    normal: str | None,
+    false_alarms: float | None,
     seed: int,
     report: str | None,
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
-    """Fit the published methods, auto, an MLP, a forest and boosted trees to the same splits of DATA, to compare."""
+    """Fit the published methods, auto, an MLP, a forest and boosted trees to the same splits of DATA, to compare.
+
+    With --normal, compare anomaly detectors instead. They learn from the normal rows alone.
+    """
     try:
-        recipe = make_recipe(hidden_range=hidden_range, max_size=max_size, seed=seed)
+        recipe = make_recipe(hidden_range=hidden_range, max_size=max_size, false_alarms=false_alarms, seed=seed)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
 
     if report is not None:
         check_output(report, expand([*data, test] if test else data))
-    rows, typing = load_training_data(data, reading, roles)
+    if (
+        roles.task == "anomaly"
+        or (normal is not None and roles.task != "classification")
+        or (false_alarms and normal is None)
+    ):
+        raise click.UsageError("To compare detectors, give --target and --normal, with no other --task than anomaly.")
+    rows, typing = load_training_data(data, reading, roles, unlabelled=normal is not None and test is not None)
+    schema, faults = rows.schema, list[Dataset]()
+    if normal is not None:
+        rows, *faults = healthy_and_faults(rows, normal)
+        schema = with_truth(rows.schema, roles.targets[0], normal)
     if positive is not None and not rows.schema.classes:
-        raise click.ClickException("--positive names a class, and this is a regression.")
+        raise click.ClickException("--positive names a class, and this is not a classification.")
     unused = [f"Left out {name!r}: {reason}." for name, reason in typing.left_out.items()]
     test_rows, warnings = [], []
     if test is not None:
-        with open_data([test], reading, rows.schema.names + rows.schema.targets, rows.schema.targets) as table:
-            labelled = bind_table(table, rows.schema)
+        with open_data([test], reading, schema.names + schema.targets, schema.targets) as table:
+            labelled = bind_table(table, schema)
             test_rows = [piece for piece, _ in labelled.pieces()]
         warnings = [f"In the test file: {message}" for message in labelled.warnings()]
+    if normal is not None and not len(faults[0]):
+        faults = _faults_among(test_rows)
     for message in unused:
         note(message)
     with progress_bar(every=0) as progress:
         result = compare(
             rows,
-            methods or _METHODS,
+            methods_for(rows.schema.task, methods),
             recipe,
             splits,
             test_rows,
             progress,
             metric and metric.replace("-", "_"),
             positive,
+            faults,
         )
     if tested := result.entries[result.leader].test:
         warnings += [f"In the test file: {message}" for message in unseen_class_warnings(tested)]
@@ -103,6 +130,14 @@ def command(
 
         title = f"Methods compared on {name_files(data)}"
         write_report(report, comparison_page(title, result, [*typing.warnings, *unused, *warnings]))
+
+
+def _faults_among(test_rows: Sequence[Dataset]) -> list[Dataset]:
+    faults = [rows.take(rows.targets > 0) for rows in test_rows if rows.targets.any()]
+    if not faults:
+        raise click.ClickException("Every row is normal, and a comparison needs faults too, in DATA or in --test.")
+    note("DATA has no faults, so each split is scored with those of the test file.")
+    return faults
 
 
 def _print_comparison(result: Comparison) -> None:

@@ -7,26 +7,30 @@ import click
 
 from elmedge.cli.console import note, print_json, progress_bar, show, warn
 from elmedge.cli.options import (
+    column_option,
     data_argument,
     json_option,
     model_argument,
+    normal_option,
     positive_option,
     reading_options,
     threads_option,
 )
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_data
+from elmedge.data.formats.labels import LABEL
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.logs.for_model import bind_table
+from elmedge.evaluation.anomalies import with_truth
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
 from elmedge.evaluation.scores import Questions, Scores
 from elmedge.reports.listings import describe_importance, importance_listing, score_lines
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import Predictor
 from elmedge_runtime.files.atomic import atomic_write
-from elmedge_runtime.model.schema import listed
+from elmedge_runtime.model.schema import Schema, listed
 
 report_option = click.option("--report", type=click.Path(), metavar="FILE", help="Also write this HTML page.")
 
@@ -34,6 +38,8 @@ report_option = click.option("--report", type=click.Path(), metavar="FILE", help
 @click.command("evaluate")
 @model_argument
 @data_argument
+@column_option("--target", multiple=False, help="For detectors: the labels. [default: every row is healthy]")
+@normal_option
 @positive_option
 @click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="X", help="Also score only answers this sure.")
 @report_option
@@ -43,6 +49,8 @@ report_option = click.option("--report", type=click.Path(), metavar="FILE", help
 def command(
     model: str,
     data: tuple[str, ...],
+    target: str | None,
+    normal: str | None,
     positive: str | None,
     min_confidence: float | None,
     report: str | None,
@@ -57,11 +65,14 @@ def command(
     predictor = Predictor(model, threads=threads)
     schema = predictor.schema
     if not schema.classes and (positive is not None or min_confidence is not None):
-        raise click.ClickException("--positive and --min-confidence need a classifier, and this is a regression model.")
+        raise click.ClickException("--positive and --min-confidence need a classifier, and this is not one.")
+    schema = _labelled_schema(schema, target or (LABEL if reading.label_from and not schema.targets else None), normal)
     variants = at_each_precision(predictor.model) if report and predictor.model else {}
     with open_data(data, reading, schema.names + schema.targets, schema.targets) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
         result = evaluate(predictor, labelled, variants, Questions(positive=positive, min_confidence=min_confidence))
+    if result.scores.summary().get("normal") == 0:
+        warn(f"No row has {normal!r} in {schema.targets[0]!r}, so all count as faults. Check --normal.")
     warnings = labelled.warnings() + unseen_class_warnings(result.scores)
     if result.rows_with_warnings:
         warnings.append(
@@ -83,6 +94,18 @@ def command(
         sizes = sizes or {predictor.description.precision: os.path.getsize(model)}
         title = f"{os.path.basename(model)} on {name_files(data)}"
         write_report(report, evaluation_page(title, predictor, result, sizes, warnings))
+
+
+def _labelled_schema(schema: Schema, target: str | None, normal: str | None) -> Schema:
+    if target is None and normal is None:
+        return schema
+    if schema.targets:
+        raise click.UsageError(
+            f"--target and --normal are for detectors. This model predicts {listed(schema.targets)}."
+        )
+    if target is None or normal is None:
+        raise click.UsageError("Give both --target, the column of labels, and --normal, the label of healthy rows.")
+    return with_truth(schema, target, normal)
 
 
 def unseen_class_warnings(scores: Scores) -> list[str]:

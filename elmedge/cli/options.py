@@ -119,9 +119,20 @@ reading_options = _bundle(
 """Passes `reading: ReadOptions`."""
 
 
+_UNLABELLED = "A detector learns from healthy rows alone, and has no target. Give a column of labels to --ignore."
+
+
 def _roles(task: str, **settings: Any) -> Roles:
-    if not settings["targets"]:
-        if not click.get_current_context().params["label_from"]:
+    context = click.get_current_context()
+    if context.params.get("normal") is not None and task in ("auto", "anomaly"):
+        task = "classification"  # Its labels are read as classes, and then part the healthy rows from the faults.
+    if task == "anomaly":
+        if settings["targets"] or context.params["label_from"]:
+            raise ValueError(
+                _UNLABELLED if "normal" not in context.params else "Say which label is healthy, with --normal."
+            )
+    elif not settings["targets"]:
+        if not context.params["label_from"]:
             raise ValueError("Missing option '--target', or else --label-from.")
         settings["targets"] = (LABEL,)
     if not settings["window"] and (settings["stride"] or settings["series"]):
@@ -136,9 +147,9 @@ column_options = _bundle(
         column_option("--target", "targets", help="What to predict. Repeat it for several numbers."),
         click.option(
             "--task",
-            type=click.Choice(["auto", "classification", "regression"]),
+            type=click.Choice(["auto", "classification", "regression", "anomaly"]),
             default="auto",
-            help="Whether the target holds classes or amounts. [default: auto]",
+            help="Predict classes or amounts, or learn healthy rows to find anomalies. [default: auto]",
         ),
         column_option("--ignore", help="Leave this column out. Repeatable, as are the next two."),
         column_option("--categorical", help="Read this column as categories, whatever it holds."),
@@ -171,7 +182,7 @@ column_options = _bundle(
 
 _FLAGS = {"n_members": "--members", "n_hidden": "--hidden", "hidden_range": "--hidden-range"}
 _FLAGS |= {"density_sum": "--density-sum", "C": "--C", "max_size": "--max-size"}
-_FLAGS |= {"min_recall": "--min-recall", "coverage": "--coverage", "clip": "--clip"}
+_FLAGS |= {"min_recall": "--min-recall", "coverage": "--coverage", "clip": "--clip", "false_alarms": "--false-alarms"}
 
 
 def make_recipe(ridge: str | None = None, max_size: str | None = None, **settings: Any) -> Recipe:
@@ -192,6 +203,16 @@ seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, meta
 
 positive_option = click.option(
     "--positive", type=TEXT, metavar="CLASS", help="The class to look for, such as a fault. [default: a rare one]"
+)
+
+false_alarms_option = click.option(
+    "--false-alarms",
+    type=float,
+    metavar="X",
+    help="The share of healthy rows on which a detector alarms. [default: 0.01]",
+)
+normal_option = click.option(
+    "--normal", type=TEXT, metavar="VALUE", help="For detectors: the --target of healthy rows. Any other is a fault."
 )
 
 recipe_options = _bundle(
@@ -219,6 +240,8 @@ recipe_options = _bundle(
         click.option(
             "--coverage", type=float, metavar="X", help="Give error bars that hold this share of amounts: 0.9."
         ),
+        false_alarms_option,
+        click.option("--all-healthy", is_flag=True, help="A detector learns even rows that look like faults."),
         click.option("--clip", type=(float, float), metavar="LOW HIGH", help="Keep predicted amounts within these."),
         click.option("--max-size", metavar="SIZE", help="The largest ONNX file allowed, such as 32KB."),
         click.option("--updatable", is_flag=True, help="Keep what `elmedge update` needs."),

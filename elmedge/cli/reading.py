@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from elmedge.cli.console import note, progress_bar, warn
 from elmedge.data.for_training import load_dataset
@@ -14,7 +15,7 @@ from elmedge.data.labelled import LabelledTable
 from elmedge.data.logs.for_model import bind_table
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
-from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.model.schema import Schema, find_name
 
 _MOST_NOTES = 6
 
@@ -44,9 +45,13 @@ def open_for_model(
             warn(message)
 
 
-def load_training_data(data: Sequence[str], reading: ReadOptions, roles: Roles) -> tuple[Dataset, Typing]:
-    """All of DATA's rows in memory, typed as `train` types them."""
+def load_training_data(
+    data: Sequence[str], reading: ReadOptions, roles: Roles, unlabelled: bool = False
+) -> tuple[Dataset, Typing]:
+    """All of DATA's rows in memory, typed as `train` types them. If `unlabelled` allows it, they may have no target."""
     with open_data(data, reading, roles.named, roles.targets) as table, progress_bar() as progress:
+        if unlabelled and find_name(roles.targets[0], table.names) is None:
+            roles = replace(roles, targets=(), task="anomaly")
         dataset, typing = load_dataset(table, roles, progress)
     for message in typing.warnings:
         warn(message)

@@ -52,6 +52,7 @@ class Entry:
             "scores": self.scores,
             "log_loss": held.get("log_loss"),
             "watched": held.get("watched"),
+            **{name: held[name] for name in ("average_precision", "recall", "false_alarm_rate") if "faults" in held},
             "test_score": self.test_score,
             "fit_seconds": float(np.mean(self.seconds)),
             "onnx_bytes": self.onnx_bytes,
@@ -106,8 +107,12 @@ def compare(
     progress: Progress = no_progress,
     metric: str | None = None,
     positive: Label | None = None,
+    faults: Sequence[Dataset] = (),
 ) -> Comparison:
-    """Fit every method on every split, and then on all the rows if there are blocks of `test` rows."""
+    """Fit every method on every split, and then on all the rows if there are blocks of `test` rows.
+
+    Detectors learn from healthy rows alone, so all of their `faults` join each split's held-out rows.
+    """
     if data.schema.classes and len(np.unique(data.targets)) < 2:
         raise DataError(f"Every row of {data.schema.targets[0]!r} has the same class, so there is nothing to compare.")
     splits = make_splits(data, n_splits, recipe.seed)
@@ -148,11 +153,12 @@ def compare(
 
     measured: dict[str, Fitted] = {}
     for i, split in enumerate(splits):
-        held = data.take(split.held)
+        held = [data.take(split.held), *faults]
         for method, fitted in fit_each(data.take(split.train), i, f"split {i + 1} of {len(splits)}", recipe.seed + i):
-            outputs, scores, entry = fitted(held.features), blank(), entries[method]
-            scores.add(held, outputs)
-            entry.held.add(held, outputs)
+            scores, entry = blank(), entries[method]
+            for block in held:
+                scores.add(block, outputs := fitted(block.features))
+                entry.held.add(block, outputs)
             entry.scores.append(figure(scores, f"the rows that split {i + 1} holds out"))
             entry.seconds.append(fitted.seconds)
             measured.setdefault(method, fitted)

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -22,6 +23,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from elmedge.dataset import Dataset
+from elmedge.evaluation.detectors import DETECTORS, FittedDetector
 from elmedge.recipe import Recipe
 from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import Objective
@@ -33,6 +35,7 @@ from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.row import Row, Transform
+from elmedge_runtime.model.schema import Task, listed
 from elmedge_runtime.serve.session import INPUT
 
 TITLES = {
@@ -44,6 +47,10 @@ TITLES = {
     "mlp": "MLP",
     "random-forest": "random forest",
     "boosted-trees": "boosted trees",
+    "isolation-forest": "isolation forest",
+    "one-class-svm": "one-class SVM",
+    "lof": "LOF",
+    "gaussian-mixture": "Gaussian mixture",
 }
 # For classes, and for amounts.
 _PEERS = {
@@ -133,11 +140,21 @@ class FittedPeer:
         return self.front(features).clip(-1e9, 1e9).astype(np.float32)
 
 
-Fitted = FittedElm | FittedPeer
+Fitted = FittedElm | FittedPeer | FittedDetector
+
+
+def methods_for(task: Task, asked: Sequence[str]) -> list[str]:
+    """Those asked for, or else all that suit the task."""
+    suited = ["auto", "auto-mean", *DETECTORS] if task == "anomaly" else [one for one in TITLES if one not in DETECTORS]
+    if unsuited := [method for method in asked if method not in suited]:
+        raise DataError(f"The task is {task}, which {listed(unsuited)} cannot do. Choose among {listed(suited)}.")
+    return list(asked or suited)
 
 
 def fit_contender(method: str, data: Dataset, recipe: Recipe, earlier: dict[str, Fitted]) -> Fitted:
     """`earlier` holds the fits so far on the same rows. A size budget is for auto, a hidden range for the published."""
+    if method in DETECTORS:
+        return FittedDetector.fit(data, method, recipe)
     if method in _PEERS:
         return FittedPeer.fit(data, method, recipe.seed)
     if method not in ("auto", "auto-mean"):

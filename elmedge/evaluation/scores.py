@@ -26,6 +26,7 @@ METRICS = {
         Metric("recall", "recall", True),
         Metric("precision", "precision", True),
         Metric("average_precision", "average precision", True),
+        Metric("roc_auc", "ROC area", True),
         Metric("rmse", "RMSE", False),
         Metric("scaled_rmse", "RMSE ÷ spread", False),
         Metric("mae", "MAE", False),

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from elmedge.evaluation.scores import Metric
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Bools, Floats
 
 _BLUE, _GREY = "#1f63b5", "#8a94a0"
 _MARKS = [
@@ -44,6 +44,7 @@ _STYLE = {
     "xtick.color": _GREY,
     "ytick.color": _GREY,
 }
+_STRETCHES = 600
 Arguments = ParamSpec("Arguments")
 
 
@@ -107,6 +108,25 @@ def precision_chart(axes: Axes, precision: Floats, recall: Floats, chosen: tuple
     axes.set(xlim=(0, 1.03), ylim=(0, 1.05), xlabel="recall", ylabel="precision")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
+
+
+@_chart
+def score_chart(axes: Axes, scores: Floats, faulty: Bools, threshold: float, noun: str) -> None:
+    """Of many rows, each stretch shows its highest, its lowest and its first, so that no lone alarm is lost."""
+    axes.figure.set(size_inches=(10.5, 3.2))
+    for chosen, colour, label in ((~faulty, _BLUE, "normal"), (faulty, "#c2452d", "fault")):
+        rows = np.flatnonzero(chosen)
+        stretches = np.split(rows, np.flatnonzero(np.diff(rows * _STRETCHES // len(scores))) + 1) if len(rows) else []
+        shown = np.unique([(own[0], own[scores[own].argmin()], own[scores[own].argmax()]) for own in stretches]).astype(
+            int
+        )
+        if len(shown):
+            axes.plot(
+                shown + 1, scores[shown], "o", color=colour, label=label, markersize=3, markeredgewidth=0, alpha=0.7
+            )
+    axes.axhline(threshold, color=_GREY, linestyle="--", linewidth=1, label="threshold")
+    axes.set(xlabel=f"scored {noun}", ylabel="score")
+    axes.figure.legend(loc="outside upper center", ncols=3, frameon=False)
 
 
 @_chart

@@ -4,16 +4,26 @@ from collections.abc import Mapping, Sequence
 from functools import singledispatch
 
 from elmedge.evaluation.amounts import AmountScores
+from elmedge.evaluation.anomalies import AnomalyScores
 from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.evaluation import Evaluation
 from elmedge.evaluation.importance import Importance
 from elmedge.evaluation.scores import METRICS, Metric, Scores
 from elmedge.reports import listings
-from elmedge.reports.charts import Point, precision_chart, reliability_chart, residual_chart, scatter_chart, size_chart
+from elmedge.reports.charts import (
+    Point,
+    precision_chart,
+    reliability_chart,
+    residual_chart,
+    scatter_chart,
+    score_chart,
+    size_chart,
+)
 from elmedge.reports.listings import number, score_text
 from elmedge.reports.page import Html, card, figures, heat_table, notices, page, table
 from elmedge.reports.wording import describe_fusion, describe_target, member_listing, size_text
 from elmedge_runtime import Predictor
+from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.fields import Document
 
 _MOST_SCATTERS = 12
@@ -28,6 +38,8 @@ def evaluation_page(
     known = scores.figures(spreads)
     leading = [name for name in ("recall", "precision", "average_precision") if name in known]
     top = {METRICS[name].title: score_text(known[name], METRICS[name]) for name in (*leading, metric.name)}
+    if "false_alarm_rate" in known:
+        top["false alarms"] = number(known["false_alarm_rate"], ".2%")
     if "log_loss" in known:
         top["log-loss"] = number(known["log_loss"], ".4f")
     top["rows scored"] = f"{scores.rows:,}"
@@ -41,7 +53,8 @@ def evaluation_page(
     if not result.variants:
         caption += " Evaluate the .elm file to see what other precisions would give."
     cards = score_cards(scores, "") + ([_importance_card(result.importance)] if result.importance else [])
-    cards += [size_card(points, metric, caption), member_card(document, "")]
+    cards += [size_card(points, metric, caption)] if known[metric.name] is not None else []
+    cards.append(member_card(document, ""))
     return page(title, f"{describe_target(schema)}.", [figures(top), notices(warnings), *cards])
 
 
@@ -111,3 +124,13 @@ def _amount_cards(scores: AmountScores, whose: str) -> list[Html]:
         scatters.append(card(f"Predicted against true: {name}", reading + whose, Html(scatter_chart(*sample[:2]))))
         scatters.append(card(f"Residuals: {name}", reading + bars + whose, Html(residual_chart(*sample))))
     return [card("Errors", meaning + whose, table(listings.target_listing(scores)), wide=True), *scatters]
+
+
+@score_cards.register
+def _anomaly_cards(scores: AnomalyScores, whose: str) -> list[Html]:
+    chart = Html(score_chart(*scores.along_rows(), THRESHOLD, scores.noun))
+    return [
+        card(
+            f"The score along the {scores.noun}s", " ".join(listings.describe_alarms(scores)) + whose, chart, wide=True
+        )
+    ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from elmedge.data.infer.gaps import counted
 from elmedge.evaluation.amounts import AmountScores
+from elmedge.evaluation.anomalies import AnomalyScores
 from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.importance import Importance
 from elmedge.evaluation.scores import METRICS, Metric, Scores
@@ -51,6 +52,24 @@ def _(scores: ClassScores) -> list[str | Listing]:
     if len(scores.confusion) <= MOST_CLASSES_IN_MATRIX:
         return [*lines, "Confusion matrix:", confusion_listing(scores)]
     return [*lines, "The commonest mistakes (--json gives the whole confusion matrix):", mistake_listing(scores)]
+
+
+@score_lines.register
+def _(scores: AnomalyScores) -> list[str | Listing]:
+    return [*describe_alarms(scores)]
+
+
+def describe_alarms(scores: AnomalyScores) -> list[str]:
+    facts, asked = scores.summary(), f"; {100 * scores.asked:g}% were asked for" if scores.asked else ""
+    lines = []
+    if facts["roc_auc"] is not None:
+        lines.append(f"ROC area {facts['roc_auc']:.2%} and average precision {facts['average_precision']:.2%}.")
+    if facts["faults"]:
+        lines.append(f"Faults caught: {facts['faults_caught']:,} of {facts['faults']:,} ({facts['recall']:.1%}).")
+    if facts["normal"]:
+        normal = counted(facts["normal"], f"normal {scores.noun}")
+        lines.append(f"False alarms: {facts['false_alarms']:,} in {normal} ({facts['false_alarm_rate']:.2%}{asked}).")
+    return lines
 
 
 def describe_watched(figures: Mapping[str, Any]) -> list[str]:

@@ -21,6 +21,9 @@ def method_listing(result: Comparison) -> Listing:
             record[f"recall of {watched['class']!r}"] = number(watched["recall"], ".1%")
             record |= {METRICS[name].title: number(watched[name], ".1%") for name in ("precision", "average_precision")}
         record[metric.title] = f"{score_text(facts['mean'], metric)} ± {spread}"
+        if "false_alarm_rate" in facts:
+            titles = {"average_precision": "average precision", "recall": "caught", "false_alarm_rate": "false alarms"}
+            record |= {title: number(facts[name], ".1%") for name, title in titles.items() if title not in record}
         if result.schema.classes:
             record.setdefault("log-loss", number(facts["log_loss"], ".3f"))
         if entry.test:

@@ -19,6 +19,8 @@ def size_text(size: int) -> str:
 
 
 def describe_target(schema: Schema, most: int | None = 10) -> str:
+    if not schema.targets:
+        return "Anomaly detection"
     most = most or schema.n_outputs
     classes = f" into {listed(schema.classes, most)}" * bool(schema.classes)
     return f"{schema.task.capitalize()} of {listed(schema.targets, most)}{classes}"
@@ -54,7 +56,7 @@ def member_listing(document: Document) -> Listing:
 
 def describe_score(metric: object, score: float) -> tuple[str, str]:
     """The metric's title and the score, as training records them."""
-    return ("RMSE", f"{score:.5g}") if metric == "rmse" else (str(metric), f"{score:.1%}")
+    return ("RMSE", f"{score:.5g}") if metric == "rmse" else (str(metric).replace("_", " "), f"{score:.1%}")
 
 
 def describe_head(document: Document) -> list[str]:
@@ -67,7 +69,11 @@ def describe_head(document: Document) -> list[str]:
         lines.append(f"Predictions are clipped to between {clip[0]:g} and {clip[1]:g}.")
     if interval := document.get("interval"):
         lines.append(f"Error bars are set to hold {100 * interval['coverage']:g}% of true values.")
+    if rate := document.get("false_alarms"):
+        lines.append(f"A score above {document['threshold']:g} is an anomaly, set for {100 * rate:g}% false alarms.")
     match training.get("validation"):
+        case {"scored": int(count), "how": str(how)}:
+            lines.append(f"That was set on {count:,} held-out scores ({how}).")
         case {"watched": {"recall_before": float(recall), "precision_before": float(before), "precision": float(now)}}:
             lines.append(f"That takes precision from {before:.1%} to {now:.1%}; without it, recall was {recall:.1%}.")
         case {"width": float(width)}:

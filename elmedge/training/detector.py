@@ -1,6 +1,7 @@
 """Training an anomaly detector: encode, plan members, set faults aside, find clusters, fuse, set the threshold."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from elmedge.dataset import Dataset, Stream
 from elmedge.fusion.measure import make_fusion
+from elmedge.heads.conformal import shortfall
 from elmedge.methods.budget import Budget
 from elmedge.methods.detectors import Plan, Planner, first_that_fits, row_plans, window_plans
 from elmedge.methods.folds import Fold, describe_folds, make_folds
@@ -18,7 +20,7 @@ from elmedge.training.channels import window_front
 from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
 from elmedge_runtime.arrays import Bools, Floats
-from elmedge_runtime.errors import DataError
+from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.learning import first_state
@@ -115,6 +117,8 @@ def _fit(data: Dataset, n_rows: int, weighted: bool, recipe: Recipe, progress: P
         for plan, one in zip(plans, fitted, strict=True)
     ]
     facts = _facts(n_rows, len(scores), _share(~healthy), describe_folds(kept, folds), names)
+    for message in _doubts(kept, len(scores), int((~healthy).sum()), rate):
+        warnings.warn(message, DataWarning, stacklevel=2)
     _, _, weights, variances, dampings = zip(*fitted, strict=True)
     state = first_state(weights, variances, dampings) if recipe.updatable else {}
     progress("done", 1.0)
@@ -165,12 +169,32 @@ def _zoom(means: Floats, points: Floats) -> float:
     return float(np.sqrt(min(2 * means.shape[1], _TYPICAL_DISTANCE) / (apart + 2e-3 * means.shape[1])))
 
 
+def _doubts(kept: Dataset, held: int, faults: int, rate: float) -> Iterator[str]:
+    """Why the false alarms may not be as asked."""
+    noun, asked = kept.schema.noun, f"{100 * rate:g}% false alarms"
+    if faults > rate * (len(kept) + faults) / 2:
+        yield (
+            f"{faults:,} of {len(kept) + faults:,} {noun}s stand far apart from the rest. They were taken for faults "
+            "and not learned, so their like will alarm. If they are healthy, give --all-healthy."
+        )
+    # Overlapping windows tell no more than those that would tile the log.
+    window = kept.schema.window
+    separate = held * min(1.0, window.stride / window.length) if window else held
+    if (least := shortfall(max(separate, 1), 1 - rate)) is not None:
+        yield (
+            f"Only {held:,} {noun}s were held out, too few to promise {asked}. "
+            f"On new healthy ones there may be as many as {1 - least:.1%}."
+        )
+    elif kept.groups is not None and 1 < (groups := len(np.unique(kept.groups))) < _PARTS:
+        yield f"There are only {groups} groups or recordings, too few to promise {asked} on another."
+
+
 def _share(rows: Bools) -> float:
     return float(f"{rows.mean():.2g}")
 
 
 def _facts(rows: int, held: int, faults: float, how: str, names: Sequence[str]) -> dict[str, Any]:
-    validation = {"rows": held, "how": how}
+    validation = {"scored": held, "how": how}
     return {
         "method": "auto",
         "rows": rows,
@@ -185,7 +209,7 @@ def _at_longest(outline: Model, members: int, precision: Precision) -> Model:
     fusion = Fusion("choquet", (LONGEST_NUMBER,) * members, -LONGEST_NUMBER) if members > 1 else Fusion()
     facts = _facts(10**12, _MOST_ROWS, 1.2e-05, "x" * 80, ["x" * 14] * members)
     return replace(
-        outline, fusion=fusion, training=facts | {"update": {"metric": "x" * 12, "score": 1.2345e-05, "rows": 10**12}}
+        outline, fusion=fusion, training=facts | {"update": {"metric": "x" * 16, "score": 1.2345e-05, "rows": 10**12}}
     )
 
 

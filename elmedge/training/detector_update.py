@@ -13,7 +13,7 @@ from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.learning import Learner
 from elmedge_runtime.model.model import Model
 
-_METRIC = "false_alarms"
+_METRIC = "false_alarm_rate"
 
 
 def update_model(model: Model, blocks: Iterable[Dataset], forget: float) -> Update:

@@ -75,12 +75,14 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         "kernels": "\n".join(piece.source for piece in kernels),
         "dispatch": _dispatch(members),
         "fusion": fusion.source,
+        "head_functions": "",  # Those that need the members and the fusion before them.
         **_probes(lowered),
         **front.fields,
         **head.fields,
     }
     fields["front_declarations"] = kernel(front.header, **fields) if front.header else ""
-    fields["checksum"] = checksum_source("\n".join(piece.source for piece in (front, head, *kernels, fusion)))
+    sources = [piece.source for piece in (front, head, *kernels, fusion)]
+    fields["checksum"] = checksum_source("\n".join([*sources, str(fields["head_functions"])]))
     header, source, check = (kernel(template, **fields) for template in ("model.h", "model.c", "check.c"))
     flash = _CODE_BYTES + sum(piece.flash_bytes for piece in (front, head, fusion, *kernels))
     stack = _FRAME_BYTES + 4 * (inputs + 2 * schema.n_outputs)

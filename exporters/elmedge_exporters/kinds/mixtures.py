@@ -50,12 +50,11 @@ class MixturesEmitter(MemberEmitter):
             readout, name = cast(Mixtures, member.readout), f"mixtures_{i}"
             pieces.append(NODES[member.layer.kind].c(member.layer, f"nodes_{i}", front))
             count, clusters, nodes = readout.means.shape
-            numbers = np.concatenate([c_numbers(member, which) for which in range(count)])
-            tables.append(array("float", name, numbers))
+            numbers = {f"{name}_{which}": c_numbers(member, which) for which in range(count)}
+            tables += [array("float", table, values) for table, values in numbers.items()]
             shape = (clusters, nodes, int(readout.triangles.size > 0))
-            latest = f"{name} + {len(numbers) // count * (count - 1)}"
-            records.append(braced([name, latest, *map(str, shape)]) + ",")
-            flash += numbers.nbytes + _RECORD_BYTES + pieces[-1].flash_bytes
+            records.append(braced([f"{name}_0", f"{name}_{count - 1}", *map(str, shape)]) + ",")
+            flash += sum(values.nbytes for values in numbers.values()) + _RECORD_BYTES + pieces[-1].flash_bytes
         tables.append(definition(f"struct mixtures mixtures_members[{len(members)}]", records))
         most = max(len(emitter.member.layer) for emitter in members)
         shaped = [len(one.member.layer) for one in members if cast(Mixtures, one.member.readout).triangles.size]

@@ -1,4 +1,3 @@
-
 /* ---- Learning on the device ----
  *
  * Each member keeps its trained mixture, and learns a copy in the state. The first rows set the copy's center and
@@ -219,3 +218,4 @@ int ${name}_forget(${name}_state *state, float keep)
     state->checksum = checksum_of(state);
     return 0;
 }
+

@@ -116,7 +116,7 @@ int ${name}_predict(const ${feature_type} *features, ${result_type} *${results})
     return status;
 }
 
-${checksum}
+${head_functions}${checksum}
 ${probe_tables}
 
 int ${name}_self_test(void)

@@ -1,0 +1,73 @@
+"""A detector's scores, on rows whose label says whether they are normal, or that are all taken to be."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from elmedge.dataset import Dataset
+from elmedge.evaluation.scores import METRICS, Questions, Scores, share
+from elmedge.heads.alarm import average_precision
+from elmedge_runtime.arrays import Bools, Floats
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
+from elmedge_runtime.model.schema import Schema, find_name
+
+
+def with_truth(schema: Schema, target: str, normal: str) -> Schema:
+    """A detector's schema, for reading labelled rows. The normal label is class 0, and any other is a fault."""
+    if find_name(target, schema.names) is not None:
+        raise DataError(f"The model reads {target!r} as a sensor, so it cannot be the label. Train with --ignore.")
+    return replace(schema, targets=(target,), classes=(normal,))
+
+
+def roc_area(scores: Floats, faulty: Bools) -> float:
+    """The chance that a fault scores above a normal row, with a tie as half."""
+    faults, normal = int(faulty.sum()), int((~faulty).sum())
+    return float((rankdata(scores)[faulty].sum() - faults * (faults + 1) / 2) / (faults * normal))
+
+
+class AnomalyScores(Scores):
+    """Ranks need every score, so this alone grows with the rows, by five bytes for each."""
+
+    metric = METRICS["roc_auc"]
+
+    def __init__(self, schema: Schema, questions: Questions) -> None:
+        self.rows, self.noun = 0, schema.noun
+        self.asked = questions.head.false_alarms if isinstance(questions.head, Anomalies) else None
+        self._parts: list[tuple[Floats, Bools]] = []
+
+    def add(self, rows: Dataset, outputs: Floats) -> None:
+        self.rows += len(rows)
+        self._parts.append((outputs[:, 0].astype(np.float32), rows.targets.reshape(len(rows), -1).sum(axis=1) > 0))
+
+    def along_rows(self) -> tuple[Floats, Bools]:
+        """Each row's score [n], and whether it is a fault."""
+        scores, faulty = map(np.concatenate, zip(*self._parts, strict=True))
+        return scores, faulty
+
+    def figures(self, units: Floats) -> dict[str, float | None]:
+        scores, faulty = self.along_rows()
+        alarms, both = scores > THRESHOLD, faulty.any() and not faulty.all()
+        return {
+            "roc_auc": roc_area(scores, faulty) if both else None,
+            "average_precision": average_precision(scores, faulty, np.ones(len(scores))) if both else None,
+            "recall": share(alarms[faulty].sum(), faulty.sum()),
+            "false_alarm_rate": share(alarms[~faulty].sum(), (~faulty).sum()),
+        }
+
+    def summary(self) -> dict[str, Any]:
+        scores, faulty = self.along_rows()
+        alarms = scores > THRESHOLD
+        counts = {
+            "faults": faulty,
+            "faults_caught": alarms & faulty,
+            "normal": ~faulty,
+            "false_alarms": alarms & ~faulty,
+        }
+        return {
+            **self.figures(np.ones(1)),
+            "threshold": THRESHOLD,
+            **{key: int(own.sum()) for key, own in counts.items()},
+        }
