@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from elmedge_exporters.c_text import C_TYPES, array, braced, definition, kernel, number_literals
+from elmedge_exporters.c_text import C_TYPES, array, braced, definition, kernel, number_literals, numbered
 from elmedge_exporters.emitters import CPiece, HeadEmitter, Port
 from elmedge_exporters.kinds.mixtures import c_numbers
 from elmedge_exporters.onnx_builder import Builder
@@ -31,6 +31,7 @@ class AnomaliesEmitter(HeadEmitter):
         more = self._learning(names) if self.model.state else CPiece("", 0, fields={"declarations": ""})
         fields = {
             "results": "score",
+            "result_list": numbered(["the score, which is higher for a stranger row"]),
             "RESULT_KIND": "SCORES",
             "returns": "1 for an anomaly and 0 for a normal row",
             "head_declarations": f"{declarations}{more.fields['declarations']}",
@@ -52,7 +53,7 @@ class AnomaliesEmitter(HeadEmitter):
             numbers = number_literals(np.array([own.damping, learning.reach(len(own.spreads))], np.float32))
             records.append(braced([f"kept_{i}", f"spreads_{i}", *numbers, str(place), str(place + size)]) + ",")
             place, flash = place + size + len(kept), flash + _RECORD_BYTES + kept.nbytes + 4 * len(own.spreads)
-        tables.append(definition("struct learner learners[MEMBERS]", records))
+        tables.append(definition("struct learner learning_members[MEMBERS]", records))
         constants = {
             "first_rows": learner.rows,
             "first_counted": learner.counted,

@@ -101,7 +101,7 @@ static void set_offsets(const struct mixtures *member, float *mixture, const flo
 static void join_cluster(int index, float *numbers, struct nearest *nearest)
 {
     const struct mixtures *member = &mixtures_members[index];
-    const struct learner *learner = &learners[index];
+    const struct learner *learner = &learning_members[index];
     float *mixture = numbers + learner->mixture, *weights = numbers + learner->kept;
     float *mean = mixture + MEAN_OF(member, nearest->cluster), *away = nearest->point;
     const float weight = weights[nearest->cluster] = smaller(weights[nearest->cluster] + 1.0f, MOST_WEIGHT);
@@ -119,7 +119,7 @@ static void join_cluster(int index, float *numbers, struct nearest *nearest)
 static void rescale(int index, float *numbers, const float *nodes)
 {
     const struct mixtures *member = &mixtures_members[index];
-    const struct learner *learner = &learners[index];
+    const struct learner *learner = &learning_members[index];
     const float rows = numbers[ROWS], trust = smaller(rows / CLUSTERS_FROM, 1.0f);
     float *mixture = numbers + learner->mixture;
     float *means = numbers + learner->kept + member->clusters, *variances = means + member->nodes;
@@ -146,7 +146,7 @@ int ${name}_init(${name}_state *state)
     state->numbers[RAISED] = state->numbers[FADED] = 0.0f;
     for (index = 0; index < MEMBERS; index++) {
         const struct mixtures *member = &mixtures_members[index];
-        const struct learner *learner = &learners[index];
+        const struct learner *learner = &learning_members[index];
         for (i = learner->mixture; i < learner->kept; i++) state->numbers[i] = member->latest[i - learner->mixture];
         for (i = 0; i < member->clusters + 2 * member->nodes; i++) state->numbers[learner->kept + i] = learner->first_kept[i];
     }
@@ -173,7 +173,7 @@ int ${name}_learn(${name}_state *state, const feature_type *features)
         struct nearest nearest;
         float nodes[MOST_NODES];
         mixtures_nodes(index, inputs, nodes);
-        scores[index] = mixture_score(&mixtures_members[index], numbers + learners[index].mixture, nodes, &nearest);
+        scores[index] = mixture_score(&mixtures_members[index], numbers + learning_members[index].mixture, nodes, &nearest);
         if (numbers[ROWS] > CLUSTERS_FROM) join_cluster(index, numbers, &nearest);
         if (numbers[ROWS] <= SCALING_UNTIL) rescale(index, numbers, nodes);
     }
@@ -195,7 +195,7 @@ int ${name}_score(const ${name}_state *state, const feature_type *features, floa
     if (status || (status = encode(features, inputs)) != 0) return status;
     for (index = 0; index < MEMBERS; index++) {
         const float *numbers = state->numbers;
-        scores[index] = lower_score(index, inputs, numbers + learners[index].mixture, numbers[FADED], numbers[RAISED]);
+        scores[index] = lower_score(index, inputs, numbers + learning_members[index].mixture, numbers[FADED], numbers[RAISED]);
     }
     *score = fuse_scores(scores);
     return *score > ${NAME}_THRESHOLD;
@@ -208,7 +208,7 @@ int ${name}_forget(${name}_state *state, float keep)
     if (status) return status;
     if (!(keep > 0.0f && keep <= 1.0f)) return ${NAME}_ERROR_RANGE;
     for (index = 0; index < MEMBERS; index++) {
-        float *weights = state->numbers + learners[index].kept;
+        float *weights = state->numbers + learning_members[index].kept;
         for (cluster = 0; cluster < mixtures_members[index].clusters; cluster++) {
             weights[cluster] = larger(weights[cluster] * keep, LEAST_WEIGHT);
         }
