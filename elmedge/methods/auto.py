@@ -26,13 +26,15 @@ _STYLES = [
 _NODES_PER_ROOT, _MOST_NODES = 8, 900
 # On fewer inputs than this it may have more too: nodes are cheap there, and only local detail is left to learn.
 _FEW_INPUTS = 20
-_ROWS_TO_JUDGE_BY = 900
+# Sizes, ridges, temperatures and densities are judged by so many rows, and by so many outside the commonest class.
+# An alarm's threshold or an interval rests on its rarest few, so a promise takes all that it can get.
+_ROWS_TO_JUDGE_BY, _RARE_ROWS_TO_JUDGE_BY, _ROWS_FOR_A_PROMISE = 900, 100, 20_000
 
 
 def choose_auto(setting: Setting) -> Ensemble:
     recipe, budget, rng = setting.recipe, setting.budget, np.random.default_rng(setting.recipe.seed)
     styles = _styles(setting)
-    sizes, folds = _sizes(styles, setting), _folds(setting.rows, rng)
+    sizes, folds = _sizes(styles, setting), _folds(setting.rows, recipe, rng)
     mixer = setting.objective.mixer(setting.examples.take(held_rows(folds)))
 
     def loss(candidates: Sequence[Candidate]) -> float:
@@ -92,9 +94,11 @@ def _sizes(styles: list[Style], setting: Setting) -> list[tuple[int, int]]:
     return [(low, min(size, cap)) for size in most]
 
 
-def _folds(data: Dataset, rng: np.random.Generator) -> list[Fold]:
+def _folds(data: Dataset, recipe: Recipe, rng: np.random.Generator) -> list[Fold]:
     """A fifth to a tenth of the rows held out, as many times over as it takes to have enough to judge by."""
     folds = make_folds(data, int(np.clip(len(data) // 2000, 5, 10)), rng)
-    enough = round(_ROWS_TO_JUDGE_BY / len(folds[0].held))
+    rare = 1 - np.bincount(data.strata).max() / len(data)
+    rows = max(_ROWS_FOR_A_PROMISE if recipe.promises else _ROWS_TO_JUDGE_BY, _RARE_ROWS_TO_JUDGE_BY / (rare or 1))
+    enough = round(min(rows, _ROWS_FOR_A_PROMISE) / len(folds[0].held))
     # One group's rows are much alike, however many they are.
     return folds[: max(enough, 1 if data.groups is None else 3)]

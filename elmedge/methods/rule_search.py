@@ -22,8 +22,10 @@ _MOST_TABLES, _MOST_WEIGHTS = 150, 30_000
 _CLASS_DEPTH, _CLASS_RATE = 6, 0.25
 _AMOUNT_DEPTH, _AMOUNT_RATE = 7, 0.17
 _LOG_ROWS_IN_CELL, _RIDGE = 4.5, 2.0
-# Growth ends after so many tables that together cut the held-out loss by less than this share.
-_PATIENCE, _LEAST_GAIN = 25, 0.002
+# Growth goes on to half as many tables again as last cut the held-out loss by this share, and so many more.
+_LEAST_GAIN, _PATIENCE = 0.002, 25
+# Too many tables cost far less than too few, so the most are kept whose log-likelihood is this near the best.
+_NOISE_NATS = 2.0
 _MOST_SWEEPS = 4
 _JUDGED_EVERY = 5
 # Under a budget, these shares of the tables that fit are offered, so that other members may have the rest.
@@ -47,18 +49,20 @@ class _Trial:
         self.tables = self._growers[0].tables
 
     def grow(self, most: int) -> int:
-        """Until more tables stop helping. Gives the number that did best."""
-        outputs, best, least = self._held_outputs([grower.solver for grower in self._growers]), 0, math.inf
-        while len(self.tables) < most and len(self.tables) - best < _PATIENCE:
+        """Until more tables stop helping. Gives the number to keep."""
+        outputs, losses = self._held_outputs([grower.solver for grower in self._growers]), {}
+        best, least = 0, math.inf
+        while len(self.tables) < most and len(self.tables) < 1.5 * best + _PATIENCE:
             for grower, levels, cells, own in zip(self._growers, self._levels, self._cells, outputs, strict=True):
                 table, beta = grower.grow(self._rate)
                 cells.append(cells_of(table, levels))
                 own += beta.take(cells[-1], axis=1)
             if len(self.tables) % _JUDGED_EVERY == 0 or len(self.tables) == most:
-                loss = self._search.judge(outputs).loss
+                loss = losses[len(self.tables)] = self._search.judge(outputs).loss
                 if loss < least * (1 - _LEAST_GAIN) or not best:
                     best, least = len(self.tables), loss
-        return best
+        noise = _NOISE_NATS / sum(own.shape[1] for own in outputs) * (1 if self._search.loss.classes else 2 * least)
+        return max(tables for tables, loss in losses.items() if loss <= least + noise)
 
     def candidate(self, tables: int) -> Candidate:
         """The first tables, with their β solved jointly for as long as that helps."""
