@@ -1,4 +1,4 @@
-"""Reading and typing a clean CSV file of a million rows, beside pandas.read_csv.
+"""Reading and typing a CSV file of a million rows, beside pandas.read_csv.
 
 python -m benchmarks.reading [--rows N]
 """
@@ -6,7 +6,9 @@ python -m benchmarks.reading [--rows N]
 import argparse
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +37,18 @@ def make_tables(rows: int) -> dict[str, pd.DataFrame]:
     }
 
 
+def as_logged(text: str) -> dict[str, tuple[str, str]]:
+    """The same rows as loggers write them, each with the separator that pandas needs."""
+    header, *rows = text.replace("worn bearing", "worn").splitlines(keepends=True)
+    restarts = "".join(header + "".join(rows[start : start + 50_000]) for start in range(0, len(rows), 50_000))
+    plain = header + "".join(rows)
+    return {
+        "runs of spaces": (plain.replace(",", "   "), r"\s+"),
+        "a semicolon after each line": (plain.replace("\n", ";\n"), ","),
+        "the header again every 50,000 rows": (restarts, ","),
+    }
+
+
 def read_and_type(path: Path) -> object:
     with open_table([str(path)], ReadOptions(), ["state"]) as table:
         return load_dataset(table, Roles(("state",)))
@@ -50,13 +64,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="?", help="not used: the tables are made up")
     parser.add_argument("--rows", type=int, default=1_000_000)
+    warnings.simplefilter("ignore", pd.errors.DtypeWarning)
     pa.set_cpu_count(1)
     results = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
-        for name, frame in make_tables(parser.parse_args().rows).items():
-            frame.to_csv(path, index=False)
-            peer, ours = np.min([(seconds(pd.read_csv, path), seconds(read_and_type, path)) for _ in range(5)], axis=0)
+        files = {
+            name: (frame.to_csv(index=False), ",") for name, frame in make_tables(parser.parse_args().rows).items()
+        }
+        files |= {f"the first, with {name}": file for name, file in as_logged(next(iter(files.values()))[0]).items()}
+        for name, (text, separator) in files.items():
+            path.write_text(text)
+            readers = partial(pd.read_csv, sep=separator), read_and_type
+            peer, ours = np.min([[seconds(read, path) for read in readers] for _ in range(5)], axis=0)
             size = f"{path.stat().st_size / 2**20:.0f}"
             results.append((name, size, f"{peer:.2f}", f"{ours:.2f}", f"{ours / peer:.2f}"))
     print_table(("columns", "MB", "pandas.read_csv, s", "read and typed, s", "ratio"), results)

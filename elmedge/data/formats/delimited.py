@@ -16,7 +16,7 @@ from elmedge.data.formats.block import Block, Origin, Skip, joined
 from elmedge.data.formats.dialect import Dialect, choose_decimal, choose_dialect
 from elmedge.data.formats.header import HEAD_ROWS, Header, TextRow, find_header
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.rows import is_regular, rows_block, without_blanks
+from elmedge.data.formats.rows import rows_block, without_blanks, without_repeats
 from elmedge.data.formats.source import Declared, File
 from elmedge.data.formats.text import Span, count_lines, open_text
 from elmedge_runtime.errors import DataError
@@ -133,11 +133,10 @@ class Delimited:
         except pa.ArrowInvalid:
             return None
         columns = cells.columns + [pa.chunked_array([pa.nulls(len(cells), pa.string())])] * (width - len(keys))
-        if len(cells) != n_lines or not is_regular(columns, self.header):
+        if len(cells) != n_lines or any(column.null_count < n_lines for column in columns[width:]):
             return None
-        return without_blanks(
-            Block(pa.table(columns[:width], names=self.names), line + np.arange(n_lines), self.origin)
-        )
+        block = Block(pa.table(columns[:width], names=self.names), line + np.arange(n_lines), self.origin)
+        return without_blanks(without_repeats(block, self.header))
 
     def _parse_in_stretches(self, text: str, line: int) -> Iterator[Block]:
         """One odd line slows only the stretch of text around it."""

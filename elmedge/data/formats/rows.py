@@ -1,6 +1,6 @@
 """Which rows of text are the table's own, and which were left by a restart or a power cut."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from elmedge.data.formats.block import Block, Origin, Skip
-from elmedge.data.formats.cells import Cells, are_blank
+from elmedge.data.formats.cells import are_blank
 from elmedge.data.formats.header import Header, TextRow, bare
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import quoted
@@ -53,16 +53,20 @@ def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: fl
     return Block(pa.table(columns, names=list(header.names)), lines, origin, blank, size, tuple(skipped))
 
 
-def is_regular(columns: Sequence[Cells], header: Header) -> bool:
-    """Whether columns of text hold no cell beyond the header's width, and none that may be the header's own."""
-    if any(cells.null_count < len(cells) for cells in columns[len(header.names) :]):
-        return False
+def without_repeats(block: Block, header: Header) -> Block:
+    """A block of text whose rows all have the header's width, less those that are the header's own lines."""
+    probe = block.cells.column(header.probe)
     # Numbers have no byte above "9", and looking for one is ten times as fast as comparing cells.
-    texts = [np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in columns[header.probe].chunks]
+    texts = [np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in probe.chunks]
     if all(max(word) > "9" for word in header.words) and all(codes.max(initial=0) <= ord("9") for codes in texts):
-        return True
+        return block
     words = pa.array(sorted(header.words), pa.string())
-    return not pc.any(pc.is_in(pc.ascii_trim_whitespace(columns[header.probe]), words)).as_py()
+    at = np.flatnonzero(pc.is_in(pc.ascii_trim_whitespace(probe), words).to_numpy())
+    cells = zip(*(column.fill_null("").to_pylist() for column in block.cells.take(at).columns), strict=True)
+    suspects = (TextRow(line, line, list(row)) for line, row in zip(block.lines[at].tolist(), cells, strict=True))
+    judged, kept = rows_block(suspects, header, block.origin), np.ones(len(block), bool)
+    kept[at] = np.isin(block.lines[at], judged.lines)
+    return replace(block.filter(kept), skipped=judged.skipped)
 
 
 def without_blanks(block: Block) -> Block:

@@ -40,14 +40,18 @@ class Extremes:
     @classmethod
     def of(cls, column: Floats, place: Callable[[int], str] | None = None) -> Self:
         """From values [n] with NaN for missing. `place` names a row."""
-        ordered = np.sort(column)
+        rows, some = len(column) - int(np.count_nonzero(np.isnan(column))), np.unique(column[::64])
+        some = some[~np.isnan(some)]
+        # Only what lies beyond the extremes of some rows needs sorting.
+        outer = column[(column <= some[_KEPT]) | (column >= some[-_KEPT])] if len(some) > 4 * _KEPT else column
+        ordered = np.sort(outer)
         ordered = ordered[: np.searchsorted(ordered, np.nan)]
         if not len(ordered):
             return cls()
         values = _ends(ordered[np.append(True, ordered[1:] != ordered[:-1])])
         counts = np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)
         places = {value: place(int(np.argmax(column == value))) for value in values.tolist()} if place else {}
-        return cls(values, counts, len(ordered), places)
+        return cls(values, counts, rows, places)
 
     def __add__(self, other: Self) -> Self:
         values, at = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
