@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from contextlib import nullcontext
 
 import click
@@ -64,18 +65,25 @@ def command(
         for message in typing.warnings:
             warn(message)
 
-        with progress_bar() as progress:
+        with progress_bar() as progress, warnings.catch_warnings(record=True) as caught:
             if isinstance(rows, Dataset):
                 model = fit_model(rows, recipe, progress)
             else:
                 model = fit_stream(rows.showing(progress), recipe, progress, weighted=bool(roles.weight))
+    doubts = [str(warning.message) for warning in caught]
+    for message in doubts:
+        warn(message)
     save_model(model, output)
     document, size, seconds = describe(model), os.path.getsize(output), time.perf_counter() - start
     exported = len(build_onnx(model)) if recipe.max_size else None
     if as_json:
         run = {"path": output, "size": size, "seconds": seconds, "streamed": not isinstance(rows, Dataset)}
         run |= {"onnx_size": exported} if exported else {}
-        understood = {"task_reason": typing.task_reason, "left_out": typing.left_out, "warnings": typing.warnings}
+        understood = {
+            "task_reason": typing.task_reason,
+            "left_out": typing.left_out,
+            "warnings": [*typing.warnings, *doubts],
+        }
         understood |= {"windows": typing.windows} if typing.windows else {}
         print_json(run | understood | document)
         return
@@ -91,6 +99,8 @@ def command(
 def _print_typing(typing: Typing, streamed: bool) -> None:
 
     say(f"{describe_target(typing.schema)}, because {typing.task_reason}.")
+    for name, (low, high) in typing.target_ranges.items():
+        say(f"{name!r} runs from {low:.6g} to {high:.6g}.")
     if counts := typing.windows:
         say(f"{typing.rows:,} rows in {counted(counts['recordings'], 'recording')}. {describe_window(typing.schema)}")
         others = [f"{counts[key]:,} {words}" for key, words in _UNLEARNED.items() if counts[key]]
