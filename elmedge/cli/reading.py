@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from elmedge.cli.console import note, progress_bar, warn
+from elmedge.data.for_model import ModelTable
 from elmedge.data.for_training import load_dataset
 from elmedge.data.formats.labels import with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import Table, open_table
 from elmedge.data.infer.plan import Typing
 from elmedge.data.infer.roles import Roles
-from elmedge.data.labelled import LabelledTable
 from elmedge.data.logs.for_model import bind_table
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
@@ -36,7 +36,7 @@ def open_data(
 @contextmanager
 def open_for_model(
     data: Sequence[str], reading: ReadOptions, schema: Schema, progress: Progress = no_progress
-) -> Iterator[LabelledTable]:
+) -> Iterator[ModelTable]:
     """DATA bound to a model's columns. Its `datasets()` gives blocks of features and targets."""
     with open_data(data, reading, schema.names + schema.targets, schema.targets) as table:
         bound = bind_table(table, schema, progress)

@@ -21,12 +21,13 @@ from elmedge.data.infer.side_columns import read_weights
 from elmedge.data.infer.targets import model_targets
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import UNKNOWN, Column, Schema, category_text, find_name, listed
 from elmedge_runtime.serve.inputs import Batch, Unseen, bind
 
 _MOST_UNSEEN = 1_000
+_MOST_OUTPUTS_AT_ONCE = 1 << 20
 _ALL = 1 << 62
 
 
@@ -83,6 +84,18 @@ class ModelTable:
         A new class is in the schema of the block where it first appears, and of every later one.
         """
         return (rows for rows, _ in self._labelled(weight))
+
+    def pieces(self) -> Iterator[tuple[Dataset, Bools]]:
+        """The rows that have a target, and which of them have an unseen category. There must be some."""
+        most, empty = max(1, _MOST_OUTPUTS_AT_ONCE // self.schema.n_outputs), True
+        for rows, unseen in self._labelled(most_rows=most):
+            empty = False
+            yield rows, np.isin(np.arange(len(rows)), list(unseen))
+        if empty:
+            raise DataError(
+                f"{self.table.name} has no rows with a value in {listed(self.schema.targets)}, so there is nothing "
+                "to score. For rows whose answers are not known, use `elmedge predict`."
+            )
 
     def _labelled(self, weight: str | None = None, most_rows: int = _ALL) -> Iterator[tuple[Dataset, Unseen]]:
         schema, plan = self.schema, model_targets(self.schema, self._markers)

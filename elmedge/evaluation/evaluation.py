@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
-from elmedge.data.labelled import LabelledTable
+from elmedge.data.for_model import ModelTable
 from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
 from elmedge.evaluation.importance import Importance, sample_size, worsening
@@ -40,7 +40,7 @@ class Evaluation:
 
 
 def evaluate(
-    predictor: Predictor, table: LabelledTable, variants: Mapping[str, Model], questions: Questions
+    predictor: Predictor, table: ModelTable, variants: Mapping[str, Model], questions: Questions
 ) -> Evaluation:
     """Score the predictor, and any variants of its model, in one pass."""
     schema, about = predictor.schema, predictor.description

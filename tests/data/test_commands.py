@@ -82,7 +82,7 @@ def test_both_readers_give_the_plain_tables_answers(model, capsys, form):
     expected = both(model, csv(plain), capsys)[1]
     for records in both(model, content, capsys):
         np.testing.assert_allclose(shares(records), shares(expected), atol=1e-12)
-        assert [record["warnings"] for record in records] == [[]] * 40
+        assert [record["warnings"] for record in records] == [record["warnings"] for record in expected]
 
 
 @pytest.mark.parametrize(

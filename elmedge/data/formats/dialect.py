@@ -77,7 +77,8 @@ def choose_dialect(lines: Sequence[str], expected: Collection[str], delimiter: s
         return Dialect(sign, "" if mark == sign else mark)
 
     def merit(sign: str) -> tuple[int, int, bool]:
-        rows = [row.cells for row in dialect(sign).rows(map(dialect(sign).plain, lines), 1) if len(row.cells) > 1]
+        plain = map(dialect(sign).plain, lines) if any(sign in line for line in filled) else ()
+        rows = [row.cells for row in dialect(sign).rows(plain, 1) if len(row.cells) > 1]
         widths = Counter(len(cells) for cells in rows if extent(cells) > 1)
         names = max((count_expected(cells, expected) for cells in rows[:50]), default=0)
         return names, max(widths.values(), default=0), not rows and sign == ","

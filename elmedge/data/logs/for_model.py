@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import pyarrow as pa
 
+from elmedge.data.for_model import ModelTable
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.cells import Cells, Numbers, as_codes, map_texts
 from elmedge.data.formats.table import Table
@@ -14,7 +15,6 @@ from elmedge.data.infer.columns import ColumnTally
 from elmedge.data.infer.roles import resolve_names
 from elmedge.data.infer.side_columns import read_times, read_weights
 from elmedge.data.infer.targets import TargetPlan, model_targets
-from elmedge.data.labelled import LabelledTable
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
@@ -39,7 +39,7 @@ class Cut(NamedTuple):
 
 
 @dataclass
-class LogTable(LabelledTable):
+class LogTable(ModelTable):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.window = cast(Windowing, self.schema.window)
@@ -165,6 +165,6 @@ class LogTable(LabelledTable):
         )
 
 
-def bind_table(table: Table, schema: Schema, progress: Progress = no_progress) -> LabelledTable:
+def bind_table(table: Table, schema: Schema, progress: Progress = no_progress) -> ModelTable:
     """A table as a model reads it: row by row, or as a log."""
-    return (LogTable if schema.window else LabelledTable)(table, schema, progress)
+    return (LogTable if schema.window else ModelTable)(table, schema, progress)
