@@ -104,4 +104,4 @@ class Stream(Protocol):
 
 def windows_to_search(schema: Schema) -> int:
     """The most windows that members are chosen on. Their readouts are then solved on all."""
-    return max(min(2_000, 8_000_000 // math.prod(schema.shape)), 10 * schema.n_outputs)
+    return max(min(4_000, 8_000_000 // math.prod(schema.shape)), 10 * schema.n_outputs)

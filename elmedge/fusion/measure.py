@@ -53,3 +53,11 @@ def make_fusion(kind: FusionKind, merits: Floats, density_sum: float) -> Fusion:
         # Exactly a weighted mean, even where a density had to be kept off 0 or 1.
         return Fusion(kind, tuple(np.divide(densities, densities.sum()).tolist()))
     return Fusion(kind, tuple(densities.tolist()), solve_lambda(densities))
+
+
+def hedged(fusion: Fusion, doubt: float) -> Fusion:
+    """With each density moved this share of the way to their mean."""
+    if fusion.kind != "choquet" or not doubt:
+        return fusion
+    densities = (1 - doubt) * np.array(fusion.densities) + doubt * np.mean(fusion.densities)
+    return Fusion(fusion.kind, tuple(densities.tolist()), solve_lambda(densities) if fusion.lam else 0.0)

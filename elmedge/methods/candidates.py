@@ -48,3 +48,5 @@ class Ensemble:
     validation: str
     """How they were held out, in words."""
     precision: Precision = "float32"
+    doubt: float = 0.0
+    """How far fitted densities are drawn towards equal ones, where the held-out rows are few or much alike."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -10,26 +11,32 @@ from elmedge.methods.candidates import Candidate, Ensemble, Setting
 from elmedge.methods.ensemble import best_within, drop_idle
 from elmedge.methods.folds import Fold, describe_folds, held_rows, make_folds
 from elmedge.nodes.windows import draw_filters, draw_on_summary, intervals_for, spectrum_for
+from elmedge.recipe import Recipe
 from elmedge.solvers.held_out import eliminate, energy, ridge_solutions
 from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.filters import Filters
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member
+from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.model.summaries import Intervals, Spectrum, SummaryLayer
 
 _PARTS = 5
-_RIDGES = 10 ** np.arange(-5, -1.4, 0.5)
+_RIDGES = 10 ** np.arange(-5, -1.9, 0.5)
 """As shares of the nodes' energy."""
 _FILTERS, _UPDATABLE_FILTERS = 512, 192
 # A filter takes few bytes and much work, so a size alone would let a small device be given a slow model.
 _BYTES_FOR_A_FILTER = 224
 _SUMMARY_NODES = (200, 800)
-_RANKING_ROWS = 400
+_TEMPERATURE = 0.15
+_RANKING_ROWS = 1_000
+_NEGLIGIBLE_ERROR, _RECORDINGS_TO_TRUST_A_MEMBER = 0.005, 3
 _LEVELS, _TRENDS = Intervals(1, ("deviation", "roughness")), Intervals(1, ("mean", "slope"))
 
 
 def choose_for_windows(setting: Setting) -> Ensemble:
     budget, rng = setting.budget, np.random.default_rng(setting.recipe.seed)
+    _refuse_settings_for_rows(setting.recipe)
     folds = make_folds(setting.rows, _PARTS, rng)
     held = setting.examples.take(held_rows(folds))
     search = _Search(setting, setting.examples.inputs.astype(np.float32), folds, held, rng)
@@ -38,34 +45,57 @@ def choose_for_windows(setting: Setting) -> Ensemble:
         "spectrum": spectrum_for(channels, length),
         "levels": _LEVELS,
         "trends": _TRENDS,
-        "intervals": intervals_for(channels, length),
     }
+    if setting.rows.ends is None or cast(Windowing, setting.rows.schema.window).stride >= length:
+        # Where windows slide along a log, an event is as likely in one part of them as in another.
+        summaries["intervals"] = intervals_for(channels, length)
     setting.progress("drawing filters", 0.0)
     grown = [search.filters()]
     for i, (name, summary) in enumerate(summaries.items()):
         setting.progress(f"trying {name}", 0.5 + 0.1 * i)
         grown.append(search.on_summary(name, summary))
-    grown = [sizes for sizes in grown if sizes]
-    mixer = setting.objective.mixer(held)
+    grown = [[one for one in sizes if budget.precision_for([one.member])] for sizes in grown]
+    largest, mixer = {sizes[0]: sizes for sizes in grown if sizes}, setting.objective.mixer(held)
+    if not largest:
+        raise DataError("No member for these windows fits the budget. Raise it, or leave out channels.")
 
     def loss(candidates: Sequence[Candidate]) -> float:
         return mixer([candidate.held for candidate in candidates])
 
-    best = [min(sizes, key=lambda candidate: candidate.held.loss) for sizes in grown]
-    useful = {*drop_idle(best, loss), *_tied(best, setting, held)}
-    kept = [candidate for candidate in best if candidate in useful]
+    useful = {*drop_idle(list(largest), loss), *_tied(list(largest), setting, folds)}
+    kept = [candidate for candidate in largest if candidate in useful]
     if budget.precision_for([candidate.member for candidate in kept]) is None:
-        kept = best_within(budget, grown, loss)
+        kept = best_within(budget, [largest[candidate] for candidate in kept], loss)
     precision = budget.precision_for([candidate.member for candidate in kept])
     assert precision is not None
-    return Ensemble(tuple(kept), held_rows(folds), describe_folds(setting.rows, folds), precision)
+    rows, prior = setting.rows, _RECORDINGS_TO_TRUST_A_MEMBER * len(kept)
+    doubt = prior / (prior + search.independent)
+    return Ensemble(tuple(kept), held_rows(folds), describe_folds(rows, folds), precision, doubt=doubt)
 
 
-def _tied(candidates: Sequence[Candidate], setting: Setting, held: Examples) -> list[Candidate]:
-    """Those that held-out windows cannot tell from the best. On new data, any may be the one that holds."""
+def _refuse_settings_for_rows(recipe: Recipe) -> None:
+    given = {
+        f"--method {recipe.method}": recipe.published,
+        "--members": recipe.n_members,
+        "--hidden": recipe.n_hidden,
+        "--hidden-range": recipe.hidden_range,
+        "--activation": recipe.activation,
+    }
+    for flag in filter(given.get, given):
+        raise DataError(
+            f"{flag} is for members that read rows, and cannot go with --window. To set a size, give --max-size."
+        )
+
+
+def _tied(candidates: Sequence[Candidate], setting: Setting, folds: list[Fold]) -> list[Candidate]:
+    """Those within two standard errors of the best, fold by fold. On new data, any may be the one that holds."""
     outputs = np.array([candidate.held.outputs for candidate in candidates])
-    errors = setting.objective.errors(outputs, held).mean(axis=1)
-    return [one for one, error in zip(candidates, errors, strict=True) if error <= 1.1 * errors.min() + 0.01]
+    parts = np.split(outputs, np.cumsum([len(fold.held) for fold in folds[:-1]], dtype=int), axis=1)
+    helds = (setting.examples.take(fold.held) for fold in folds)
+    errors = np.array([setting.objective.errors(*pair).mean(axis=1) for pair in zip(parts, helds, strict=True)])
+    behind = errors - errors[:, [errors.mean(axis=0).argmin()]]
+    margins = 2 * behind.std(axis=0) / np.sqrt(max(1, len(folds) - 1)) + _NEGLIGIBLE_ERROR
+    return [one for one, tied in zip(candidates, behind.mean(axis=0) <= margins, strict=True) if tied]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +105,12 @@ class _Search:
     folds: list[Fold]
     held: Examples
     rng: np.random.Generator
+
+    @property
+    def independent(self) -> int:
+        """How many unlike cases were held out. One recording's windows are much alike, so it counts once."""
+        groups = self.setting.rows.groups
+        return len(self.held) if groups is None else max(len(np.unique(groups)), len(self.folds))
 
     def filters(self) -> list[Candidate]:
         recipe = self.setting.recipe
@@ -126,8 +162,11 @@ class _Search:
                 solutions = solve(fold.train, chosen, ridges)
                 parts.append(nodes(fold.held, chosen) @ solutions[:, :-1] + solutions[:, -1:])
             outputs = np.concatenate(parts, axis=1)
-            best = int(np.argmin([self.held.squared_error(one) for one in outputs]))
+            judged = [self.setting.objective.judge(one, self.held, _TEMPERATURE) for one in outputs]
+            losses = np.array([one.loss for one in judged])
+            # With few recordings the least loss is often owed to an odd one, so the middle of the good range is safer.
+            good = np.flatnonzero(losses <= losses.min() + abs(losses.min()) / self.independent)
+            best = int(good[(len(good) - 1) // 2])
             member = Member(pool.take(units), Linear.of(solve(everything, units, [ridges[best]])[0]))
-            judged = self.setting.objective.judge(outputs[best], self.held, 0.15)
-            candidates.append(Candidate(name, member, judged, "ridge", float(ridges[best]), solved=True))
+            candidates.append(Candidate(name, member, judged[best], "ridge", float(ridges[best]), solved=True))
         return candidates

@@ -9,12 +9,13 @@ from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.filters import MIXED, NODES, RAMPS, TAPS, Filters, respond
 from elmedge_runtime.model.summaries import FAN_IN, Intervals, IntervalsLayer, Spectrum, SpectrumLayer, SummaryLayer
 
-_DILATIONS = 8
-_PLACING_WINDOWS, _PLACING_CELLS = 16, 4096
-# A ramp's half width, as a share of the responses' quartile range; and its least, below which float32 would tell.
-_RAMP_WIDTH, _NARROWEST = 0.15, 0.02
+_DILATIONS = 16
+_PLACING_WINDOWS, _PLACING_CELLS, _PLACING_ROWS = 16, 4096, 256
+# A ramp's half widths, as a share of the responses' quartile range; and its least, below which float32 would tell.
+_RAMP_WIDTHS, _NARROWEST = (0.03, 0.2), 0.005
 _GAINS = (0.5, 2.0)
-_LEAST_SPREAD = 0.05
+# Floors on the spread of a statistic and of a node's sum, which keep weights small enough for float32.
+_LEAST_SPREAD, _LEAST_REACH = 0.05, 0.7
 # Of one summary, as far as the channels allow. A device holds them all at once.
 _MOST_STATISTICS = 256
 
@@ -42,7 +43,7 @@ def draw_filters(windows: Floats, count: int, rng: np.random.Generator) -> Filte
         ranked = np.sort(np.ascontiguousarray(values[rng.permutation(len(values))[:_PLACING_CELLS]].T))
         size = ranked.shape[1]
         spreads = ranked[:, 3 * size // 4] - ranked[:, size // 4] + 0.05 * ranked.std(axis=1)
-        widths = np.maximum(_RAMP_WIDTH * spreads, _NARROWEST)
+        widths = np.maximum(_log_uniform(_RAMP_WIDTHS, len(spreads), rng) * spreads, _NARROWEST)
         places = ((np.arange(RAMPS) + rng.random((len(ranked), 1))) / RAMPS * size).astype(np.int64)
         peaks = np.abs(responses.max(axis=0)).mean(axis=0) + _NARROWEST
         gains[run] = unit.gains[run] / widths
@@ -68,18 +69,26 @@ def draw_on_summary(
     spreads = np.maximum(statistics.std(axis=0), _LEAST_SPREAD)
     sources: Ints = rng.integers(d, size=(count, FAN_IN))
     weights: Floats = rng.standard_normal((count, FAN_IN))
-    weights *= np.exp(rng.uniform(np.log(_GAINS[0]), np.log(_GAINS[1]), (count, 1))) / np.linalg.norm(
-        weights, axis=1, keepdims=True
-    )
+    if summary.logarithmic:  # Weights that sum to zero make a ratio, which a change of gain leaves as it is.
+        weights[::2] -= weights[::2].mean(axis=1, keepdims=True)
+    weights /= spreads[sources]
+    some = statistics[rng.permutation(n)[:_PLACING_ROWS]]
+    reach = np.maximum(np.einsum("nmk,mk->nm", some[:, sources], weights).std(axis=0), _LEAST_REACH)
+    weights *= (_log_uniform(_GAINS, count, rng) / reach)[:, None]
     plain = min(d, count // 2)
-    sources[:plain], weights[:plain] = rng.permutation(d)[:plain, None], np.eye(FAN_IN)[0] / 3
-    weights = _halves(weights / spreads[sources])
+    sources[:plain] = rng.permutation(d)[:plain, None]
+    weights[:plain] = np.eye(FAN_IN)[0] / (3 * spreads[sources[:plain]])
+    weights = _halves(weights)
     bias = -1 - (weights * statistics[rng.integers(n, size=(count, 1)), sources]).sum(axis=1)
     bias[:plain] = -weights[:plain, 0] * statistics.mean(axis=0)[sources[:plain, 0]]
     return _LAYERS[type(summary)](summary, sources, weights, _halves(bias))
 
 
 _LAYERS = {Spectrum: SpectrumLayer, Intervals: IntervalsLayer}
+
+
+def _log_uniform(ends: tuple[float, float], count: int, rng: np.random.Generator) -> Floats:
+    return np.exp(rng.uniform(np.log(ends[0]), np.log(ends[1]), count))
 
 
 def _halves(values: Floats) -> Floats:

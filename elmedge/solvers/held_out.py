@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.linalg import cho_solve
 
-from elmedge.solvers.ridge import DualPath, PrimalPath
-from elmedge.solvers.sums import Sums
+from elmedge.solvers.ridge import cholesky
 from elmedge_runtime.arrays import Floats, Ints
 
 _RANKING_RIDGE = 2e-3
@@ -17,20 +17,19 @@ def energy(hidden: Floats, weights: Floats) -> float:
 
 
 def ridge_solutions(hidden: Floats, targets: Floats, weights: Floats, ridges: Sequence[float]) -> Floats:
-    """Solutions [ridges, m + 1, k] for H [n, m] and Y [n, k], from the smaller of HᵀH and HHᵀ."""
-    shares = weights / weights.sum()
-    hidden_mean, target_mean = shares @ hidden, shares @ targets
-    centred, aims = hidden - hidden_mean, targets - target_mean
-    path: DualPath | PrimalPath
-    if len(hidden) <= hidden.shape[1]:
-        path = DualPath(centred, aims, weights)
-    else:
-        root = np.sqrt(weights)[:, None]
-        design = np.hstack([centred * root, root])
-        path = PrimalPath.from_sums(Sums(design.T @ design, design.T @ (aims * root)), intercept=False)
-    solutions = np.array([path.solution(ridge) for ridge in ridges])
-    solutions[:, -1] = target_mean - hidden_mean @ solutions[:, :-1]
-    return solutions
+    """Solutions [ridges, m + 1, k] for H [n, m] and Y [n, k], from the smaller of HᵀH and HHᵀ.
+
+    For a few ridges and no leave-one-out, a Cholesky factor of each is quicker than one eigendecomposition.
+    """
+    shares, root = weights / weights.sum(), np.sqrt(weights)[:, None]
+    hidden_mean, target_mean = shares.astype(hidden.dtype) @ hidden, shares @ targets
+    design, aims = (hidden - hidden_mean) * root.astype(hidden.dtype), (targets - target_mean) * root
+    dual = len(hidden) <= hidden.shape[1]
+    gram, right = (design @ design.T, aims) if dual else (design.T @ design, design.T @ aims)
+    scale = float(gram.diagonal().max()) or 1.0
+    solved = np.hstack([cho_solve((cholesky(gram, ridge, scale), True), right, check_finite=False) for ridge in ridges])
+    betas = np.array(np.hsplit(design.T @ solved if dual else solved, len(ridges)))
+    return np.concatenate([betas, (target_mean - hidden_mean @ betas)[:, None]], axis=1)
 
 
 def eliminate(hidden: Floats, targets: Floats, weights: Floats, sizes: Sequence[int]) -> Iterator[Ints]:

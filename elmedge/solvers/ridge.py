@@ -18,7 +18,7 @@ JITTER = 3e-6
 """float32 products carry errors of about this share of a node's own sum of squares."""
 
 
-def _cholesky(gram: Floats, ridge: Floats | float, scale: float) -> Floats:
+def cholesky(gram: Floats, ridge: Floats | float, scale: float) -> Floats:
     """L, where L·Lᵀ is gram + ridge·I. Rounding errors up to JITTER of `scale` can leave that indefinite, as with
     collinear nodes or very unequal weights, and then as much more is added to the ridge as it takes."""
     for extra in scale * np.array([0, *np.geomspace(8 * _EPS, 100 * JITTER, 12)]):
@@ -32,7 +32,7 @@ def _cholesky(gram: Floats, ridge: Floats | float, scale: float) -> Floats:
 
 def whitening(gram: Floats, ridge: float) -> Floats:
     """L⁻¹ [m, m] in float32, where L·Lᵀ is about gram + ridge·I, for a gram made of float32 products."""
-    factor = _cholesky(gram, ridge + JITTER * (gram.diagonal() + gram.diagonal().mean()), float(np.trace(gram)))
+    factor = cholesky(gram, ridge + JITTER * (gram.diagonal() + gram.diagonal().mean()), float(np.trace(gram)))
     inverse: Floats = linalg.lapack.strtri(factor.astype(np.float32), lower=True, overwrite_c=True)[0]
     return inverse
 
@@ -76,7 +76,7 @@ class CholeskyRidge:
         self._centred = centred = _Centred.of(sums, intercept)
         scale = float(np.trace(sums.gram))
         # Below this floor a ridge is lost in the rounding of HᵀH.
-        self._factor = _cholesky(centred.gram, max(ridge, 8 * _EPS * scale), scale)
+        self._factor = cholesky(centred.gram, max(ridge, 8 * _EPS * scale), scale)
         self.solution = centred.solution(linalg.cho_solve((self._factor, True), centred.cross, check_finite=False))
 
     def leave_one_out(self, hidden: Floats, targets: Floats, weights: Floats) -> Floats:

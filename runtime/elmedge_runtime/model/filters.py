@@ -15,7 +15,7 @@ from elmedge_runtime.model.window import window_shape
 TAPS, MIXED, RAMPS = 7, 3, 4
 NODES = RAMPS + 1
 """Of one filter: its ramps, and then its peak."""
-_CACHED_CELLS = 1 << 16
+_CACHED_CELLS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)

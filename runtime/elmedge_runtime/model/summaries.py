@@ -15,7 +15,7 @@ from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.parts import Front, Layer, Load
 from elmedge_runtime.model.window import window_shape
 
-FAN_IN = 4
+FAN_IN = 8
 # What is added before a logarithm, so that a flat signal has one and rounding cannot move it far.
 QUIET, QUIET_POWER, QUIET_SHARE = 1e-2, 1e-4, 1e-3
 
@@ -26,6 +26,11 @@ class Summary(ABC):
     @property
     @abstractmethod
     def width(self) -> int: ...
+
+    @property
+    def logarithmic(self) -> bool:
+        """Whether every statistic is the log of a size."""
+        return True
 
     @abstractmethod
     def frames(self, length: int) -> tuple[Ints, int]:
@@ -114,6 +119,10 @@ class Intervals(Summary):
     @property
     def width(self) -> int:
         return self.parts * len(self.statistics)
+
+    @property
+    def logarithmic(self) -> bool:
+        return set(self.statistics) <= {"deviation", "roughness"}
 
     def frames(self, length: int) -> tuple[Ints, int]:
         size = -(-length // self.parts)
