@@ -4,13 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from elmedge.estimators import ELMClassifier, ELMEnsembleClassifier, ELMEnsembleRegressor, ELMRegressor, load
+    from elmedge.estimators import (
+        ELMAnomalyDetector,
+        ELMClassifier,
+        ELMEnsembleClassifier,
+        ELMEnsembleRegressor,
+        ELMRegressor,
+        load,
+    )
     from elmedge.exporting import export
     from elmedge_exporters.parity import ParityError
     from elmedge_runtime.errors import DataError, ModelFileError
 
 __all__ = [
     "DataError",
+    "ELMAnomalyDetector",
     "ELMClassifier",
     "ELMEnsembleClassifier",
     "ELMEnsembleRegressor",

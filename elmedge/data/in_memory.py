@@ -21,8 +21,9 @@ from elmedge.data.infer.spellings import settle_case
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.files.limits import exceeded_window_limit
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.model.schema import Column, Label, Schema, fold, listed
+from elmedge_runtime.model.schema import Column, Label, Schema, Windowing, fold, listed
 from elmedge_runtime.serve.inputs import RowReader, to_features
 
 
@@ -55,9 +56,33 @@ def training_features(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Float
         _warn(typing.warnings)
         return rows.schema.columns, rows.features, dict(typing.left_out)
     features = _numeric_array(estimator, X, reset=True)
+    return _numeric_columns(features), features, {}
+
+
+def _numeric_columns(features: Floats) -> tuple[Column, ...]:
     lows, highs = np.nan_to_num(np.fmin.reduce(features)), np.nan_to_num(np.fmax.reduce(features))
     spans = zip(lows.tolist(), highs.tolist(), np.isnan(features).mean(axis=0).tolist(), strict=True)
-    return tuple(Column(f"x{i}", "numeric", (), *span) for i, span in enumerate(spans)), features, {}
+    return tuple(Column(f"x{i}", "numeric", (), *span) for i, span in enumerate(spans))
+
+
+def training_windows(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats, Windowing]:
+    """The same for X [cases, channels, length]. On a log, the model's windows come a quarter of that apart."""
+    windows: Floats = validate_data(estimator, X, dtype=np.float64, ensure_all_finite="allow-nan", allow_nd=True)
+    _, channels, length = windows.shape
+    window = Windowing(length, max(1, length // 4))
+    if excess := exceeded_window_limit(channels, length, window.stride):
+        raise DataError(f"X is [cases, channels, length] = {list(windows.shape)}, so the model would have {excess}.")
+    return _numeric_columns(windows.transpose(0, 2, 1).reshape(-1, channels)), windows, window
+
+
+def _prediction_windows(schema: Schema, X: Any) -> Floats:
+    windows: Floats = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", allow_nd=True)
+    if windows.shape[1:] != schema.shape:
+        raise DataError(
+            f"X has shape {list(windows.shape)}, and the model needs [cases, channels, length] = "
+            f"[cases, {schema.shape[0]}, {schema.shape[1]}]."
+        )
+    return windows
 
 
 def _as_table(estimator: Any, schema: Schema, X: Any) -> Any:
@@ -75,12 +100,16 @@ def _as_table(estimator: Any, schema: Schema, X: Any) -> Any:
 
 def prediction_features(estimator: Any, schema: Schema, X: Any) -> Floats:
     """Features [n, columns] of new rows: by name where both sides have names, and otherwise by position."""
+    if schema.window:
+        return _prediction_windows(schema, X)
     table = _as_table(estimator, schema, X)
     return _numeric_array(estimator, X, reset=False) if table is None else to_features(schema, table)
 
 
 def unseen_categories(estimator: Any, schema: Schema, X: Any) -> list[str]:
     """A message for each column of X that holds categories which the model does not know."""
+    if schema.window:
+        return []
     table, unseen = _as_table(estimator, schema, X), defaultdict(set)
     if any(column.kind == "category" for column in schema.columns):
         for block in RowReader(schema).read(table)[1]:

@@ -16,7 +16,7 @@ from elmedge_runtime.model.statistics import Statistics
 
 # A row's ellipsoids take this many weights: the first in all if that gives 12 to 24 of them, and never over the second.
 _USUAL_WEIGHTS, _MOST_WEIGHTS = 1650, 25_000
-_ROWS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 20, 4
+_ROWS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 40, 4
 _ROW_SPHERES, _WINDOW_SPHERES = 40, 32
 _FILTERS = 128
 

@@ -17,6 +17,7 @@ from elmedge.recipe import Progress, Recipe
 from elmedge.solvers.clusters import find_clusters, find_faults, refine
 from elmedge.tasks.objective import LONGEST_NUMBER
 from elmedge.training.channels import window_front
+from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
 from elmedge_runtime.arrays import Bools, Floats
@@ -108,6 +109,8 @@ def _fit(data: Dataset, n_rows: int, weighted: bool, recipe: Recipe, progress: P
     scores = fusion(np.array([one.held for one in fitted])[..., None])[:, 0]
     # What was set aside will alarm. If it was healthy after all, it has used up some of the false alarms.
     typical, level = float(np.median(scores)), alarm_level(scores, max(rate - (~healthy).mean(), rate / 2))
+    learned = fusion(np.array([one.mixture(own) for one, own in zip(fitted, hidden, strict=True)])[..., None])
+    level = _reached(level, float(learned.max()), scores, rate)
     # The integral follows any rescaling that all members share, so they can put the threshold in its place.
     factor = THRESHOLD / max(level - typical, 0.1)
     mixtures = [own._replace(gain=own.gain * factor, bias=(own.bias - typical) * factor) for own, *_ in fitted]
@@ -120,7 +123,9 @@ def _fit(data: Dataset, n_rows: int, weighted: bool, recipe: Recipe, progress: P
     for message in _doubts(kept, len(scores), int((~healthy).sum()), rate):
         warnings.warn(message, DataWarning, stacklevel=2)
     _, _, weights, variances, dampings = zip(*fitted, strict=True)
-    state = first_state(weights, variances, dampings) if recipe.updatable else {}
+    state = (
+        first_state(weights, variances, dampings) | {"lots": Fingerprint().add(data).lots} if recipe.updatable else {}
+    )
     progress("done", 1.0)
     return replace(outline, members=members, fusion=fusion, training=facts, state=state)
 
@@ -135,6 +140,16 @@ def alarm_level(scores: Floats, rate: float) -> float:
         return float(np.quantile(scores, 1 - rate, method="weibull"))
     excess = scores[scores >= np.median(scores)] - np.median(scores)
     return float(scores.max() - excess.mean() * np.log(expected))
+
+
+def _reached(level: float, strangest: float, held: Floats, rate: float) -> float:
+    """The level, lowered to just under the strangest training row if held-out scores [n] allow either.
+
+    Learned rows score low, yet scikit-learn expects a detector to find an outlier among a few hundred of them.
+    """
+    expected, lower = rate * len(held), strangest - 0.01
+    within_chance = expected >= 2 and (held > lower).sum() <= expected + 2 * np.sqrt(expected)
+    return min(level, lower) if within_chance else level
 
 
 def _fit_member(plan: Plan, hidden: Floats, folds: list[Fold], rng: np.random.Generator) -> _Fitted:
@@ -178,7 +193,7 @@ def _doubts(kept: Dataset, held: int, faults: int, rate: float) -> Iterator[str]
             "and not learned, so their like will alarm. If they are healthy, give --all-healthy."
         )
     # Overlapping windows tell no more than those that would tile the log.
-    window = kept.schema.window
+    window = kept.schema.window if kept.ends is not None else None
     separate = held * min(1.0, window.stride / window.length) if window else held
     if (least := shortfall(max(separate, 1), 1 - rate)) is not None:
         yield (

@@ -7,6 +7,7 @@ import numpy as np
 
 from elmedge.dataset import Dataset
 from elmedge.training.facts import score_facts
+from elmedge.training.fingerprints import HASHES, Fingerprint
 from elmedge.training.update import Update, widened
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD
@@ -19,10 +20,13 @@ _METRIC = "false_alarm_rate"
 def update_model(model: Model, blocks: Iterable[Dataset], forget: float) -> Update:
     learner, columns = Learner(model), model.schema.columns
     learner.forget(forget)
+    lots = model.state.get("lots", np.empty(0))
+    fingerprint = Fingerprint(np.resize(lots, (lots.size // HASHES, HASHES)))
     offered, rows, alarms = 0, 0, np.zeros(1 + len(model.members))
     for block in blocks:
         if block.weights is not None:
             raise DataError("An anomaly detector counts every row once. Leave out the sample weights.")
+        fingerprint.add(block)
         learned = learner.learn(block.features)
         offered, rows, columns = offered + len(block), rows + len(learned), widened(columns, learned)
         scores = model.scores(learned)
@@ -37,4 +41,15 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float) -> Upda
         learner.model(), schema=replace(model.schema, columns=columns), training={**model.training, **facts}
     )
     warnings = (f"Did not learn {offered - rows:,} of the {offered:,} rows, for {unusable}.",) * (rows < offered)
-    return Update(updated, rows, _METRIC, score, tuple(member_scores), (), warnings)
+    warnings += (
+        "The model has already learned these rows, or many of them. They now count twice.",
+    ) * fingerprint.repeats
+    return Update(
+        replace(updated, state={**updated.state, "lots": fingerprint.lots}),
+        rows,
+        _METRIC,
+        score,
+        tuple(member_scores),
+        (),
+        warnings,
+    )

@@ -11,6 +11,8 @@ from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.row import Row, Transform
 
+# At full height, one-hots draw a detector's clusters to the categories, and leave fewer for the sensors.
+_DETECTOR_ONEHOT = 0.25
 _CLEAR_GAIN = 0.02
 
 
@@ -35,15 +37,15 @@ def robust_front(data: Dataset) -> Row:
 
 def linear_front(data: Dataset) -> Row:
     """A detector's inputs: the same with nothing squashed, so that a far value stays far."""
-    return _flagged_front(data, _linear_transform)
+    return _flagged_front(data, _linear_transform, _DETECTOR_ONEHOT)
 
 
-def _flagged_front(data: Dataset, transform: Callable[[Floats], Transform]) -> Row:
+def _flagged_front(data: Dataset, transform: Callable[[Floats], Transform], onehot: float = 1.0) -> Row:
     transforms = []
     for i, column in enumerate(data.schema.columns):
         gaps = bool(np.isnan(data.features[:, i]).any())
         if column.kind == "category":
-            transforms.append(Transform("onehot", fill=_commonest(data, i), flag_missing=gaps))
+            transforms.append(Transform("onehot", gain=onehot, fill=_commonest(data, i), flag_missing=gaps))
         else:
             transforms.append(replace(transform(np.sort(_present(data, i))), flag_missing=gaps))
     return Row.of(data.schema, transforms)

@@ -15,6 +15,7 @@ import numpy as np
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.files.document import Description
 from elmedge_runtime.model.schema import Column
+from elmedge_runtime.serve.repairing import repair_effects
 
 _MOST_NAMED = 3
 # A column is named only if its effect is this share of the largest.
@@ -27,7 +28,7 @@ class Reason(NamedTuple):
     value: float | str | None
     """None if it is missing, or is a whole channel."""
     effect: float
-    """Against a typical value: in the log-odds of the predicted class, or in the target's own unit."""
+    """Against a typical value: in the predicted class's log-odds, the target's unit, or a detector's score."""
     text: str
 
 
@@ -36,21 +37,33 @@ def explain(
 ) -> Iterator[tuple[Reason, ...]]:
     """Each row's few strongest reasons, for features [n, columns, ...], their outputs and a typical row [columns]."""
     columns, head = about.schema.columns, about.head
-    usual = np.broadcast_to(typical.reshape(1, -1, *[1] * (features.ndim - 2)), (1, *features.shape[1:]))
-    usual_outputs, step = model(usual), max(1, _BLOCK_CELLS // usual.size)
+    effects_of, step = _EFFECTS.get(head.kind, _swap_effects), max(1, _BLOCK_CELLS // int(np.prod(features.shape[1:])))
     for start in range(0, len(features), step):
-        rows, answers = features[start : start + step], outputs[start : start + step]
-        span = head.evidence(answers, answers) - head.evidence(usual_outputs.repeat(len(rows), axis=0), answers)
-        without, alone, effects = rows.copy(), usual.repeat(len(rows), axis=0), []
-        for j in range(len(columns)):
-            without[:, j], alone[:, j] = usual[:, j], rows[:, j]
-            effects.append((span + head.evidence(model(alone), answers) - head.evidence(model(without), answers)) / 2)
-            without[:, j], alone[:, j] = rows[:, j], usual[:, j]
-        for row, effect in zip(rows, np.stack(effects, axis=1)):
+        rows = features[start : start + step]
+        effects = effects_of(model, about, typical, rows, outputs[start : start + step])
+        for row, effect in zip(rows, effects):
             sizes = np.abs(effect) / head.units  # With several targets, a column goes by the one that it moved most.
             size, strongest = sizes.max(axis=1), effect[np.arange(len(effect)), sizes.argmax(axis=1)]
             best = np.argsort(-size, kind="stable")[:_MOST_NAMED]
             yield tuple(_reason(columns[j], row[j], strongest[j]) for j in best if size[j] > _WORTH_NAMING * size.max())
+
+
+def _swap_effects(
+    model: Callable[[Floats], Floats], about: Description, typical: Floats, rows: Floats, answers: Floats
+) -> Floats:
+    """[n, columns, c]"""
+    head, usual = about.head, np.broadcast_to(typical.reshape(1, -1, *[1] * (rows.ndim - 2)), (1, *rows.shape[1:]))
+    span = head.evidence(answers, answers) - head.evidence(model(usual).repeat(len(rows), axis=0), answers)
+    without, alone, effects = rows.copy(), usual.repeat(len(rows), axis=0), []
+    for j in range(rows.shape[1]):
+        without[:, j], alone[:, j] = usual[:, j], rows[:, j]
+        effects.append((span + head.evidence(model(alone), answers) - head.evidence(model(without), answers)) / 2)
+        without[:, j], alone[:, j] = rows[:, j], usual[:, j]
+    return np.stack(effects, axis=1)
+
+
+_EFFECTS = {"anomaly": repair_effects}
+"""By task, where swapping will not do."""
 
 
 def _reason(column: Column, cell: Floats, effect: float) -> Reason:
