@@ -11,7 +11,7 @@ import numpy as np
 from elmedge.data.formats.cells import WRITTEN_NUMBER, Decimal
 from elmedge.data.formats.header import TextRow, count_expected, extent
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.serve.lines import END_MARKS, LONGEST_CELL
+from elmedge_runtime.serve.lines import LONGEST_CELL, end_mark
 
 # In a tie the earlier wins: commas also stand inside numbers and sentences, and tabs seldom do.
 _DELIMITERS = "\t;|,"
@@ -69,7 +69,7 @@ def _single_spaced(text: str) -> str:
 def choose_dialect(lines: Sequence[str], expected: Collection[str], delimiter: str | None) -> Dialect:
     """The delimiter that brings out the expected names, or else gives the most rows one width; and the end mark."""
     filled = [line.rstrip() for line in lines if line.strip()]
-    ends = Counter(line[-1] for line in filled[len(filled) // 2 :] if line[-1] in END_MARKS)
+    ends = Counter(filter(None, map(end_mark, filled[len(filled) // 2 :])))
     # One line may lack the mark for having been cut, and a few more in a long file.
     mark = next((end for end, count in ends.items() if count >= max(2, 0.9 * (len(filled) - len(filled) // 2) - 1)), "")
 

@@ -40,6 +40,7 @@ _TIMESTAMP = rf"(?:[A-Z][a-z]{{2}},? )?(?:{_DATE})(?:(?:T|,? +){_CLOCK})?|{_CLOC
 _WRITTEN = "|".join(WRITTEN_NUMBER.values())
 _WITH_UNIT = rf"[<>~≈−(]? ?[$€£¥]? ?(?:{_WRITTEN})[-)]?(?:[ \x{{a0}}]?[%$€£¥°℃\pL/²³]{{1,6}})?"
 _ID_WORDS = {"id", "idx", "index", "uid", "uuid", "row", "rowid", "serial", "key", "record", "seq", "unnamed"}
+_WORD = re.compile(r"(?!(?i:deg|volt|amp|watt|ohm|mbar))[A-Za-z][a-z]{3,}")
 _NO_UNIT = re.compile(rf"{_MONTH}|(?i:am|pm|st|nd|rd|th)")
 # What an experiment may well raise by one in each row.
 _SWEPT_WORDS = {"setpoint", "temperature", "wavelength", "frequency", "angle", "position", "year", "day", "hour", "age"}
@@ -68,7 +69,9 @@ def find_unit(cells: Cells, markers: Sequence[str], least: int = 3) -> str:
     if units[""] > len(found) / 10 or _NO_UNIT.fullmatch(unit) or unit.removesuffix("s") in units.keys() - {unit, "m"}:
         return ""
     usual = {(text, number) for text, number, other in found if other == unit}
-    if all(number.isdecimal() and text == number + unit for text, number in usual) and unit.isalpha():
+    if _WORD.fullmatch(unit) and least > 1 and len(usual) <= _FEW_VALUES:
+        return ""  # A few levels such as "2 door" and "4 door".
+    if all(number.rstrip(".").isdecimal() and text == number + unit for text, number in usual) and unit.isalpha():
         # Codes such as 4G and 12B are written like this too.
         return unit if len(usual) >= 2 * least - 1 and len(units) == 1 else ""
     return unit if len(usual) >= least else ""

@@ -17,14 +17,13 @@ from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import NUMBER_PATTERN, Schema, find_name, listed
 from elmedge_runtime.serve.inputs import bind
 
-END_MARKS = ";,|#*!"
-"""What some loggers put at the end of every line."""
 LONGEST_CELL = 1 << 24
 CUT_SHORT = "the last line is cut short."
 NOT_TEXT = (
     "it holds NULs or other bytes that are not text in this encoding. If the line is not damaged, save the data as "
     "UTF-8 or give --encoding."
 )
+_END_MARK = re.compile(r"[;,|]\Z|(?<=[0-9 ])[#*!]\Z")
 _DELIMITERS = ",;\t|"
 _JSON_LIKE = re.compile(r"^\s*(\{|\[\s*(\{|$))|\}\s*$")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
@@ -41,6 +40,12 @@ class Line(NamedTuple):
     """A log's series and time cells, each None if there is no such column."""
     restarts: int = 0
     """How many repeated headers and lines of NULs came before it."""
+
+
+def end_mark(line: str) -> str:
+    """The line's last character, if it is one that loggers end every line with, and is no part of a word."""
+    found = _END_MARK.search(line.rstrip()[-2:])
+    return found[0] if found else ""
 
 
 def is_cut_json(text: str) -> bool:
@@ -180,15 +185,17 @@ class LineReader:
 
     def _records(self, delimiter: str) -> Iterator[tuple[Line, bool]]:
         """Each record, with its cells as the file has them, and whether the data stops within its line."""
-        marks, mark = END_MARKS.replace(delimiter, ""), ""
+        mark, marked = "", False
         for i, (number, text) in enumerate(self._lines):
             unended, end = not text.endswith(("\n", "\r")), text.rstrip()[-1:]
-            if i <= self._header and not mark:  # The header or the first row shows whether lines end in a mark.
-                mark = end if end in marks else ""
-            if unended and i >= self._header and (text.endswith("\0") or (mark and end != mark)):
+            if i <= self._header:  # The header may have a mark or not, and then the first row shows it for the rest.
+                is_name = i < self._header and any(name.endswith(end) for name in (*self._schema.names, *self._keep))
+                mark = "" if is_name else end_mark(text).replace(delimiter, "")
+            if unended and i >= self._header and (text.endswith("\0") or (marked and mark and end != mark)):
                 yield Line(number, problem=CUT_SHORT), True
                 continue
-            text = text.rstrip()[:-1] if mark and end == mark else text
+            marked = bool(mark) and end == mark
+            text = text.rstrip()[:-1] if marked else text
             text = text.replace("\t", " ").strip() if delimiter == " " else text
             more = () if self._one_line else (text for _, text in self._lines)
             try:
