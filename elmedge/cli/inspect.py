@@ -4,10 +4,11 @@ import os
 
 import click
 
-from elmedge.cli.console import print_json, say
+from elmedge.cli.console import print_json, say, show
 from elmedge.cli.options import json_option, model_argument
 from elmedge.cli.summary import print_columns, print_members
-from elmedge.reports.wording import describe_target, describe_window, size_text
+from elmedge.reports.rules import rule_listing
+from elmedge.reports.wording import describe_target, describe_window, member_shapley, size_text
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.schema import listed
 
@@ -16,13 +17,14 @@ from elmedge_runtime.model.schema import listed
 @model_argument
 @json_option
 def command(model: str, as_json: bool) -> None:
-    """Show the columns, classes and members of MODEL, a .elm or .onnx file."""
+    """Show the columns, classes, members and strongest rules of MODEL, a .elm or .onnx file."""
 
     predictor = Predictor(model)
     document, schema, size = predictor.document, predictor.schema, os.path.getsize(model)
     precision, training = predictor.description.precision, predictor.description.training
     if as_json:
-        print_json({"path": model, "size": size} | {key: value for key, value in document.items() if key != "probes"})
+        stated = {key: value for key, value in document.items() if key != "probes"}
+        print_json({"path": model, "size": size, **stated, "shapley": member_shapley(document)})
         return
     say(f"{model}: {size_text(size)}, format version {document['format_version']}, {precision} weights.")
     say(f"{describe_target(schema, most=None)}.")
@@ -38,3 +40,7 @@ def command(model: str, as_json: bool) -> None:
     print_columns(schema)
     say()
     print_members(document)
+    if rules := rule_listing(document, schema):
+        show("", "The strongest rules, and the training rows that meet each:", rules)
+    elif "rules" not in training and any(member.get("layer") == "rules" for member in document["members"]):
+        say("To see the strongest rules, inspect the .elm file.")

@@ -1,5 +1,8 @@
 """A model in words, from the document that both kinds of file carry."""
 
+import numpy as np
+
+from elmedge.fusion.shapley import shapley_values
 from elmedge.reports import Listing
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.schema import Schema, listed
@@ -45,13 +48,21 @@ def member_listing(document: Document) -> Listing:
     facts = document.get("training", {}).get("members")
     if not (isinstance(facts, list) and len(facts) == len(members) and all(isinstance(fact, dict) for fact in facts)):
         facts = [{}] * len(members)
+    densities = (f"{density:.4f}" for density in document["fusion"]["densities"])
+    shapley = (f"{value:.4f}" for value in member_shapley(document))
     rows = [
-        (str(i), str(fact.get("kind", "")), str(member.get("activation", "")), f"{member['nodes']:,}", f"{density:.4f}")
-        for i, (member, fact, density) in enumerate(
-            zip(members, facts, document["fusion"]["densities"], strict=True), 1
-        )
+        (str(i), str(fact.get("kind", "")), str(member.get("activation", "")), f"{member['nodes']:,}", *shares)
+        for i, (member, fact, *shares) in enumerate(zip(members, facts, densities, shapley, strict=True), 1)
     ]
-    return Listing(("member", "kind", "activation", "nodes", "density"), rows, (0, 3, 4))
+    return Listing(("member", "kind", "activation", "nodes", "density", "Shapley value"), rows, (0, 3, 4, 5))
+
+
+def member_shapley(document: Document) -> list[float]:
+    """Each member's share in the fusion. Only the Choquet integral tells members apart."""
+    fusion, count = document["fusion"], len(document["members"])
+    if fusion["kind"] != "choquet":
+        return [1 / count] * count
+    return list(map(float, shapley_values(np.array(fusion["densities"]), fusion["lambda"])))
 
 
 def describe_score(metric: object, score: float) -> tuple[str, str]:

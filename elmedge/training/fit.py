@@ -109,6 +109,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
 
     validation = score_facts(objective.metric, objective.score(objective.errors(fused, held))) | findings
     facts = training_facts(recipe, given.count_in_all, validation, ensemble, [one.ridge for one in solved])
+    facts |= {key: value for one in solved for key, value in one.facts.items()}
     model = Model(schema, encoder.front, tuple(one.member for one in solved), fusion, head, ensemble.precision, facts)
     if recipe.updatable:
         merits, intercept = objective.merits(objective.errors(scores, held)), ensemble.candidates[0].intercept

@@ -1,10 +1,10 @@
 """Solving the readouts of chosen layers on every row, in memory or in passes over a stream."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -18,11 +18,13 @@ from elmedge.solvers.ridge import CholeskyRidge, whitening
 from elmedge.solvers.sums import Sums, accumulate
 from elmedge.training.cell_readouts import solve_rules
 from elmedge.training.encoder import EncodedRows
+from elmedge.training.strongest_rules import strongest_rules
 from elmedge_exporters.rounding import rounded_matrices
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member
 from elmedge_runtime.model.parts import Layer, Precision, Weighted
+from elmedge_runtime.model.rules import Rules
 
 # The logistic solver's most steps, and the gain at which it stops: in memory, and then in passes over a stream.
 # Those start from the solution on the sample, and by then a pass gains too little to be worth reading the rows for.
@@ -36,6 +38,8 @@ class Solved:
     member: Member
     ridge: float
     sums: Sums | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What it adds to the model's `training`."""
 
 
 def solve_readouts(ensemble: Ensemble, rows: EncodedRows, keep_sums: bool) -> list[Solved]:
@@ -139,7 +143,11 @@ def _slope(layers: tuple[Layer, ...], solutions: tuple[Floats, ...], examples: E
 
 
 def _solve_cells(candidates: Sequence[Candidate], rows: EncodedRows) -> list[Solved]:
-    return [Solved(solve_rules(cast(RulesCandidate, one), rows), one.ridge) for one in candidates]
+    solved = []
+    for one in candidates:
+        strongest = strongest_rules(cast(Rules, one.member.layer), rows.unencoded, rows.sample.targets)
+        solved.append(Solved(solve_rules(cast(RulesCandidate, one), rows), one.ridge, facts={"rules": strongest}))
+    return solved
 
 
 def _solution(member: Member) -> Floats:

@@ -60,7 +60,7 @@ def test_a_classifiers_page(tmp_path, suffix):
     assert not {"b", "i"} & set(page.tags)
     for name, counts in zip(NAMES, result["confusion_matrix"], strict=True):
         assert [name, *(str(count or "·") for count in counts)] in page.rows
-    assert ["2", "tanh", "9", f"{model.fusion.densities[1]:.4f}"] in page.rows
+    assert ["2", "tanh", "9", f"{model.fusion.densities[1]:.4f}"] in [row[:4] for row in page.rows]
     assert {f"{result['accuracy']:.2%}", "Reliability", "Accuracy against size", "float32 weights"} <= set(page.texts)
     assert ("int8 weights" in page.texts) == (suffix == "elm")
     assert page.tags.count("svg") == 2

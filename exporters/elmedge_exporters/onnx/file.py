@@ -65,9 +65,10 @@ def serialise(lowered: Lowered, probes: Document, inline: bool = False) -> bytes
     if model.fusion.kind == "choquet" and not inline:
         proto.functions.append(choquet_function(len(model.fusion.densities), model.schema.n_outputs))
         proto.opset_import.append(helper.make_opsetid(DOMAIN, DOMAIN_VERSION))
-    helper.set_model_props(
-        proto, {METADATA_KEY: to_json({**describe(model), "probes": probes, checksum.KEY: checksum.UNSEALED})}
-    )
+    document = {**describe(model), "probes": probes, checksum.KEY: checksum.UNSEALED}
+    # These are figures about the training rows, of no use on a device, and of a length that no budget can foresee.
+    document["training"].pop("rules", None)
+    helper.set_model_props(proto, {METADATA_KEY: to_json(document)})
     return checksum.sealed(proto.SerializeToString())
 
 
