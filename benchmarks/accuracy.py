@@ -1,121 +1,173 @@
-"""The default model beside LightGBM, a random forest and an MLP: accuracy, log-loss, fit time and ONNX size.
+"""The default model beside boosted trees: error, accuracy, ONNX size, fit time, and what the fusion gains.
 
-Usage: python -m benchmarks.accuracy DATASETS [SEEDS]
+Usage: python -m benchmarks.accuracy FOLDER [--seeds 3] [--peers LightGBM CatBoost] [--variants]
+
+Error is log-loss for classes and RMSE for amounts. Times are CPU seconds, so run it on one thread.
 """
 
-import sys
-import tempfile
+import argparse
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
 from scipy.stats import ttest_rel
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss, root_mean_squared_error
+from threadpoolctl import threadpool_limits
 
 import elmedge
-from benchmarks.common import PEERS, Split, geometric_mean, load_splits, make_peer, peer_onnx, print_table
+from benchmarks.common import PEERS, Split, geometric_mean, load_splits, make_peer, print_table
+from elmedge.dataset import Examples
+from elmedge.recipe import Recipe
+from elmedge.tasks import OBJECTIVES
+from elmedge.tasks.objective import HeldOutputs, Objective
+from elmedge_exporters.onnx.file import build_onnx
+from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.model.model import Model
 
-AUTO, PLAIN_MEAN, SMALL, UPDATABLE = "auto", "plain mean", "32KB", "updatable"
-OURS = {AUTO: {}, SMALL: {"max_size": "32KB"}, UPDATABLE: {"updatable": True}}
+AUTO, BASE = "auto", "LightGBM"
+VARIANTS: dict[str, dict[str, Any]] = {"32KB": {"max_size": "32KB"}, "updatable": {"updatable": True}}
+FUSIONS = ("plain mean", "weighted mean", "best member")
 
 
 @dataclass(frozen=True)
 class Result:
-    score: float
-    log_loss: float
-    seconds: float
-    kilobytes: float
-    members: int = 0
-    nodes: int = 0
+    error: float
+    accuracy: float
+    seconds: float = np.nan
+    kilobytes: float = np.nan
+    members: str = ""
 
 
 def scores(fitted: Any, x: Any, split: Split) -> tuple[float, float]:
     if split.regression:
         return root_mean_squared_error(split.y_test, fitted.predict(x)), np.nan
-    loss = log_loss(split.y_test, fitted.predict_proba(x), labels=fitted.classes_)
-    return 100 * fitted.score(x, split.y_test), loss
+    probabilities = fitted.predict_proba(x)
+    right = fitted.classes_[probabilities.argmax(axis=1)] == split.y_test
+    return log_loss(split.y_test, probabilities, labels=fitted.classes_), 100 * right.mean()
 
 
 def timed_fit(estimator: Any, x: Any, y: Any) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         estimator.fit(x, y)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
-def contenders(split: Split, seed: int, scratch: Path) -> Iterator[tuple[str, Result]]:
-    for name, settings in OURS.items():
-        kind = elmedge.ELMEnsembleRegressor if split.regression else elmedge.ELMEnsembleClassifier
-        ours = kind(random_state=seed, **settings)
-        seconds, model = timed_fit(ours, split.x_train, split.y_train), ours.model_
-        shape = len(model.members), sum(len(member.layer) for member in model.members)
-        result = Result(*scores(ours, split.x_test, split), seconds, elmedge.export(ours, scratch).size / 1024, *shape)
-        yield name, result
+def other_fusions(
+    model: Model, objective: Objective, members: Sequence[HeldOutputs], held: Examples, recipe: Recipe
+) -> list[Model]:
+    """The same members under each of FUSIONS, fitted and calibrated on the same held-out training rows."""
+    if len(members) == 1:
+        return [model] * len(FUSIONS)
+
+    def fused(which: Sequence[int], weights: Any) -> Model:
+        fusion = Fusion("choquet", tuple(weights)) if len(which) > 1 else Fusion()
+        head = objective.fit_head([members[i] for i in which], fusion, held, recipe)
+        return replace(model, members=tuple(model.members[i] for i in which), fusion=fusion, head=head)
+
+    outputs = np.array([member.outputs / member.temperature for member in members], float)
+
+    def loss(point: Any) -> float:
+        if not model.schema.classes:
+            return float(np.log(held.squared_error(np.tensordot(softmax(point), outputs, 1))))
+        own = softmax(point) @ (softmax(outputs, axis=2) * held.targets).sum(axis=2)
+        return float(np.log(np.average(-np.log(own + 1e-12), weights=held.weights) + 1e-12))
+
+    everyone, even = range(len(members)), np.zeros(len(members))
+    best = min(everyone, key=lambda i: members[i].loss)
+    return [fused(everyone, softmax(even)), fused(everyone, softmax(minimize(loss, even).x)), fused([best], [1.0])]
+
+
+def contenders(split: Split, seed: int, peers: Sequence[str], variants: Sequence[str]) -> Iterator[tuple[str, Result]]:
+    estimator = elmedge.ELMEnsembleRegressor if split.regression else elmedge.ELMEnsembleClassifier
+    objective = OBJECTIVES["regression" if split.regression else "classification"]
+    for name in (AUTO, *variants):
+        ours = estimator(random_state=seed, **VARIANTS.get(name, {}))
+        # A model does not keep its held-out outputs, so they are noted on their way to the fusion.
+        with patch.object(objective, "fuse", autospec=True, side_effect=objective.fuse) as fuse:
+            seconds, model = timed_fit(ours, split.x_train, split.y_train), ours.model_
+        kinds = "+".join(member["kind"] for member in model.training["members"])
+        yield name, Result(*scores(ours, split.x_test, split), seconds, len(build_onnx(model)) / 1024, kinds)
         if name == AUTO:
-            ours.model_ = replace(model, fusion=replace(model.fusion, kind="mean"))
-            yield PLAIN_MEAN, Result(*scores(ours, split.x_test, split), seconds, result.kilobytes)
+            for fusion, ours.model_ in zip(FUSIONS, other_fusions(model, *fuse.call_args.args), strict=True):
+                yield fusion, Result(*scores(ours, split.x_test, split))
     x_train, x_test = split.peer_matrices()
-    for name in PEERS:
+    for name in peers:
         peer = make_peer(name, split.regression, seed)
         seconds = timed_fit(peer, x_train, split.y_train)
-        # A forest takes minutes to convert, and its size hardly depends on the seed.
-        size = len(peer_onnx(name, peer, x_train.shape[1])) / 1024 if seed == 0 else np.nan
-        yield name, Result(*scores(peer, x_test, split), seconds, size)
+        yield name, Result(*scores(peer, x_test, split), seconds)
 
 
 class Results:
-    def __init__(self, splits: list[Split], seeds: int) -> None:
-        self.names = [split.name for split in splits]
-        self._runs: dict[tuple[str, str], list[Result]] = defaultdict(list)
-        with tempfile.TemporaryDirectory() as folder:
-            for split in splits:
-                for seed in range(seeds):
-                    for contender, result in contenders(split, seed, Path(folder, "model.onnx")):
-                        self._runs[contender, split.name].append(result)
+    def __init__(self, splits: list[Split], seeds: int, peers: Sequence[str], variants: Sequence[str]) -> None:
+        self.splits = splits
+        self.runs: dict[tuple[str, str], list[Result]] = defaultdict(list)
+        for split in splits:
+            for seed in range(seeds):
+                for contender, result in contenders(split, seed, peers, variants):
+                    self.runs[contender, split.name].append(result)
 
     def __call__(self, contender: str, field: str) -> np.ndarray:
         """One figure for each set: the mean over seeds."""
-        return np.array([np.nanmean([getattr(r, field) for r in self._runs[contender, name]]) for name in self.names])
+        return np.array([np.mean([getattr(r, field) for r in self.runs[contender, s.name]]) for s in self.splits])
 
-    def print(self, columns: list[tuple[str, str, str]], summary: str, summarise: Any) -> None:
-        values = [self(contender, field) for contender, field, _ in columns]
-        rows = [*zip(self.names, *values, strict=True), (f"**{summary}**", *map(summarise, values))]
-        header = [contender if field == columns[0][1] else f"{contender}: {field}" for contender, field, _ in columns]
-        formats = [form for *_, form in columns]
-        print_table(["set", *header], [[name, *map(format, row, formats)] for name, *row in rows])
+    def print(
+        self, title: str, columns: dict[str, np.ndarray], form: str, summary: str, summarise: Callable[..., Any]
+    ) -> None:
+        """Sets that have no such figure are left out."""
+        table = np.column_stack(list(columns.values()))
+        known = ~np.isnan(table[:, 0])
+        if known.any():
+            rows = [(split.name, row) for split, row, kept in zip(self.splits, table, known, strict=True) if kept]
+            rows.append((f"**{summary}**", [summarise(column) for column in table[known].T]))
+            print(f"{title}\n")
+            print_table(["set", *columns], [[name, *(format(value, form) for value in row)] for name, row in rows])
 
 
-def main(folder: str, seeds: str = "3") -> None:
-    everyone, everything = (AUTO, *PEERS), (AUTO, *PEERS, PLAIN_MEAN, SMALL, UPDATABLE)
-    results = Results(load_splits(folder, regression=False), int(seeds))
-    print("Accuracy, %\n")
-    results.print([(name, "score", ".2f") for name in everything], "mean", np.mean)
-    print("Log-loss\n")
-    results.print([(name, "log_loss", ".3f") for name in everything], "mean", np.mean)
-    print("ONNX size, KB\n")
-    shape = [(AUTO, "members", ".1f"), (AUTO, "nodes", ",.0f")]
-    results.print([(name, "kilobytes", ",.0f") for name in (*everyone, SMALL)] + shape, "median", np.median)
-    print("Fit time, s\n")
-    results.print([(name, "seconds", ".2f") for name in everyone], "total", np.sum)
-    gaps = results(AUTO, "score") - results("LightGBM", "score")
-    print(f"Worst set against LightGBM: {results.names[gaps.argmin()]}, {gaps.min():+.2f} points")
-    print(f"Fit time ÷ LightGBM's: {results(AUTO, 'seconds').sum() / results('LightGBM', 'seconds').sum():.2f}")
-    for other in ("LightGBM", "random forest", PLAIN_MEAN):
-        p = [ttest_rel(results(AUTO, field), results(other, field)).pvalue for field in ("score", "log_loss")]
-        print(f"Paired t-test over the sets against {other}: accuracy p = {p[0]:.2f}, log-loss p = {p[1]:.2f}")
+def report(results: Results, peers: Sequence[str], variants: Sequence[str]) -> None:
+    trained, everyone = (AUTO, *peers, *variants), (AUTO, *peers, *variants, *FUSIONS)
+    classes = np.array([not split.regression for split in results.splits])
+    errors = {name: results(name, "error") for name in everyone}
+    results.print("Accuracy, %", {name: results(name, "accuracy") for name in everyone}, ".2f", "mean", np.mean)
+    results.print(
+        "Log-loss", {name: np.where(classes, e, np.nan) for name, e in errors.items()}, ".4f", "mean", np.mean
+    )
+    amounts = {name: np.where(classes, np.nan, e) for name, e in errors.items()}
+    results.print("RMSE", amounts, ".5g", "geometric mean", geometric_mean)
+    ratios = {name: e / errors[BASE] for name, e in errors.items() if name != BASE}
+    results.print(f"Error ÷ {BASE}'s", ratios, ".3f", "geometric mean", geometric_mean)
+    results.print("ONNX size, KB", {n: results(n, "kilobytes") for n in (AUTO, *variants)}, ".0f", "median", np.median)
+    results.print("Fit time, s", {name: results(name, "seconds") for name in trained}, ".2f", "total", np.sum)
+    print_table(
+        ["set", "members"], [[s.name, ", ".join(r.members for r in results.runs[AUTO, s.name])] for s in results.splits]
+    )
+    for name in peers:
+        print(f"Fit time ÷ {name}'s: {results(AUTO, 'seconds').sum() / results(name, 'seconds').sum():.2f}")
+    for name in (*peers, *FUSIONS):
+        p = ttest_rel(np.log(errors[AUTO]), np.log(errors[name])).pvalue
+        print(f"Error ÷ that of {name}: {geometric_mean(errors[AUTO] / errors[name]):.3f} (paired t-test, p = {p:.2f})")
 
-    results = Results(load_splits(folder, regression=True), int(seeds))
-    print("\nRMSE\n")
-    results.print([(name, "score", ".2f") for name in everything], "geometric mean", geometric_mean)
-    print(f"RMSE ÷ LightGBM's: {geometric_mean(results(AUTO, 'score') / results('LightGBM', 'score')):.3f}\n")
-    results.print([(name, "seconds", ".2f") for name in everyone], "total", np.sum)
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--peers", nargs="*", choices=(*PEERS, "CatBoost"), default=["CatBoost"], help=f"beside {BASE}")
+    parser.add_argument("--variants", action="store_true", help="also train with " + " and ".join(VARIANTS))
+    given = parser.parse_args()
+    peers, variants = list(dict.fromkeys([BASE, *given.peers])), list(VARIANTS) * given.variants
+    with threadpool_limits(1):
+        results = Results(load_splits(given.folder), given.seeds, peers, variants)
+    report(results, peers, variants)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

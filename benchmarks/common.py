@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 PEERS = ("LightGBM", "random forest", "MLP")
+_MOST_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,13 @@ class Split:
 
 
 def load_splits(folder: str | Path, regression: bool | None = None) -> list[Split]:
-    """The data sets in `folder`, or only those of one task. A fractional target means regression."""
+    """The data sets in `folder`, or only those of one task. A target of many numbers means regression."""
     splits = []
     for path in sorted(Path(folder).glob("*/train.csv")):
         train, test = pd.read_csv(path), pd.read_csv(path.with_name("test.csv"))
         y_train, y_test = train.pop("target").to_numpy(), test.pop("target").to_numpy()
-        splits.append(Split(path.parent.name, y_train.dtype.kind == "f", train, y_train, test, y_test))
+        amounts = y_train.dtype.kind == "f" or (y_train.dtype.kind == "i" and len(np.unique(y_train)) > _MOST_CLASSES)
+        splits.append(Split(path.parent.name, amounts, train, y_train, test, y_test))
     if not splits:
         raise SystemExit(f"{folder} has no folder with a train.csv in it.")
     return [split for split in splits if regression in (None, split.regression)]
@@ -58,6 +60,11 @@ def make_peer(name: str, regression: bool, seed: int = 0) -> Any:
         from lightgbm import LGBMClassifier, LGBMRegressor
 
         return (LGBMRegressor if regression else LGBMClassifier)(reg_lambda=1, n_jobs=1, verbose=-1, random_state=seed)
+    if name == "CatBoost":
+        from catboost import CatBoostClassifier, CatBoostRegressor
+
+        kind = CatBoostRegressor if regression else CatBoostClassifier
+        return kind(thread_count=1, verbose=False, allow_writing_files=False, random_seed=seed)
     if name == "random forest":
         return (RandomForestRegressor if regression else RandomForestClassifier)(random_state=seed)
     return make_pipeline(StandardScaler(), (MLPRegressor if regression else MLPClassifier)(random_state=seed))
