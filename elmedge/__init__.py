@@ -10,6 +10,8 @@ if TYPE_CHECKING:
         ELMEnsembleClassifier,
         ELMEnsembleRegressor,
         ELMRegressor,
+        ELMWindowClassifier,
+        ELMWindowRegressor,
         load,
     )
     from elmedge.exporting import export
@@ -23,6 +25,8 @@ __all__ = [
     "ELMEnsembleClassifier",
     "ELMEnsembleRegressor",
     "ELMRegressor",
+    "ELMWindowClassifier",
+    "ELMWindowRegressor",
     "ModelFileError",
     "ParityError",
     "export",

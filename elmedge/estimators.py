@@ -106,14 +106,18 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         times: Any = None,
         classes: Any = None,
     ) -> Self:
-        columns, features, left_out = inputs.training_features(self, X)
-        _warn_left_out(left_out)
-        blank = Schema(self._task, columns, (), named=hasattr(self, "feature_names_in_"))
+        blank, features = self._read_features(X)
         schema, targets = self._read_targets(y, blank, classes)
         rows = inputs.make_dataset(schema, features, targets, sample_weight, groups, times)
         inputs.warn_of_targets(rows)
         self._keep(fit_model(rows, recipe))
         return self
+
+    def _read_features(self, X: Any) -> tuple[Schema, Floats]:
+        """A schema with no targets yet, and the Dataset's features."""
+        columns, features, left_out = inputs.training_features(self, X)
+        _warn_left_out(left_out)
+        return Schema(self._task, columns, (), named=hasattr(self, "feature_names_in_")), features
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a .elm file, whole or not at all."""
@@ -356,6 +360,63 @@ class ELMEnsembleRegressor(_Regressor, _Ensemble):
         self.coverage, self.clip = coverage, clip
 
 
+class _OfWindows(_Ensemble):
+    def _read_features(self, X: Any) -> tuple[Schema, Floats]:
+        columns, windows, window = inputs.training_windows(self, X)
+        return Schema(self._task, columns, (), named=False, window=window), windows
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
+        """Fit to X [cases, channels, length]. Cases that overlap need `groups` [n], which name their recordings."""
+        return self._fit(self._recipe(), X, y, sample_weight, groups, times)
+
+    def _recipe(self) -> Recipe:
+        return replace(super()._recipe(), method="auto")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+class ELMWindowClassifier(_Classifier, _OfWindows):
+    """Classes from windows of a raw signal. The parameters are those of ELMEnsembleClassifier."""
+
+    def __init__(
+        self,
+        *,
+        C: Ridge = None,
+        density_sum: float | None = None,
+        fusion: FusionChoice | None = None,
+        class_weight: ClassWeight = None,
+        max_size: int | str | None = None,
+        positive: Label | None = None,
+        min_recall: float | None = None,
+        updatable: bool = False,
+        random_state: Seed = 0,
+    ) -> None:
+        self.C, self.density_sum, self.fusion, self.class_weight = C, density_sum, fusion, class_weight
+        self.max_size, self.positive, self.min_recall = max_size, positive, min_recall
+        self.updatable, self.random_state = updatable, random_state
+
+
+class ELMWindowRegressor(_Regressor, _OfWindows):
+    """Amounts from windows of a raw signal. The parameters are those of ELMEnsembleRegressor."""
+
+    def __init__(
+        self,
+        *,
+        C: Ridge = None,
+        fusion: FusionChoice | None = None,
+        max_size: int | str | None = None,
+        coverage: float | None = None,
+        clip: tuple[float, float] | None = None,
+        updatable: bool = False,
+        random_state: Seed = 0,
+    ) -> None:
+        self.C, self.fusion, self.max_size, self.coverage, self.clip = C, fusion, max_size, coverage, clip
+        self.updatable, self.random_state = updatable, random_state
+
+
 class ELMAnomalyDetector(OutlierMixin, _Ensemble):  # type: ignore[misc]
     """Learns healthy rows [n, columns] or windows [n, channels, length], and finds those that are unlike them.
 
@@ -426,11 +487,16 @@ class ELMAnomalyDetector(OutlierMixin, _Ensemble):  # type: ignore[misc]
         self.model_, self.offset_ = model, -THRESHOLD
 
 
-def load(path: str | os.PathLike[str]) -> ELMEnsembleClassifier | ELMEnsembleRegressor | ELMAnomalyDetector:
+def load(
+    path: str | os.PathLike[str],
+) -> ELMEnsembleClassifier | ELMEnsembleRegressor | ELMWindowClassifier | ELMWindowRegressor | ELMAnomalyDetector:
     """A fitted estimator from a .elm file. A single ELM comes back as an ensemble of one."""
     model = load_model(path)
     if isinstance(model.head, Anomalies):
         return ELMAnomalyDetector(model.head.false_alarms, updatable=bool(model.state))._adopt(model)
+    if model.schema.window:
+        of_windows = ELMWindowClassifier if model.schema.classes else ELMWindowRegressor
+        return of_windows(updatable=bool(model.state))._adopt(model)
     kind = next(kind for kind in (ELMEnsembleClassifier, ELMEnsembleRegressor) if kind._task == model.schema.task)
     estimator: ELMEnsembleClassifier | ELMEnsembleRegressor = kind(
         model.training.get("method", "auto"), updatable=bool(model.state)

@@ -41,7 +41,7 @@ def command(
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
-    """Predict each row of DATA with MODEL, a .elm or .onnx file."""
+    """Predict each row or window of DATA with MODEL, a .elm or .onnx file."""
     output = None if output == "-" else output
     suffix = Path(output or "").suffix.lower()
     if suffix in (".xlsx", ".xls", ".parquet", ".gz", ".tsv", ".elm", ".onnx"):
@@ -55,7 +55,7 @@ def command(
         progress_bar(shown=bool(output) or not sys.stdout.isatty()) as progress,
         open_for_model(data, reading, schema, progress) as bound,
     ):
-        keep = resolve_names(keep, bound.table.names, "--keep")
+        keep = (*bound.numbering, *resolve_names(keep, bound.table.names, "--keep"))
         with open_records(output, schema, keep, as_json or suffix in (".jsonl", ".ndjson"), predictor.extras) as writer:
             for block, batch in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
                 answers = predictor.run(batch)
@@ -65,8 +65,8 @@ def command(
                 flagged = [row for row, messages in enumerate(answers.warnings) if messages]
                 if flagged and not example:
                     example = f"{block.place(flagged[0])}: {answers.warnings[flagged[0]][0]}"
-                rows, doubted = rows + len(block), doubted + len(flagged)
+                rows, doubted = rows + len(answers), doubted + len(flagged)
     if doubted:
-        warn(f"The output has warnings for {doubted:,} of {counted(rows, 'row')}. The first is for {example}.")
+        warn(f"The output has warnings for {doubted:,} of {counted(rows, schema.noun)}. The first is for {example}.")
     if output:
         note(f"Wrote {counted(rows, 'prediction')} to {output}.")

@@ -67,16 +67,31 @@ def _numeric_columns(features: Floats) -> tuple[Column, ...]:
 
 def training_windows(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats, Windowing]:
     """The same for X [cases, channels, length]. On a log, the model's windows come a quarter of that apart."""
-    windows: Floats = validate_data(estimator, X, dtype=np.float64, ensure_all_finite="allow-nan", allow_nd=True)
+    windows = _three_axes(X)
+    validate_data(estimator, windows, skip_check_array=True)
+    estimator.n_features_in_ = windows.shape[1]
     _, channels, length = windows.shape
     window = Windowing(length, max(1, length // 4))
     if excess := exceeded_window_limit(channels, length, window.stride):
         raise DataError(f"X is [cases, channels, length] = {list(windows.shape)}, so the model would have {excess}.")
-    return _numeric_columns(windows.transpose(0, 2, 1).reshape(-1, channels)), windows, window
+    columns = _numeric_columns(windows.transpose(0, 2, 1).reshape(-1, channels))
+    dead = [column.name for column in columns if column.low == column.high]
+    _warn([f"These channels never change, as if their sensors were dead: {listed(dead)}."] * bool(dead))
+    return columns, windows, window
+
+
+def _three_axes(X: Any) -> Floats:
+    """As in aeon, X [cases, length] has one channel."""
+    if isinstance(X, list) and len(shapes := {np.shape(case) for case in X}) > 1:
+        raise DataError(f"The cases of X have shapes {listed(sorted(shapes), 3)}. Cut or resample them to one length.")
+    windows: Floats = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", allow_nd=True)
+    if windows.ndim > 3:
+        raise DataError(f"X has shape {list(windows.shape)}, and must be [cases, channels, length].")
+    return windows if windows.ndim == 3 else windows[:, None]
 
 
 def _prediction_windows(schema: Schema, X: Any) -> Floats:
-    windows: Floats = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", allow_nd=True)
+    windows = _three_axes(X)
     if windows.shape[1:] != schema.shape:
         raise DataError(
             f"X has shape {list(windows.shape)}, and the model needs [cases, channels, length] = "

@@ -1,6 +1,7 @@
 """Sugeno's λ-measure: g(A ∪ B) = g(A) + g(B) + λ·g(A)·g(B)."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import brentq
@@ -55,9 +56,10 @@ def make_fusion(kind: FusionKind, merits: Floats, density_sum: float) -> Fusion:
     return Fusion(kind, tuple(densities.tolist()), solve_lambda(densities))
 
 
-def hedged(fusion: Fusion, doubt: float) -> Fusion:
-    """With each density moved this share of the way to their mean."""
-    if fusion.kind != "choquet" or not doubt:
+def hedged(fusion: Fusion, priors: Sequence[float]) -> Fusion:
+    """With the densities' sum shared out again, as if each member had first been given its prior share of it."""
+    if fusion.kind != "choquet" or not priors:
         return fusion
-    densities = (1 - doubt) * np.array(fusion.densities) + doubt * np.mean(fusion.densities)
+    densities = (fusion.densities + sum(fusion.densities) * np.array(priors)) / (1 + sum(priors))
+    densities = densities.clip(MIN_DENSITY, MAX_DENSITY)
     return Fusion(fusion.kind, tuple(densities.tolist()), solve_lambda(densities) if fusion.lam else 0.0)

@@ -48,5 +48,5 @@ class Ensemble:
     validation: str
     """How they were held out, in words."""
     precision: Precision = "float32"
-    doubt: float = 0.0
-    """How far fitted densities are drawn towards equal ones, where the held-out rows are few or much alike."""
+    priors: tuple[float, ...] = ()
+    """If the held-out rows are few or much alike: the trust in each member beforehand, as a share of theirs."""

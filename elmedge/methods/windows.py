@@ -30,7 +30,10 @@ _BYTES_FOR_A_FILTER = 224
 _SUMMARY_NODES = (200, 800)
 _TEMPERATURE = 0.15
 _RANKING_ROWS = 1_000
-_NEGLIGIBLE_ERROR, _RECORDINGS_TO_TRUST_A_MEMBER = 0.005, 3
+_NEGLIGIBLE_ERROR = 0.005
+# How many held-out cases it takes to outweigh the trust in a member. Filters are seldom beaten on cut-out events,
+# so a few cases that favour another member are more likely to be luck.
+_TRUST, _FILTERS_TRUST = 4, 30
 _LEVELS, _TRENDS = Intervals(1, ("deviation", "roughness")), Intervals(1, ("mean", "slope"))
 
 
@@ -46,8 +49,9 @@ def choose_for_windows(setting: Setting) -> Ensemble:
         "levels": _LEVELS,
         "trends": _TRENDS,
     }
-    if setting.rows.ends is None or cast(Windowing, setting.rows.schema.window).stride >= length:
-        # Where windows slide along a log, an event is as likely in one part of them as in another.
+    # Where windows slide along a log, an event is as likely in one part of them as in another.
+    aligned = setting.rows.ends is None or cast(Windowing, setting.rows.schema.window).stride >= length
+    if aligned:
         summaries["intervals"] = intervals_for(channels, length)
     setting.progress("drawing filters", 0.0)
     grown = [search.filters()]
@@ -62,15 +66,18 @@ def choose_for_windows(setting: Setting) -> Ensemble:
     def loss(candidates: Sequence[Candidate]) -> float:
         return mixer([candidate.held for candidate in candidates])
 
+    def wary_loss(candidates: Sequence[Candidate]) -> float:
+        filters = sum(len(one.member.layer) / len(grown[0][0].member.layer) for one in candidates if one in grown[0])
+        return loss(candidates) + aligned * (1 - filters) * _FILTERS_TRUST / _TRUST / search.independent
+
     useful = {*drop_idle(list(largest), loss), *_tied(list(largest), setting, folds)}
     kept = [candidate for candidate in largest if candidate in useful]
     if budget.precision_for([candidate.member for candidate in kept]) is None:
-        kept = best_within(budget, [largest[candidate] for candidate in kept], loss)
+        kept = best_within(budget, [largest[candidate] for candidate in kept], wary_loss)
     precision = budget.precision_for([candidate.member for candidate in kept])
     assert precision is not None
-    rows, prior = setting.rows, _RECORDINGS_TO_TRUST_A_MEMBER * len(kept)
-    doubt = prior / (prior + search.independent)
-    return Ensemble(tuple(kept), held_rows(folds), describe_folds(rows, folds), precision, doubt=doubt)
+    priors = tuple((_FILTERS_TRUST if aligned and one in grown[0] else _TRUST) / search.independent for one in kept)
+    return Ensemble(tuple(kept), held_rows(folds), describe_folds(setting.rows, folds), precision, priors=priors)
 
 
 def _refuse_settings_for_rows(recipe: Recipe) -> None:

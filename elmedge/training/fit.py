@@ -9,6 +9,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from elmedge.dataset import Dataset, Stream, windows_to_search
+from elmedge.fusion.measure import hedged
 from elmedge.methods.auto import choose_auto
 from elmedge.methods.budget import Budget, require_within_limits
 from elmedge.methods.candidates import Ensemble, Setting
@@ -99,7 +100,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     solved = solve_readouts(ensemble, EncodedRows(encoder, rows, examples, stream), recipe.updatable)
 
     held, judged = examples.take(ensemble.held_rows), [candidate.held for candidate in ensemble.candidates]
-    fusion = objective.fuse(judged, held, recipe)
+    fusion = hedged(objective.fuse(judged, held, recipe), ensemble.priors)
     head = objective.fit_head(judged, fusion, held, recipe)
 
     scores = head.scores(np.array([member.outputs for member in judged]))

@@ -64,7 +64,8 @@ def _predict(args: argparse.Namespace) -> int:
             warn=_warn,
         )
         as_json = args.json or (lines.is_json and not (args.output or "").lower().endswith(".csv"))
-        with open_records(args.output, predictor.schema, args.keep, as_json, predictor.extras) as writer:
+        keep = ["row"] * bool(predictor.schema.window) + args.keep
+        with open_records(args.output, predictor.schema, keep, as_json, predictor.extras) as writer:
             counts = answer_lines(predictor, lines, writer, stream, skip)
     for count, what in (
         *((count, f"{what}, passed over") for what, count in lines.passed_over.items()),
@@ -75,6 +76,8 @@ def _predict(args: argparse.Namespace) -> int:
     ):
         if count:
             _warn(f"{what}: {count:,}.")
+    for message in counts.warnings:
+        _warn(message)
     return int(counts.errors > 0 and args.bad_rows != "skip")
 
 

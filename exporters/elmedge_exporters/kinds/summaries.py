@@ -26,7 +26,7 @@ _CODE_BYTES, _NODE_BYTES, _RECORD_BYTES, _FRAME_BYTES = 512, 28, 20, 128
 _C_STATISTICS = {
     "mean": "mean",
     "slope": "slope * (3.0f / SIZE / SIZE)",
-    "deviation": f"logf(sqrtf(squares / SIZE) + {QUIET}f)",
+    "deviation": f"logf(distances / SIZE + {QUIET}f)",
     "roughness": f"logf(steps / (SIZE - 1) + {QUIET}f)",
     "least": "least",
     "greatest": "greatest",
@@ -135,10 +135,6 @@ def _onnx_intervals(b: Builder, intervals: Intervals, inputs: str, length: int) 
     def log(values: str) -> str:
         return b.op("Log", b.op("Add", values, b.constant(QUIET)))
 
-    def deviation() -> str:
-        centred = b.op("Sub", parts, mean(parts))
-        return log(b.op("Sqrt", mean(b.op("Mul", centred, centred))))
-
     def slope() -> str:
         weights = b.op("Mul", b.count(size, first=(1 - size) / 2), b.constant(6 / size))
         return mean(b.op("Mul", parts, weights))
@@ -146,7 +142,7 @@ def _onnx_intervals(b: Builder, intervals: Intervals, inputs: str, length: int) 
     statistics: dict[str, Callable[[], str]] = {
         "mean": lambda: mean(parts),
         "slope": slope,
-        "deviation": deviation,
+        "deviation": lambda: log(mean(b.op("Abs", b.op("Sub", parts, mean(parts))))),
         "roughness": lambda: log(mean(b.op("Abs", _differences(b, parts, size)))),
         "least": lambda: b.op("ReduceMin", parts, axes=[3]),
         "greatest": lambda: b.op("ReduceMax", parts, axes=[3]),

@@ -95,7 +95,7 @@ def slope_weights(size: int) -> Floats:
 STATISTICS: dict[str, Callable[[Floats], Floats]] = {
     "mean": lambda parts: parts.mean(axis=-1),
     "slope": lambda parts: parts @ slope_weights(parts.shape[-1]).astype(parts.dtype),
-    "deviation": lambda parts: np.log(parts.std(axis=-1) + QUIET),
+    "deviation": lambda parts: np.log(np.abs(parts - parts.mean(axis=-1, keepdims=True)).mean(axis=-1) + QUIET),
     "roughness": lambda parts: np.log(np.abs(np.diff(parts)).mean(axis=-1) + QUIET),
     "least": lambda parts: parts.min(axis=-1),
     "greatest": lambda parts: parts.max(axis=-1),

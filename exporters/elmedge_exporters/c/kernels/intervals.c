@@ -6,7 +6,7 @@ static void ${function}(const float *x, float *RESTRICT statistics)
     for (part = 0; part < COUNT; part++) {
         const float *start = x + (int32_t)part * (LENGTH - SIZE) / (COUNT > 1 ? COUNT - 1 : 1);
         /* Sums are taken from the first sample, so that an offset does not swamp them. */
-        float mean = 0.0f, slope = 0.0f, squares = 0.0f, steps = 0.0f, least = start[0], greatest = start[0];
+        float mean = 0.0f, slope = 0.0f, distances = 0.0f, steps = 0.0f, least = start[0], greatest = start[0];
         for (t = 1; t < SIZE; t++) {
             mean += start[t] - start[0];
             steps += fabsf(start[t] - start[t - 1]);
@@ -15,7 +15,7 @@ static void ${function}(const float *x, float *RESTRICT statistics)
         }
         mean = start[0] + mean / SIZE;
         for (t = 0; t < SIZE; t++) {
-            squares += (start[t] - mean) * (start[t] - mean);
+            distances += fabsf(start[t] - mean);
             slope += (start[t] - mean) * (float)(2 * t - (SIZE - 1));
         }
 ${stores}
