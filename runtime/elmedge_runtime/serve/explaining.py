@@ -53,13 +53,30 @@ def _swap_effects(
 ) -> Floats:
     """[n, columns, c]"""
     head, usual = about.head, np.broadcast_to(typical.reshape(1, -1, *[1] * (rows.ndim - 2)), (1, *rows.shape[1:]))
-    span = head.evidence(answers, answers) - head.evidence(model(usual).repeat(len(rows), axis=0), answers)
-    without, alone, effects = rows.copy(), usual.repeat(len(rows), axis=0), []
-    for j in range(rows.shape[1]):
-        without[:, j], alone[:, j] = usual[:, j], rows[:, j]
-        effects.append((span + head.evidence(model(alone), answers) - head.evidence(model(without), answers)) / 2)
-        without[:, j], alone[:, j] = rows[:, j], usual[:, j]
+    without, alone, plain, effects = rows.copy(), usual.repeat(len(rows), axis=0), usual.copy(), []
+
+    def evidence(features: Floats) -> Floats:
+        return head.evidence(np.broadcast_to(model(features), answers.shape), answers)
+
+    whole = head.evidence(answers, answers)
+    for j, column in enumerate(about.schema.columns):
+        alone[:, j] = rows[:, j]
+        effect = whole + evidence(alone)
+        for value, weight in _usual_values(column, typical[j]) if rows.ndim == 2 else [(typical[j], 1.0)]:
+            without[:, j] = plain[:, j] = value
+            effect = effect - weight * (evidence(without) + evidence(plain))
+        effects.append(effect / 2)
+        without[:, j], alone[:, j], plain[:, j] = rows[:, j], typical[j], typical[j]
     return np.stack(effects, axis=1)
+
+
+def _usual_values(column: Column, typical: float) -> list[tuple[float, float]]:
+    """Values and their weights. Those on either side give a column credit for staying within a limit.
+
+    For a normal column they lie about √3 deviations out, where these weights make Gauss-Hermite quadrature.
+    """
+    step = min(typical - column.low, column.high - typical) / 2 if column.kind == "numeric" else 0
+    return [(typical, 2 / 3), (typical - step, 1 / 6), (typical + step, 1 / 6)] if step > 0 else [(typical, 1.0)]
 
 
 _EFFECTS = {"anomaly": repair_effects}

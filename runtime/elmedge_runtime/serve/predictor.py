@@ -92,7 +92,7 @@ class Predictor:
     Rows are a 2-D array in the order of `columns`, a DataFrame, or a list of dicts. A model of windows takes
     those as a log, and also windows [n, channels, length]. A classifier abstains
     where its largest probability is below `min_confidence`. `threads` is for onnxruntime. With `explain`,
-    `run` and `predict_one` give reasons, at the cost of two more predictions for each column.
+    `run` and `predict_one` give reasons, at the cost of a few more predictions for each column.
     """
 
     def __init__(
