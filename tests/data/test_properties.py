@@ -75,6 +75,15 @@ def test_a_column_of_categories_is_read_as_the_runtime_reads_each_cell(known, ot
     assert are_blank(array).tolist() == list(map(is_absent, cells))
 
 
+@pytest.mark.parametrize("odd", ["0", "0042", "12345", "-7", "1.5", " 8", "", None, "x"])
+def test_a_long_column_of_counts_is_read_as_python_reads_it(odd):
+    rng = np.random.default_rng(0)
+    cells = [*(rng.integers(10**4, size=5_000) // 10 ** rng.integers(4, size=5_000)).astype(str).tolist(), odd]
+    expected = [math.nan if cell in ("", None, "x") else float(cell) for cell in cells]
+    for column in (pa.array(["no", *cells])[1:], pa.chunked_array([cells[:99], cells[99:]])):
+        np.testing.assert_array_equal(read_numbers(column).values, expected)
+
+
 @given(CELLS)
 def test_a_category_has_one_spelling(cell):
     text = category_text(cell)

@@ -1,5 +1,6 @@
 """The schema's rules for cells, applied to whole Arrow columns at once."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -154,6 +155,8 @@ def _spelt_plainly(texts: Cells, decimal: Decimal | None) -> Cells:
 
 def _plain_numbers(texts: Cells, decimal: Decimal | None) -> Floats | None:
     """The values, if every cell is null or a finite number with no spaces and no thousands set apart."""
+    if (counts := _short_counts(texts)) is not None:
+        return counts
     if decimal == ",":
         if pc.any(pc.match_substring(texts, ".")).as_py():
             return None
@@ -164,6 +167,22 @@ def _plain_numbers(texts: Cells, decimal: Decimal | None) -> Floats | None:
     except pa.ArrowInvalid:
         return None
     return values if np.count_nonzero(np.isfinite(values)) + texts.null_count == len(values) else None
+
+
+def _short_counts(texts: Cells) -> Floats | None:
+    """The values, if every cell is one to four digits, as an ADC's are. Arrow takes up to 3 times as long."""
+    if texts.null_count or len(texts) < 4_096 or not re.fullmatch("[0-9]{1,4}", texts[0].as_py()):
+        return None
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    edges = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+    digits, lengths = np.frombuffer(texts.buffers()[2], np.uint8)[: edges[-1]] - np.uint8(ord("0")), np.diff(edges)
+    if digits[edges[0] :].max() > 9 or not 1 <= lengths.min() <= lengths.max() <= 4:
+        return None
+    last, values = edges[1:].astype(np.intp), np.zeros(len(texts), np.uint16)
+    for place in range(lengths.max()):
+        last -= 1
+        values += (digits.take(last, mode="clip") * (lengths > place)).astype(np.uint16) * np.uint16(10**place)
+    return values.astype(np.float64)
 
 
 def as_codes(cells: Cells) -> pa.DictionaryArray:
