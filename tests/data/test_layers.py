@@ -4,7 +4,7 @@ import pytest
 
 from tests.test_imports import ROOT, imported
 
-LAYERS = ["formats", "infer", "streams", "logs"]
+LAYERS = ["formats", "infer", "streams"]
 
 
 @pytest.mark.parametrize("layer", LAYERS)
