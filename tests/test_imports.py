@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 ORDERS = {
     "runtime/elmedge_runtime": "arrays errors model files serve __init__ __main__",
     "exporters/elmedge_exporters": (
-        "rounding parity onnx_builder c_text emitters kinds lowering report onnx c __init__"
+        "rounding parity onnx_builder c_text emitters kinds integer lowering report onnx c __init__"
     ),
     "elmedge": (
         "dataset recipe solvers fusion heads nodes tasks methods training data evaluation reports exporting estimators "

@@ -19,7 +19,9 @@ from elmedge_runtime.model.schema import Schema
 
 @click.command("export")
 @model_argument
-@click.option("-o", "--output", required=True, type=click.Path(), metavar="FILE", help="Ends in .onnx or .c.")
+@click.option(
+    "-o", "--output", required=True, type=click.Path(), metavar="FILE", help="A .onnx, a .c, or a .zip library."
+)
 @click.option(
     "--weights",
     type=click.Choice(["float32", "float16", "int8"]),
@@ -27,17 +29,25 @@ from elmedge_runtime.model.schema import Schema
 )
 @click.option("--inline", is_flag=True, help="ONNX: expand the Choquet function, for runtimes without functions.")
 @click.option("--name", metavar="NAME", help="C: the prefix of the symbols. [default: the file's stem]")
+@click.option(
+    "--arithmetic",
+    type=click.Choice(["float", "integer"]),
+    help="C: integer is quicker, most of all with no FPU. [default: float, unless a budget needed integer]",
+)
+@click.option(
+    "--input-type", type=click.Choice(["float", "double"]), help="C: of the features. [default: float, if it will do]"
+)
 @json_option
-def command(model: str, output: str, weights: Any, inline: bool, name: str | None, as_json: bool) -> None:
+def command(model: str, output: str, weights: Any, as_json: bool, **options: Any) -> None:
     """Write the .elm file MODEL as ONNX or as C, once the result has been checked against it."""
 
     check_output(output, [model])
     try:
-        export_format(output, inline, name)
+        export_format(output, **options)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     fitted = load_model(model)
-    report = export(fitted, output, weights=weights, inline=inline, name=name)
+    report = export(fitted, output, weights=weights, **options)
     if as_json:
         print_json(asdict(report))
     else:
@@ -60,12 +70,18 @@ def _print_report(report: ExportReport, model: Model) -> None:
     schema = model.schema
     say(f"Wrote {report.path} ({size_text(report.size)}): {report.precision} weights, {report.input_type} input.")
     if report.flash_bytes is not None and report.ram_bytes is not None:
-        say(f"It needs about {size_text(report.flash_bytes)} of flash and {size_text(report.ram_bytes)} of RAM.")
-    if report.rounding and report.precision == model.precision:
+        say(
+            f"It needs about {size_text(report.flash_bytes)} of flash and {size_text(report.ram_bytes)} of RAM, "
+            f"and at most {report.instructions:,} instructions on a Cortex-M4F."
+        )
+    if report.rounding and report.arithmetic == "integer":
+        say(f"Integer arithmetic moved the original: {describe_parity(report.rounding, schema)}.")
+        say("`elmedge evaluate --arithmetic integer` scores what the device will compute.")
+    elif report.rounding and report.precision == model.precision and report.rounding.max_error < 1e-9:
         say(f"Training had already rounded the weights to {report.precision}, so the .elm file gives the same answers.")
     elif report.rounding:
         say(f"Rounding to {report.precision} moved the original: {describe_parity(report.rounding, schema)}.")
-    held_to = " That is with the rounded model, not the original." * bool(report.warnings)
+    held_to = " That is with the rounded model, not the original." * bool(report.warnings and report.rounding)
     say(
         f"Parity holds: {describe_parity(report.parity, schema)}.{held_to}"
         if report.parity

@@ -15,6 +15,16 @@ from elmedge_runtime.errors import DataError
 C_TYPES = {"float32": "float", "float64": "double"}
 _LONGEST_STRING = 4095  # What C99 obliges a compiler to accept.
 _LINE = 116
+# Those of C and POSIX, and those that glibc's, newlib's and Arduino's own headers include. A project's folder
+# usually comes before them on the include path.
+_SYSTEM_HEADERS = """
+    assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal stdalign stdarg stdatomic
+    stdbit stdbool stdckdint stddef stdint stdio stdlib stdnoreturn string tgmath threads time uchar wchar wctype
+    aio cpio dirent dlfcn fcntl fmtmsg fnmatch ftw glob grp iconv langinfo libgen libintl monetary mqueue ndbm netdb
+    nl_types poll pthread pwd regex sched search semaphore spawn strings syslog tar termios ulimit unistd utime utmpx
+    wordexp alloca byteswap elf endian err error features features-time64 getopt ieeefp link malloc memory newlib
+    paths reent stdc-predef stdint-gcc syscall syslimits ucontext values wait arduino
+"""
 
 
 def kernel(file: str, /, **fields: object) -> str:
@@ -39,8 +49,8 @@ def header_name(path: Path) -> str:
     header = path.with_suffix(".h").name
     if not header.isprintable() or re.search(r"""["'\\]|\?\?""", header):
         raise DataError(f"C cannot include a file named {header!r}. Choose a name without quotes, \\ or ??.")
-    if header.lower() in ("math.h", "stdint.h"):
-        raise DataError(f"A file named {header!r} would hide the C library's own. Choose another name.")
+    if header.lower().removesuffix(".h") in _SYSTEM_HEADERS.split():
+        raise DataError(f"A file named {header!r} would hide the system header of that name. Choose another name.")
     return header
 
 
@@ -72,13 +82,20 @@ def braced(items: Iterable[str]) -> str:
     return "{" + ", ".join(items) + "}"
 
 
-def definition(declarator: str, lines: Iterable[str]) -> str:
+def definition(declarator: str, lines: Iterable[str], space: str = "FLASH ") -> str:
+    """A constant table, which on an AVR is in program memory unless `space` is empty."""
     body = "\n".join(f"    {line}" for line in lines)
-    return f"static const {declarator} = {{\n{body}\n}};"
+    return f"static const {space}{declarator} = {{\n{body}\n}};"
 
 
 def array(c_type: str, name: str, values: Array) -> str:
     return definition(f"{c_type} {name}[{len(values)}]", wrapped(number_literals(values)))
+
+
+def records(c_type: str, name: str, *columns: Array) -> str:
+    """A table of structs, from an array [n] for each field."""
+    rows = zip(*map(number_literals, columns), strict=True)
+    return definition(f"{c_type} {name}[{len(columns[0])}]", wrapped("{" + ",".join(row) + "}" for row in rows))
 
 
 def numbered(entries: Iterable[str]) -> str:

@@ -10,10 +10,12 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Precision
 
 FloatType = Literal["float32", "float64"]
+Arithmetic = Literal["float", "integer"]
 # float32 holds these, and their products, without overflow.
 SAFE_MAGNITUDES = (1e-25, 1e25)
 
@@ -35,9 +37,18 @@ class Port(NamedTuple):
     shape: tuple[int, ...]
 
 
+class Cost(NamedTuple):
+    """Upper bounds for a Cortex-M4F with GCC at -O2, which the device tests hold to within a quarter."""
+
+    flash_bytes: int
+    """Of code and constants, with what they take from the C library."""
+    instructions: int
+    """For one prediction, on the row that takes the most."""
+
+
 @dataclass(frozen=True)
 class CPiece:
-    """A kind's share of the C files. Its costs are upper bounds for a Cortex-M at -O2, held to by the device tests."""
+    """A kind's share of the C files, and its Cost. A pointer into one of its tables is `const FLASH T *`."""
 
     source: str
     flash_bytes: int
@@ -46,6 +57,7 @@ class CPiece:
     """What it fills in of model.h and model.c."""
     header: str | None = None
     """A front's own share of the header, as a file of c/kernels/ that takes the same fields."""
+    instructions: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +65,8 @@ class FrontEmitter(ABC):
     model: Model
     wide_columns: tuple[str, ...]
     """The columns whose values float32 cannot hold well enough."""
+    doubles: bool = False
+    """Whether float64 was asked for, though no column needs it."""
 
     @classmethod
     @abstractmethod
@@ -60,7 +74,7 @@ class FrontEmitter(ABC):
 
     @property
     def input_type(self) -> FloatType:
-        return "float64" if self.wide_columns else "float32"
+        return "float64" if self.wide_columns or self.doubles else "float32"
 
     @property
     @abstractmethod
@@ -84,6 +98,17 @@ class FrontEmitter(ABC):
     def c(self, name: str) -> CPiece:
         """Defines `int encode(features, inputs)`, which returns 0 or an error code."""
 
+    def cost(self, encoded: bool) -> Cost:
+        """`encoded` says whether any member reads the inputs."""
+        piece = self.c("model")
+        return Cost(piece.flash_bytes, piece.instructions)
+
+    def for_c(self, asked: FloatType | None) -> Self:
+        """With the input type that was asked for, or else the one that suits a microcontroller."""
+        if asked not in (None, self.input_type):
+            raise DataError(f"A {self.model.front.kind} model takes only {self.input_type} features.")
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class MemberEmitter(ABC):
@@ -104,6 +129,12 @@ class MemberEmitter(ABC):
     def c(cls, members: Sequence[Self]) -> CPiece:
         """Defines `void KERNEL_run(index, features, inputs, outputs)` for a model's members of this kind."""
 
+    @classmethod
+    def cost(cls, members: Sequence[Self]) -> Cost:
+        """A kind that budgets ask about often can answer without writing its text."""
+        piece = cls.c(members)
+        return Cost(piece.flash_bytes, piece.instructions)
+
 
 @dataclass(frozen=True, eq=False)
 class HeadEmitter(ABC):
@@ -116,6 +147,10 @@ class HeadEmitter(ABC):
 
     def sharpness(self, member: int) -> float:
         return 1.0
+
+    def scoring_instructions(self, members: int) -> int:
+        """What `to_scores` takes for one of so many members."""
+        return 0
 
     def onnx_scores(self, b: Builder, outputs: str) -> str:
         """What is fused, from the members' outputs [l·N, k]."""

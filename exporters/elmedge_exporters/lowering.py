@@ -1,12 +1,22 @@
 """A model as the emitters of its parts. ONNX, C and size budgets all start here."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import cast
 
-from elmedge_exporters.emitters import FrontEmitter, HeadEmitter, MemberEmitter
+from elmedge_exporters.emitters import Arithmetic, FloatType, FrontEmitter, HeadEmitter, MemberEmitter
+from elmedge_exporters.integer import model as integer
+from elmedge_exporters.integer.parts import IntegerMember
 from elmedge_exporters.kinds import FRONTS, HEADS, MEMBERS
 from elmedge_exporters.rounding import round_weights
+from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Precision
+
+_TABLES: dict[Arithmetic, tuple[Mapping[str, type[FrontEmitter]], Mapping[tuple[str, str], type[MemberEmitter]]]] = {
+    "float": (FRONTS, MEMBERS),
+    "integer": (integer.FRONTS, integer.MEMBERS),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,13 +25,14 @@ class Lowered:
     """The model with the same rounded weights, which parity is measured against."""
     front: FrontEmitter
     head: HeadEmitter
+    arithmetic: Arithmetic = "float"
 
     @property
     def members(self) -> list[MemberEmitter]:
         return [self.emitter(member, i) for i, member in enumerate(self.reference.members)]
 
     def emitter(self, member: Member, index: int) -> MemberEmitter:
-        kind = MEMBERS[member.layer.kind, member.readout.kind]
+        kind = _TABLES[self.arithmetic][1][member.layer.kind, member.readout.kind]
         return kind(member, self.front, self.head.sharpness(index), self.reference.precision)
 
 
@@ -29,3 +40,35 @@ def lower(model: Model, precision: Precision | None = None) -> Lowered:
     reference = round_weights(model, precision or model.precision)
     front = FRONTS[model.front.kind].of(reference)
     return Lowered(reference, front, HEADS[model.head.kind](reference, front))
+
+
+def lower_for_c(
+    model: Model,
+    precision: Precision | None = None,
+    arithmetic: Arithmetic | None = None,
+    input_type: FloatType | None = None,
+) -> Lowered:
+    """What is not given is the model's own, and its reference computes what the C does."""
+    if arithmetic is None:
+        arithmetic = own_arithmetic(model) if precision in (None, "int8") else "float"
+    if arithmetic == "integer":
+        if what := integer.uncovered(model):
+            raise DataError(f"Integer arithmetic does not cover {what}. Keep to float.")
+        if precision not in (None, "int8"):
+            raise DataError(f"Integer arithmetic has int8 weights, not {precision}. Leave the weights unsaid.")
+        precision = "int8"
+    rounded = round_weights(model, precision or model.precision)
+    front = _TABLES[arithmetic][0][model.front.kind].of(rounded).for_c(input_type)
+    lowered = Lowered(front.model, front, HEADS[model.head.kind](front.model, front), arithmetic)
+    if arithmetic == "float":
+        return lowered
+    emitters = cast(tuple[IntegerMember, ...], tuple(lowered.members))
+    return replace(lowered, reference=integer.IntegerModel(**vars(front.model), emitters=emitters))
+
+
+def own_arithmetic(model: Model) -> Arithmetic:
+    """Integer if training counted on it to meet a budget."""
+    match model.training.get("device"):
+        case {"arithmetic": "integer"}:
+            return "integer"
+    return "float"

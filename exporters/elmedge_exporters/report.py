@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.emitters import FloatType
+from elmedge_exporters.emitters import Arithmetic, FloatType
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import Parity, measure_parity
 from elmedge_runtime.arrays import Floats
@@ -30,11 +30,14 @@ class ExportReport:
     parity: Parity | None
     """The file against the model with the same rounded weights. None if it could not be run."""
     rounding: Parity | None = None
-    """How far rounding the weights moved the original model. None for float32."""
+    """How far rounded weights, integer arithmetic and narrowed features moved the original model, if any did."""
     notes: tuple[str, ...] = ()
     flash_bytes: int | None = None
     ram_bytes: int | None = None
     warnings: tuple[str, ...] = ()
+    instructions: int | None = None
+    """The most that one prediction takes on a Cortex-M4F."""
+    arithmetic: Arithmetic = "float"
 
 
 def make_report(
@@ -43,14 +46,19 @@ def make_report(
     """`rows` are the features on which parity was measured."""
     rounded, front = lowered.reference, lowered.front
     report = ExportReport(path, size, rounded.precision, front.input_type, front.wide_columns, parity, notes=notes)
-    if rounded.precision == "float32":
+    report = replace(report, arithmetic=lowered.arithmetic)
+    if rounded.precision == "float32" and rounded.front is model.front:
         return report
     outputs = rounded(rows)
     share, finer = _changed_share(model, model(rows), outputs), "float16" if rounded.precision == "int8" else "float32"
+    advice = f"Export with --weights {finer}, or train the default method with --max-size, which allows for rounding."
+    if lowered.arithmetic == "integer":
+        advice = "Export with --arithmetic float, or train the default method with --arithmetic integer."
+    elif rounded.precision == "float32":
+        advice = "Export with --input-type double."
     warning = (
         f"Rounding to {rounded.precision} changes {share:.0%} of the model's answers on {len(rows):,} synthetic rows "
-        f"(more than {MOST_CHANGED:.0%}), so {path} may be much less accurate. Export with --weights {finer}, or "
-        "train the default method with --max-size, which allows for rounding."
+        f"(more than {MOST_CHANGED:.0%}), so {path} may be much less accurate. {advice}"
     )
     return replace(report, rounding=measure_parity(model, rows, outputs), warnings=(warning,) * (share > MOST_CHANGED))
 

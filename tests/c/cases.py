@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from elmedge_runtime.model.row import Transform
 from elmedge_runtime.model.schema import Column
-from tests.builders import random_model, with_transforms
+from tests.builders import random_model, with_arrays, with_transforms
+from tests.rules.builders import with_rules
 
 EVERY_ACTIVATION = ("tanh", "sigmoid", "relu")
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wconversion", "-Wdouble-promotion", "-Wshadow", "-Wundef"]
@@ -26,7 +29,22 @@ def with_distant_target(model):
     return replace(model, head=replace(model.head, center=(1.7e9, *model.head.center[1:])))
 
 
+def with_sparse_nodes(model, share=0.5):
+    """About this share of the nodes keep only a few of their weights, or none."""
+    rng, members = np.random.default_rng(0), []
+    for member in model.members:
+        d, m = member.layer.weights.shape
+        kept = (rng.random((d, m)) < 2 / d) | (rng.random(m) >= share)
+        members.append(with_arrays(member, weights=member.layer.weights * kept))
+    return replace(model, members=tuple(members))
+
+
 CASES = {
+    "sparse": with_sparse_nodes(mixed_model(numeric=20)),
+    "all-sparse-int8": replace(
+        with_sparse_nodes(random_model(numeric=300, activations=("relu",)), 1), precision="int8"
+    ),
+    "many-classes": random_model(outputs=31, activations=("relu", "tanh"), nodes=(20, 7)),
     "choquet": mixed_model(calibrated=True),
     "choquet-int8": replace(mixed_model(calibrated=True, density_sum=1.6), precision="int8"),
     "choquet-float16": replace(mixed_model(calibrated=True), precision="float16"),
@@ -41,4 +59,9 @@ CASES = {
     "double-in": with_timestamp(mixed_model()),
     "double-out": with_distant_target(mixed_model(task="regression", outputs=2)),
     "double-in-and-out": with_timestamp(with_distant_target(mixed_model(task="regression", outputs=2))),
+}
+INTEGER_CASES = {
+    **{name: CASES[name] for name in ("sparse", "all-sparse-int8", "vote", "one-node", "forty-members")},
+    **{name: CASES[name] for name in ("choquet-int8", "double-in-and-out")},
+    "rules": with_rules(mixed_model(calibrated=True), depths=(3, 5)),
 }

@@ -30,6 +30,8 @@ class CRun:
     results: Floats
     """[n, k], and then as many lower and upper bounds if the model has them."""
     self_test_failures: int
+    fixed: Ints
+    """The fused scores [n, k] in integer arithmetic, and otherwise [n, 0]."""
 
 
 def split_command(command: str) -> list[str]:
@@ -72,7 +74,8 @@ def run_source(code: CSource, compiler: Sequence[str], features: Floats) -> CRun
                 f"status {error.returncode}. {error.stderr[:2000]}"
             ) from None
         records = np.fromfile(folder / "results.bin").reshape(len(features), -1)
-    return CRun(records[:, 0].astype(np.int64), records[:, 1:], int(printed))
+        fixed = np.fromfile(folder / "fixed.bin", np.int32).reshape(len(features), -1).astype(np.int64)
+    return CRun(records[:, 0].astype(np.int64), records[:, 1:], int(printed), fixed)
 
 
 def _build_and_run(folder: Path, compiler: Sequence[str], sources: dict[str, str]) -> str:

@@ -66,7 +66,10 @@ def _numbers(field: str, rows: list[Any]) -> Iterator[_Run]:
         return
     if all(map(_INTEGER.fullmatch, literals)):
         kind, cast = "integer", "uint32_t"
-        values = np.array([int(literal.rstrip("ul")) % 2**32 for literal in literals], "<u4")
+        numbers = [int(literal.rstrip("ul")) for literal in literals]
+        values = np.array([number % 2**32 for number in numbers], "<u4")
+        if max(map(abs, numbers)) >= 2**32:
+            kind, cast, values = "long", "uint64_t", np.array(numbers, "<i8")
     else:
         narrow = all(literal[-1] in "fNY" or _INTEGER.fullmatch(literal) for literal in literals)
         kind = cast = "float" if narrow else "double"

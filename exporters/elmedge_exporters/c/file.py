@@ -1,15 +1,19 @@
 """The C source and its header: building them, and putting them in place once they have been shown to be right."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from elmedge_exporters.c.check import NoCompilerError, find_compiler, run_source
+from elmedge_exporters.c.library import library_header, pack_library
 from elmedge_exporters.c.source import CSource, write_source
 from elmedge_exporters.c_text import header_name, symbol_prefix
-from elmedge_exporters.lowering import Lowered, lower
+from elmedge_exporters.emitters import Arithmetic, Cost, FloatType
+from elmedge_exporters.integer.model import IntegerModel
+from elmedge_exporters.lowering import Lowered, lower_for_c
 from elmedge_exporters.parity import Parity, ParityError, checked_rows, measure_parity, require_parity
 from elmedge_exporters.report import ExportReport, make_report
 from elmedge_runtime.arrays import Floats
@@ -27,19 +31,23 @@ def export_c(
     *,
     precision: Precision | None = None,
     name: str | None = None,
+    arithmetic: Arithmetic | None = None,
+    input_type: FloatType | None = None,
     features: Floats | None = None,
 ) -> ExportReport:
-    """Write the source and, beside it, the header. Their symbols begin with `name`, or else the file's stem.
+    """Write the source and, beside it, the header; or, for a .zip, a library of them.
 
-    Where there is a C compiler, they are written only if they have parity on synthetic rows and on any
-    `features` [n, columns]; else ParityError.
+    Their symbols begin with `name`, or else the file's stem. Where there is a C compiler, they are written only
+    if they have parity on synthetic rows and on any `features` [n, columns]; else ParityError.
     """
     path = Path(path)
-    header_path = path.with_name(header_name(path))
+    zipped = path.suffix.lower() == ".zip"
+    header = header_name(Path(library_header(symbol_prefix(path, name))) if zipped else path)
     prefix = symbol_prefix(path, name)
-    _require_replaceable(header_path)
-    lowered = lower(model, precision)
-    code = write_source(lowered, prefix, header_path.name)
+    if not zipped:
+        _require_replaceable(path.with_name(header))
+    lowered = lower_for_c(model, precision, arithmetic, input_type)
+    code = write_source(lowered, prefix, header)
     rows = checked_rows(model, features)
     notes = _notes(lowered, code)
     try:
@@ -47,14 +55,44 @@ def export_c(
     except NoCompilerError as reason:
         parity = None
         notes.append(f"Parity was not checked, since {reason}. Call {prefix}_self_test() on the device.")
-    header, source = code.header.encode(), code.source.encode()
-    with atomic_write(header_path) as header_file, atomic_write(path) as source_file:
-        # The source is renamed first, so a full disk must have shown itself for the header by then.
-        header_file.write(header)
-        header_file.flush()
-        source_file.write(source)
-    report = make_report(model, lowered, rows, path, len(source) + len(header), parity, tuple(notes))
-    return replace(report, flash_bytes=code.flash_bytes, ram_bytes=code.ram_bytes)
+    if zipped:
+        files = {path: pack_library(code, lowered, prefix)}
+    else:
+        files = {path.with_name(header): code.header.encode(), path: code.source.encode()}
+    with ExitStack() as unfinished:
+        for destination, content in files.items():
+            file = unfinished.enter_context(atomic_write(destination))
+            # The last is renamed first, so a full disk must have shown itself for the others by then.
+            file.write(content)
+            file.flush()
+    report = make_report(model, lowered, rows, path, sum(map(len, files.values())), parity, tuple(notes))
+    (flash, instructions), warnings = code.cost, report.warnings + _over_budget(model, code.cost)
+    return replace(report, flash_bytes=flash, ram_bytes=code.ram_bytes, instructions=instructions, warnings=warnings)
+
+
+def double_notes(lowered: Lowered) -> list[str]:
+    """Why C takes or gives doubles, if it does."""
+    notes = []
+    if lowered.front.wide_columns:
+        notes.append(
+            f"In C the features are doubles, since float is too coarse for {listed(lowered.front.wide_columns)}. "
+            "That is slow on most microcontrollers, and an AVR has none. Subtract a constant from such a column "
+            "before training, or export with --input-type float."
+        )
+    if lowered.head.output_type == "float64":
+        notes.append("In C the predictions are doubles, since float is too coarse for the target.")
+    return notes
+
+
+def _over_budget(model: Model, cost: Cost) -> tuple[str, ...]:
+    budget = model.training.get("device")
+    spent = {"max_flash": (cost.flash_bytes, "bytes of flash"), "max_instructions": (cost.instructions, "instructions")}
+    return tuple(
+        f"As exported it may take {amount:,} {unit}, and it was trained to fit in {budget[key]:,}. "
+        "The budget holds for an export with the model's own weights, arithmetic and input type."
+        for key, (amount, unit) in spent.items()
+        if isinstance(budget, dict) and isinstance(budget.get(key), int) and amount > budget[key]
+    )
 
 
 def _require_replaceable(header_path: Path) -> None:
@@ -70,6 +108,8 @@ def _check(code: CSource, lowered: Lowered, rows: Floats) -> Parity:
     run = run_source(code, find_compiler(), rows.astype(lowered.front.input_type))
     outputs, *bounds = np.hsplit(run.results, run.results.shape[1] // lowered.reference.schema.n_outputs)
     parity = measure_parity(lowered.reference, rows, outputs, run.statuses, bounds)
+    if isinstance(lowered.reference, IntegerModel) and (wrong := (run.fixed != lowered.reference.fused(rows)).sum()):
+        raise ParityError(f"{wrong} of the C code's integers differ from the reference's, so nothing was written.")
     require_parity(parity, "C code")
     if run.self_test_failures:
         raise ParityError(f"The C code failed {run.self_test_failures} rows of its self-test, so nothing was written.")
@@ -77,11 +117,7 @@ def _check(code: CSource, lowered: Lowered, rows: Floats) -> Parity:
 
 
 def _notes(lowered: Lowered, code: CSource) -> list[str]:
-    notes = []
-    if lowered.front.wide_columns:
-        notes.append(f"The features are doubles, since float is too coarse for {listed(lowered.front.wide_columns)}.")
-    if lowered.head.output_type == "float64":
-        notes.append("The predictions are doubles, since float is too coarse for the target.")
+    notes = double_notes(lowered)
     if code.passes > 1:
         notes.append(
             f"To keep the stack small, the members run {code.passes} times for each row. Compile with "

@@ -8,6 +8,9 @@ from itertools import groupby
 import numpy as np
 
 from elmedge_exporters.c.checksum import checksum_source
+from elmedge_exporters.c.constants import defines
+from elmedge_exporters.c.cost import CCost, by_kernel
+from elmedge_exporters.c.fusion import fusion_piece
 from elmedge_exporters.c_text import (
     C_TYPES,
     array,
@@ -19,16 +22,15 @@ from elmedge_exporters.c_text import (
     numbered,
     wrapped,
 )
-from elmedge_exporters.emitters import CPiece, MemberEmitter
+from elmedge_exporters.emitters import Cost, MemberEmitter
+from elmedge_exporters.integer.fixed import SHARE_BITS
+from elmedge_exporters.integer.model import HEADS
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import TOLERANCE
 from elmedge_runtime.files.probes import make_probes
 from elmedge_runtime.model.model import Model
 
-# The Choquet integral's scores on the stack: this many, or ten members' worth if that is more.
-_HELD_SCORES, _HELD_MEMBERS = 260, 10
-# Of the code that every model has, on a Cortex-M.
-_CODE_BYTES, _FRAME_BYTES = 1536, 384
+_FRAME_BYTES = 384
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class CSource:
     source: str
     check: str
     """A program that runs the model on a file of rows."""
-    flash_bytes: int
-    """Code and constants on a Cortex-M, without the C library and the self-test."""
+    cost: Cost
+    """Without the self-test and the guard."""
     ram_bytes: int
     """The stack that one call takes on a Cortex-M. There is no other RAM."""
     passes: int
@@ -50,16 +52,15 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     """The files' text, with symbols that begin with `name`."""
     model, members = lowered.reference, lowered.members
     schema, types = model.schema, (lowered.front.input_type, lowered.head.output_type)
-    kinds = dict.fromkeys(type(member) for member in members)
-    kernels = [kind.c([member for member in members if type(member) is kind]) for kind in kinds]
-    front, head, (fusion, passes) = lowered.front.c(name), lowered.head.c(name), _fusion(model)
-    inputs = model.front.n_inputs if model.needs_inputs else 1
+    kernels = [type(some[0]).c(some) for some in by_kernel(members)]
+    front, head, (fusion, passes) = lowered.front.c(name), lowered.head.c(name), fusion_piece(lowered, len(members))
+    inputs, integer = model.front.n_inputs if model.needs_inputs else 1, lowered.arithmetic == "integer"
     fields = {
         "name": name,
         "NAME": name.upper(),
         "header": header_name,
         "interface_id": _interface_id(lowered),
-        "summary": _summary(model),
+        "summary": _summary(model, lowered.arithmetic),
         "result_list": numbered([comment_text(str(label)) for label in schema.classes or schema.targets]),
         "features": int(np.prod(lowered.front.shape)),
         "inputs": inputs,
@@ -70,6 +71,9 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         "result_type": C_TYPES[types[1]],
         "type_bytes": sum(np.dtype(dtype).itemsize for dtype in types),
         "tolerance": f"{TOLERANCE}f",
+        "integer": int(integer),
+        "arithmetic": kernel("arithmetic.c", feature_bits=8 * np.dtype(types[0]).itemsize, share_bits=SHARE_BITS),
+        "constants": defines(schema, name.upper()),
         "front": front.source,
         "head": head.source,
         "kernels": "\n".join(piece.source for piece in kernels),
@@ -81,13 +85,17 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         **head.fields,
     }
     fields["front_declarations"] = kernel(front.header, **fields) if front.header else ""
+    fields["fixed_declarations"] = (
+        kernel("fixed.h", **fields, fixed_one=1 << HEADS[model.head.kind].bits) if integer else ""
+    )
     sources = [piece.source for piece in (front, head, *kernels, fusion)]
-    fields["checksum"] = checksum_source("\n".join([*sources, str(fields["head_functions"])]))
+    fields["checksum"] = checksum_source(
+        "\n".join([str(fields["arithmetic"]), *sources, str(fields["head_functions"])])
+    )
     header, source, check = (kernel(template, **fields) for template in ("model.h", "model.c", "check.c"))
-    flash = _CODE_BYTES + sum(piece.flash_bytes for piece in (front, head, fusion, *kernels))
-    stack = _FRAME_BYTES + 4 * (inputs + 2 * schema.n_outputs)
+    stack = _FRAME_BYTES + (2 if integer else 4) * inputs + 4 * (2 + integer) * schema.n_outputs
     stack += sum(piece.stack_bytes for piece in (front, head, fusion)) + max(piece.stack_bytes for piece in kernels)
-    return CSource(header_name, header, source, check, flash, stack, passes)
+    return CSource(header_name, header, source, check, CCost(lowered)(model.members), stack, passes)
 
 
 def _dispatch(members: list[MemberEmitter]) -> str:
@@ -101,19 +109,6 @@ def _dispatch(members: list[MemberEmitter]) -> str:
     return "\n    else ".join(branches)
 
 
-def _fusion(model: Model) -> tuple[CPiece, int]:
-    """The piece, and how many times it runs each member."""
-    rule, members, outputs = model.fusion, len(model.members), model.schema.n_outputs
-    densities = np.array(rule.densities) if rule.kind == "choquet" else np.full(members, 1 / members)
-    tables = array("float", "densities", densities.astype(np.float32))
-    if rule.kind != "choquet" or rule.lam == 0:
-        return CPiece(kernel("weighted.c", tables=tables, votes=int(rule.kind == "vote")), 4 * members), 1
-    held = min(outputs, max(_HELD_SCORES, _HELD_MEMBERS * outputs) // members)
-    tables += "\n\n" + array("float", "growths", (1 + rule.lam * densities).astype(np.float32))
-    source = kernel("choquet.c", tables=tables, classes_per_pass=held)
-    return CPiece(source, 8 * members, stack_bytes=4 * members * held), -(-outputs // held)
-
-
 def _interface_id(lowered: Lowered) -> str:
     """A checksum of what a caller relies on, by which the source refuses another model's header."""
     schema, types = lowered.reference.schema, (lowered.front.input_type, lowered.head.output_type)
@@ -122,11 +117,11 @@ def _interface_id(lowered: Lowered) -> str:
     return f"{zlib.crc32(json.dumps([columns, schema.classes, schema.targets, *types, *cut]).encode()):#010x}ul"
 
 
-def _summary(model: Model) -> str:
+def _summary(model: Model, arithmetic: str) -> str:
     count, nodes = len(model.members), sum(len(member.layer) for member in model.members)
     return (
         f"{model.schema.task} by {count} extreme learning machine{'s' * (count > 1)}, "
-        f"with {nodes:,} nodes and {model.precision} weights."
+        f"with {nodes:,} nodes, {model.precision} weights and {arithmetic} arithmetic."
     )
 
 
@@ -136,14 +131,13 @@ def _probes(lowered: Lowered) -> dict[str, object]:
     results = _rows("result_type probe_results[PROBES][OUTPUTS]", probes["outputs"], lowered.head.output_type)
     if "seeds" in probes:
         table = array("uint8_t", "probe_seeds", np.array(probes["seeds"]))
-        buffer, probe = "float window[FEATURES];\n    ", "probe_window(probe_seeds[probe], window)"
+        probe = "probe_window(probe_seeds[probe], features)"
     else:
         table = _rows("feature_type probe_features[PROBES][FEATURES]", probes["features"], lowered.front.input_type)
-        buffer, probe = "", "probe_features[probe]"
+        probe = "for (output = 0; output < FEATURES; output++) features[output] = probe_features[probe][output]"
     return {
         "probes": len(probes["outputs"]),
         "probe_tables": f"{table}\n\n{results}",
-        "probe_buffer": buffer,
         "probe": probe,
     }
 

@@ -79,7 +79,9 @@ class AmountsEmitter(HeadEmitter):
             )
             flash += _INTERVAL_BYTES + sum(values.nbytes for values in ramps.values()) + 2 * len(interval.sources)
         fields = {"results": "predictions", "RESULT_KIND": "TARGETS", "returns": "0", "head_declarations": declarations}
-        return CPiece(source, flash, fields=fields)
+        wide = self.output_type == "float64"
+        each = (170 + 90 * bool(self.head.clip)) if wide else 7 + 10 * bool(self.head.clip)
+        return CPiece(source, flash + 40, fields=fields, instructions=each * len(self.head.scale))
 
     @property
     def _ends(self) -> Floats:

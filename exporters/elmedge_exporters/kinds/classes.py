@@ -10,6 +10,8 @@ from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.serve.session import CLASS_INDEX
 
+_CODE_BYTES = 380
+
 
 class ClassesEmitter(HeadEmitter):
     @property
@@ -36,7 +38,7 @@ class ClassesEmitter(HeadEmitter):
 
     def c(self, name: str) -> CPiece:
         labels = [str(label) for label in self.model.schema.classes]
-        names = definition("char *const class_names[OUTPUTS]", [f"{string_literal(label)}," for label in labels])
+        names = definition("char *const class_names[OUTPUTS]", [f"{string_literal(label)}," for label in labels], "")
         positive, threshold = self.head.alarm or (-1, 0.0)
         alarm = {"positive": positive, "threshold": number_literals(np.array([threshold], np.float32))[0]}
         raised = f"{positive} if that class's probability is {threshold:.4g} or more, and otherwise\n * " * (
@@ -49,5 +51,9 @@ class ClassesEmitter(HeadEmitter):
             "head_declarations": kernel("classes.h", name=name),
         }
         # A name also takes its pointer, its NUL, and padding.
-        flash = sum(len(label.encode(errors="replace")) + 8 for label in labels)
-        return CPiece(kernel("classes.c", name=name, tables=names, **alarm), flash, fields=fields)
+        flash = _CODE_BYTES + sum((len(label.encode(errors="replace")) + 8) // 4 * 4 for label in labels)
+        source = kernel("classes.c", name=name, tables=names, softmax=kernel("softmax.c"), **alarm)
+        return CPiece(source, flash, fields=fields, instructions=(17 + 4 * (positive >= 0)) * len(labels))
+
+    def scoring_instructions(self, members: int) -> int:
+        return 25 + (32 + 7 * (members > 1)) * self.model.schema.n_outputs

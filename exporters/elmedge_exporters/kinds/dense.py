@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Self, cast
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
 from elmedge_exporters.c_text import array, braced, definition, kernel
-from elmedge_exporters.emitters import CPiece, GraphInputs, MemberEmitter
+from elmedge_exporters.emitters import Cost, CPiece, GraphInputs, MemberEmitter
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_exporters.rounding import Stored, store, store_scaled
-from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.model.dense import Activation, Dense
 from elmedge_runtime.model.linear import Linear
-from elmedge_runtime.model.model import Member
+from elmedge_runtime.model.model import Member, Model
 
-_CODE_BYTES = {"float32": 1024, "float16": 1536, "int8": 1536}
-_RECORD_BYTES = 24
+# The instructions that one weight takes, and their bytes.
+_WEIGHT_COSTS = {"float32": (2, 8), "float16": (6, 22), "int8": (4, 16)}
+# A weight that is found by its index costs about as much as this many in a row.
+_SPARSE_TERM_COST = 5
+# The most outputs whose sums stay in an FPU's registers.
+_MOST_HELD = 28
 
 
 class _Folded(NamedTuple):
@@ -31,6 +36,8 @@ class _Folded(NamedTuple):
 
 class DenseEmitter(MemberEmitter):
     kernel = "dense"
+    together: ClassVar[int] = 1
+    """The kernel takes nodes that are not sparse in multiples of this."""
 
     def _folded(self) -> _Folded:
         layer, readout = cast(Dense, self.member.layer), cast(Linear, self.member.readout)
@@ -51,24 +58,114 @@ class DenseEmitter(MemberEmitter):
         hidden, beta = b.op(member.activation.capitalize(), sums), b.widened(member.beta, f"{name}.beta")
         return b.op("Gemm", hidden, beta, b.constant(member.intercept, name=f"{name}.intercept"))
 
+    @cached_property
+    def _sorted(self) -> tuple[_Folded, Ints]:
+        member = replace(self, member=_without_sigmoid(self.member))._folded()
+        weights, beta = member.weights.values[self.front.c_order], member.beta
+        counts = np.count_nonzero(weights, axis=0)
+        order = np.argsort(-counts, kind="stable")
+        scale = None if member.weights.scale is None else member.weights.scale[order]
+        stored = Stored(weights[:, order], scale), member.bias[order], Stored(beta.values[order], beta.scale)
+        return _Folded(member.activation, *stored, member.intercept), counts[order]
+
+    @property
+    def arranged(self) -> _Folded:
+        """For C: with no sigmoid, the inputs in its order, and the nodes that read the most inputs first."""
+        return self._sorted[0]
+
+    @cached_property
+    def full_nodes(self) -> int:
+        """How many nodes have a weight stored for every input. The rest are sparse."""
+        counts = self._sorted[1]
+        full = int((counts * _SPARSE_TERM_COST >= len(self.arranged.weights.values)).sum())
+        full += -full % self.together
+        return full if full <= len(counts) else full - self.together
+
+    @cached_property
+    def sparse_terms(self) -> Bools:
+        """Which inputs each sparse node reads, [nodes, d]. None reads fewer than one."""
+        terms: Bools = self.arranged.weights.values.T[self.full_nodes :] != 0
+        terms[:, 0] |= ~terms.any(axis=1)
+        return terms
+
+    @cached_property
+    def sparse(self) -> Ints:
+        """How many inputs each sparse node reads."""
+        counts: Ints = self.sparse_terms.sum(axis=1)
+        return counts
+
+    @cached_property
+    def sources(self) -> Array:
+        """For each sparse node, the number of its inputs and then their indices. A 0 ends them."""
+        listed = np.insert(self.sparse_terms.nonzero()[1], self.sparse.cumsum() - self.sparse, self.sparse)
+        return np.append(listed, 0).astype(np.uint8 if self.sparse_terms.shape[1] < 256 else np.uint16)
+
+    @classmethod
+    def switches(cls, members: Sequence[Self]) -> dict[str, object]:
+        """The kernel's fields that let the compiler drop what no member needs."""
+        kinds = activations(members)
+        is_relu = "((member)->activation == RELU)" if len(kinds) > 1 else int("relu" in kinds)
+        return {"any_sparse": int(any(one.sparse.size for one in members)), "is_relu": is_relu}
+
+    @classmethod
+    def cost(cls, members: Sequence[Self]) -> Cost:
+        model, precision, kinds = members[0].front.model, members[0].precision, activations(members)
+        d, k, lanes, size = (
+            model.front.n_inputs,
+            model.schema.n_outputs,
+            _cheapest_lanes(members),
+            np.dtype(precision).itemsize,
+        )
+        (each, code), by_node = _WEIGHT_COSTS[precision], k <= _MOST_HELD
+        flash = 330 + (code + 10) * lanes + ((code + 12) * k if by_node else 300 + code * lanes)
+        flash += 240 * ("tanh" in kinds) + 40 * (len(kinds) - 1) + 100 * any(one.sparse.size for one in members)
+        read, test = (min(d, len(model.schema.columns)), 3) if _skips_zeros(model) else (d, 0)
+        instructions = 0
+        for one in members:
+            nodes, terms = len(one.member.layer), int(one.sparse.sum())
+            blocks, full_blocks = -(-nodes // lanes), -(-one.full_nodes // lanes)
+            flash += 44 + size * (one.full_nodes * d + terms + (blocks * k + 1) * lanes) + one.sources.nbytes
+            flash += 4 * blocks * lanes * (1 + (size == 1)) + 4 * k * (1 + (size < 4))
+            activation = (3 if one.arranged.activation == "relu" else 22) + 2 * (len(kinds) - 1)
+            instructions += full_blocks * (read * lanes * each + d * (4 + test) + 3 * lanes + 15)
+            instructions += 8 * one.sparse.size + (each + 5) * terms + 60 + 9 * k
+            readouts = nodes if by_node else blocks * lanes
+            instructions += readouts * (6 + activation + each * k) + blocks * (25 + (2 if by_node else 7) * k)
+        return Cost(flash, instructions)
+
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
-        precision, model = members[0].precision, members[0].front.model
-        lanes = _cheapest_lanes([len(emitter.member.layer) for emitter in members])
-        tables, records, flash = [], [], _CODE_BYTES[precision] + len(members) * _RECORD_BYTES
-        for i, emitter in enumerate(members):
-            member = replace(emitter, member=_without_sigmoid(emitter.member))._folded()
-            arrays = _blocked(member, emitter.front.c_order, lanes)
-            for field, values in arrays.items():
-                tables.append(array("weight_type" if field == "weights" else "float", f"{field}_{i}", values))
-                flash += values.nbytes
-            pointers = [f"{field}_{i}" for field in arrays]
-            records.append(braced([*pointers, str(len(member.bias)), member.activation.upper()]) + ",")
+        lanes, (source_type, sources), model = _cheapest_lanes(members), c_sources(members), members[0].front.model
+        tables, records = [], []
+        for i, one in enumerate(members):
+            floats = _floats(one.arranged, lanes)
+            tables += [array("weight_type", f"weights_{i}", _blocked(one, lanes)), sources[i]]
+            tables += [array("float", f"{field}_{i}", values) for field, values in floats.items()]
+            pointers = [f"{field}_{i}" for field in ("weights", "inputs_read", *floats)]
+            counts = map(str, (len(one.member.layer), one.full_nodes))
+            records.append(braced([*pointers, *counts, one.arranged.activation.upper()]) + ",")
         tables.append(definition(f"struct dense dense_members[{len(members)}]", records))
-        # A column gives only one input that is not 0, so this asks whether a quarter of them usually are.
-        skip_zeros = len(model.schema.columns) < 0.75 * model.front.n_inputs
-        source = kernel("dense.c", lanes=lanes, skip_zeros=int(skip_zeros), tables="\n\n".join(tables))
-        return CPiece(source, flash, stack_bytes=4 * model.schema.n_outputs)
+        source = kernel(
+            "dense.c",
+            **cls.switches(members),
+            lanes=lanes,
+            skip_zeros=int(_skips_zeros(model)),
+            most_held=_MOST_HELD,
+            source_type=source_type,
+            tables="\n\n".join(tables),
+        )
+        flash, instructions = cls.cost(members)
+        return CPiece(source, flash, 4 * model.schema.n_outputs, instructions=instructions)
+
+
+def activations(members: Sequence[DenseEmitter]) -> set[Activation]:
+    return {one.arranged.activation for one in members}
+
+
+def c_sources(members: Sequence[DenseEmitter]) -> tuple[str, list[str]]:
+    """The C type of the members' `sources`, and each one's table."""
+    c_type = f"{members[0].sources.dtype}_t"
+    return c_type, [array(c_type, f"inputs_read_{i}", one.sources) for i, one in enumerate(members)]
 
 
 def _without_sigmoid(member: Member) -> Member:
@@ -80,20 +177,35 @@ def _without_sigmoid(member: Member) -> Member:
     return Member(Dense("tanh", layer.weights / 2, layer.bias / 2), Linear(beta, readout.intercept + beta.sum(axis=0)))
 
 
-def _cheapest_lanes(nodes: list[int]) -> int:
+def _skips_zeros(model: Model) -> bool:
+    """A column gives only one input that is not 0, so this asks whether a quarter of them usually are."""
+    return len(model.schema.columns) < 0.75 * model.front.n_inputs
+
+
+def _cheapest_lanes(members: Sequence[DenseEmitter]) -> int:
     """A row of a block costs two instructions a lane and a few for the loop. Small members would leave lanes idle."""
-    return min((16, 12, 8), key=lambda lanes: sum(-(-count // lanes) for count in nodes) * (2 * lanes + 8))
+    counts = [count for one in members for count in (one.full_nodes, len(one.member.layer))]
+    return min((16, 12, 8), key=lambda lanes: sum(-(-count // lanes) for count in counts) * (2 * lanes + 5))
 
 
-def _blocked(member: _Folded, order: Array, lanes: int) -> dict[str, Array]:
-    """The arrays in the order in which the kernel reads them, under the names of their fields in `struct dense`."""
-    rows = np.vstack([member.weights.values[order], member.beta.values.T])  # [d + k, m]
-    n_nodes = rows.shape[1]
-    padding = (0, -n_nodes % lanes)
-    blocks = np.concatenate([rows[:, first : first + lanes].ravel() for first in range(0, n_nodes, lanes)])
-    arrays = {"weights": np.pad(blocks, padding), "bias": np.pad(member.bias, padding), "intercept": member.intercept}
-    if blocks.dtype == np.int8:
+def _blocked(emitter: DenseEmitter, lanes: int) -> Array:
+    """The weights in the order in which the kernel reads them. Zeros follow, for rows that are read too wide."""
+    weights, beta, full = emitter.arranged.weights.values, emitter.arranged.beta.values, emitter.full_nodes
+    beta, parts = np.pad(beta, ((0, -len(beta) % lanes), (0, 0))), []
+    for first in range(0, len(beta), lanes):
+        end = first + lanes
+        sparse = slice(max(first - full, 0), max(end - full, 0))
+        parts += [weights[:, first : min(end, full)], weights.T[full:][sparse][emitter.sparse_terms[sparse]]]
+        parts.append(beta[first:end].T)
+    return np.pad(np.concatenate([part.ravel() for part in parts]), (0, lanes))
+
+
+def _floats(member: _Folded, lanes: int) -> dict[str, Array]:
+    """The other arrays, under the names of their fields in `struct dense`."""
+    padding = (0, -len(member.bias) % lanes)
+    arrays = {"bias": np.pad(member.bias, padding), "intercept": member.intercept}
+    if member.weights.values.dtype == np.int8:
         arrays["node_scale"] = np.pad(member.weights.scales(), padding)
-    if blocks.dtype != np.float32:
+    if member.weights.values.dtype != np.float32:
         arrays["output_scale"] = member.beta.scales()
     return arrays

@@ -1,41 +1,62 @@
 """Exporting the front for a table's row. Only centring and scaling are done in the input's own type."""
 
-from typing import Self, cast
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
 from elmedge_exporters.c_text import array, braced, comment_text, definition, kernel, number_literals, numbered
-from elmedge_exporters.emitters import SAFE_MAGNITUDES, CPiece, FloatType, FrontEmitter, GraphInputs
+from elmedge_exporters.emitters import SAFE_MAGNITUDES, Cost, CPiece, FloatType, FrontEmitter, GraphInputs
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.row import Encoding, Row
-from elmedge_runtime.model.schema import Column
+from elmedge_runtime.model.schema import Column, listed
+from elmedge_runtime.serve.guards import most_missing, quiet_range
 
 # float32 resolves 6e-8 of a value, and parity allows 1e-4 of a spread. These are distances from zero,
 # in spreads, at which a column may need float64, and at which it must have it.
 _DOUBTFUL_OFFSET, _HOPELESS_OFFSET = 30.0, 2_000.0
 _ROUNDING_ALLOWANCE = 3e-5
+# A device pays dearly for doubles, so C takes them only if float would move the average answer by more than this,
+# in probability or in the target's standard deviations.
+_NOTICEABLE_SHIFT = 1e-3
+_DOUBLE_BYTES = 2300  # Of libgcc, on a Cortex-M4F.
 # Softsign leaves a value this much shrunk as it is, so one node serves linear and squashed columns together.
 _SHRINK = 2.0**-32
 # Up to this many columns, multiplying by a diagonal matrix takes less time than the nodes that it replaces.
 _MOST_DIAGONAL = 64
 _LOWEST = float(np.finfo(np.float32).min)
+_MORE_FIELDS = "    float gain;\n    int16_t categories;\n    uint8_t kind, flags_missing;\n"
 _C_NOTE = """\
  * The features, in order and in their raw units. Pass NAN for a missing value or an unknown category.
- * Values far outside the training range get an answer, but not one to trust.
+ * Values far outside the training range get an answer, but not one to trust: see the warnings below.
  *
 """
+
+
+class InputFormat(NamedTuple):
+    """How C holds the inputs."""
+
+    one: int
+    largest: float
+    length: int
+
+
+class NarrowModel(Model):
+    """A model that sees its features as float32, as its C does."""
+
+    def _blocks(self, features: Floats) -> Iterator[Floats]:
+        return super()._blocks(features.astype(np.float32).astype(float))
 
 
 class RowEmitter(FrontEmitter):
     @classmethod
     def of(cls, model: Model) -> Self:
-        (least, most), offsets = SAFE_MAGNITUDES, {}
-        for i, (column, t) in enumerate(zip(model.schema.columns, cast(Row, model.front).transforms, strict=True)):
-            if column.kind == "numeric":
-                safe = (t.scale == 0 or least < abs(t.scale) < most) and max(-column.low, column.high) < most
-                offsets[i] = abs(t.center * t.scale * t.gain) if safe else np.inf
+        offsets = _offsets(model)
         wide = [i for i, offset in offsets.items() if offset > _HOPELESS_OFFSET]
         doubtful = [i for i, offset in offsets.items() if offset > _DOUBTFUL_OFFSET]
         if doubtful and not wide and (not model.members or _rounding_effect(model, doubtful) > _ROUNDING_ALLOWANCE):
@@ -89,21 +110,123 @@ class RowEmitter(FrontEmitter):
             features, inputs, None if (gain == 1).all() else b.constant(gain[:, None], name="input.gain")
         )
 
+    def for_c(self, asked: FloatType | None) -> Self:
+        if asked == "float64" or not self.wide_columns:
+            return replace(self, doubles=asked == "float64")
+        offsets = _offsets(self.model)
+        unsafe = tuple(self.model.schema.names[i] for i, offset in offsets.items() if offset == np.inf)
+        if unsafe and asked:
+            raise DataError(f"The values of {listed(unsafe)} are too large or too small for float. Keep to double.")
+        if unsafe:
+            return replace(self, wide_columns=unsafe)
+        coarse = [i for i, offset in offsets.items() if offset > _HOPELESS_OFFSET]
+        if coarse and not asked and (not self.model.members or _matters(self.model, coarse)):
+            return replace(self, wide_columns=tuple(self.model.schema.names[i] for i in coarse))
+        return replace(self, model=_narrowed(self.model), wide_columns=())
+
+    @property
+    def format(self) -> InputFormat:
+        return InputFormat(1, float(np.finfo(np.float32).max), self.row.n_inputs)
+
+    @cached_property
+    def constants(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each column's fill, center, scale and gain, as C has them. A linear column's gain is in its scale."""
+        fill, center, scale, gain = np.array([(t.fill, t.center, t.scale, t.gain) for t in self.row.transforms]).T
+        gain, dtype = gain * self.format.one, self.input_type
+        scale = np.where([t.kind == "linear" for t in self.row.transforms], scale * gain, scale)
+        return fill.astype(dtype), center.astype(dtype), scale.astype(dtype), gain.astype(np.float32)
+
+    def cost(self, encoded: bool) -> Cost:
+        transforms, wide = self.row.transforms, self.input_type == "float64"
+        count, categorical = len(transforms), sum(t.kind == "onehot" for t in transforms)
+        if not encoded:
+            flash, instructions = (
+                60 + (100 + 2 * count) * bool(categorical),
+                count * (7 + 3 * bool(categorical)) + 18 * categorical,
+            )
+            return Cost(
+                flash + wide * (40 + _DOUBLE_BYTES * bool(categorical)),
+                instructions + wide * (4 * count + 260 * categorical),
+            )
+        squashed, flags = sum(t.kind == "softsign" for t in transforms), any(t.flag_missing for t in transforms)
+        mixed = bool(categorical or squashed or flags)
+        flash = 160 + 50 * mixed + 150 * bool(categorical) + 40 * flags + count * (12 + 12 * wide + 8 * mixed)
+        instructions = (
+            count * (21 + 3 * mixed + 4 * flags) + 6 * squashed + 12 * categorical + 7 * sum(self.row.categories)
+        )
+        return Cost(
+            flash + wide * _DOUBLE_BYTES, instructions + wide * (190 * count + 760 * squashed + 100 * categorical)
+        )
+
     def c(self, name: str) -> CPiece:
-        columns, lines = self.model.schema.columns, ["/* fill, center, scale, gain, categories, kind, flags_missing */"]
-        fields = {"feature_list": _C_NOTE + numbered(map(_listed, columns))}
-        if not self.model.needs_inputs:
+        columns, transforms, names = (
+            self.model.schema.columns,
+            self.row.transforms,
+            {"name": name, "NAME": name.upper()},
+        )
+        names["any_categories"] = str(int(any(t.kind == "onehot" for t in transforms)))
+        flags, (one, largest, count) = any(t.flag_missing for t in transforms), self.format
+        if self.model.needs_inputs:
+            plain = not flags and all(t.kind == "linear" for t in transforms)
+            lines = []
+            for column, t, *numbers in zip(columns, transforms, *map(number_literals, self.constants), strict=True):
+                record = [*numbers, str(len(column.categories)), t.kind.upper(), str(int(t.flag_missing))]
+                lines.append(f"{braced(record[:3] if plain else record)}, /* {comment_text(column.name)} */")
+            source = kernel(
+                "row.c",
+                **names,
+                plain=int(plain),
+                more_fields="" if plain else _MORE_FIELDS,
+                any_flags=int(flags),
+                one=one,
+                largest=number_literals(np.array([largest], self.input_type))[0],
+                used_inputs=self.row.n_inputs,
+                tables=definition("struct column columns[FEATURES]", lines),
+            )
+        else:
             counts = np.array([len(c.categories) if c.kind == "category" else -1 for c in columns], np.int16)
-            source = kernel("row_unencoded.c", NAME=name.upper(), tables=array("int16_t", "categories", counts))
-            return CPiece(source, counts.nbytes, fields=fields)
-        for column, transform in zip(columns, self.row.transforms, strict=True):
-            numbers = np.array([transform.fill, transform.center, transform.scale], self.input_type)
-            literals = number_literals(numbers) + number_literals(np.array([transform.gain], np.float32))
-            literals += [str(len(column.categories)), transform.kind.upper(), str(int(transform.flag_missing))]
-            lines.append(f"{braced(literals)}, /* {comment_text(column.name)} */")
-        source = kernel("row.c", NAME=name.upper(), tables=definition("struct column columns[FEATURES]", lines))
-        flash = len(columns) * (3 * np.dtype(self.input_type).itemsize + 8)
-        return CPiece(source, flash, fields=fields)
+            source, count = kernel("row_unencoded.c", **names, tables=array("int16_t", "categories", counts)), 1
+        fields = {"feature_list": _C_NOTE + numbered(map(_listed, columns)), "inputs": count}
+        flash, instructions = self.cost(self.model.needs_inputs)
+        return CPiece(f"{source}\n{self._c_guard(names)}", flash, 0, fields, "row.h", instructions=instructions)
+
+    def _c_guard(self, names: dict[str, str]) -> str:
+        schema, most = self.model.schema, np.finfo(self.input_type).max
+        bounds = np.array([quiet_range(column) for column in schema.columns]).clip(-most, most).astype(self.input_type)
+        lines = [
+            braced([*number_literals(own), str(int(not column.missing))]) + ","
+            for own, column in zip(bounds, schema.columns, strict=True)
+        ]
+        tables = definition("struct guard guards[FEATURES]", lines)
+        return kernel("row_guard.c", **names, tables=tables, most_missing=most_missing(schema))
+
+
+def _offsets(model: Model) -> dict[int, float]:
+    """How far each numeric column lies from zero, in spreads. It is infinite if float32 cannot hold the column."""
+    (least, most), offsets = SAFE_MAGNITUDES, {}
+    for i, (column, t) in enumerate(zip(model.schema.columns, cast(Row, model.front).transforms, strict=True)):
+        if column.kind == "numeric":
+            safe = (t.scale == 0 or least < abs(t.scale) < most) and max(-column.low, column.high) < most
+            offsets[i] = abs(t.center * t.scale * t.gain) if safe else np.inf
+    return offsets
+
+
+def _narrowed(model: Model) -> Model:
+    """The model for float32 features. Its centers are rounded too, and a linear column's offset makes up for that."""
+    row, transforms = cast(Row, model.front), []
+    for t in row.transforms:
+        center, fill = float(np.float32(t.center)), float(np.float32(t.fill))
+        offset = t.offset + (center - t.center) * t.scale * t.gain * (t.kind == "linear")
+        transforms.append(replace(t, center=center, fill=fill, offset=offset))
+    return NarrowModel(**{**vars(model), "front": replace(row, transforms=tuple(transforms))})
+
+
+def _matters(model: Model, columns: list[int]) -> bool:
+    """Whether taking these columns as float32 would move the answers enough to matter."""
+    rows = model.synthetic(512)
+    rounded = rows.copy()
+    rounded[:, columns] = rows[:, columns].astype(np.float32)
+    return bool((np.abs(model(rows) - model(rounded)) / model.head.units).max(axis=1).mean() > _NOTICEABLE_SHIFT)
 
 
 def _encode_numbers(b: Builder, encoding: Encoding, dtype: FloatType, numbers: str) -> tuple[str, Floats]:

@@ -1,18 +1,22 @@
 """Exporting tables of rules: compare raw values with cuts, and add up the rows of β that the cells name."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_text import array, braced, definition, kernel, number_literals
-from elmedge_exporters.emitters import CPiece, GraphInputs, MemberEmitter
+from elmedge_exporters.c_text import array, braced, definition, kernel, wrapped
+from elmedge_exporters.emitters import Cost, CPiece, GraphInputs, MemberEmitter
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_exporters.rounding import Stored, store_scaled
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.model.rules import Lookup, Rules, Source
 
-_CODE_BYTES, _RECORD_BYTES = 512, 40
+FACTOR_BITS = 16
+"""In integer arithmetic, the fraction bits of the factors on the sums of cells."""
+# The instructions that adding one weight takes, and their bytes.
+_CELL_COSTS = {"float32": (2, 12), "float16": (6, 24), "int8": (2, 10)}
 
 
 class _Lowered(NamedTuple):
@@ -29,7 +33,8 @@ class _Lowered(NamedTuple):
 class RulesEmitter(MemberEmitter):
     kernel = "rules"
 
-    def _lowered(self) -> _Lowered:
+    @cached_property
+    def lowered(self) -> _Lowered:
         layer, readout = cast(Rules, self.member.layer), cast(Lookup, self.member.readout)
         order = np.argsort([bool(source.ranks) for source in layer.sources], kind="stable")
         idle_first = readout.beta.shape[1] == 2 and not readout.beta[:, 0].any()
@@ -53,7 +58,7 @@ class RulesEmitter(MemberEmitter):
 
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
         # Rows go last, so that each Gather copies whole runs of values. Value by value it is ten times as slow.
-        rules, dtype = self._lowered(), self.front.input_type
+        rules, dtype = self.lowered, self.front.input_type
         (tables, depth), outputs = rules.cuts.shape, len(rules.intercept)
         values = self._onnx_values(b, name, rules, b.op("Transpose", inputs.features, perm=[1, 0]))
         picks = b.cast(b.constant(rules.picks, rules.picks.dtype, f"{name}.picks"), np.int32)
@@ -92,42 +97,78 @@ class RulesEmitter(MemberEmitter):
             parts.append(ranked if dtype == "float32" else b.cast(ranked, dtype))
         return parts[0] if len(parts) == 1 else b.op("Concat", *parts, axis=0)
 
+    @property
+    def finishing(self) -> tuple[Array, Array]:
+        """The factors on the sums of cells, and the intercept [k]."""
+        return self.lowered.beta.scales(), self.lowered.intercept
+
+    def _keys(self, values: Floats) -> Array:
+        """Integers that are in the same order as these values are in the input's type."""
+        typed = values.astype(self.front.input_type)
+        magnitudes = np.abs(typed).view(f"i{typed.itemsize}")
+        keys: Array = np.where(typed < 0, -magnitudes, magnitudes)
+        return keys
+
+    @classmethod
+    def cost(cls, members: Sequence[Self]) -> Cost:
+        lowered, words = [one.lowered for one in members], np.dtype(members[0].front.input_type).itemsize // 4
+        width, depths = max(rules.beta.values.shape[1] for rules in lowered), {rules.cuts.shape[1] for rules in lowered}
+        each, code = _CELL_COSTS[members[0].precision]
+        ranked, pick_bytes = any(rules.categories for rules in lowered), max(r.picks.itemsize for r in lowered)
+        comparison = 2 + 4 * words + 3 * (len(depths) > 1)
+        flash = 200 + 60 * ranked + 20 * words * max(depths) + (code + 8) * min(width, 28)
+        instructions = 0
+        for rules in lowered:
+            sources, (tables, depth) = rules.numbers + rules.categories, rules.cuts.shape
+            flash += 56 + 4 * words * (2 * len(sources) + sum(len(source.ranks) for source in sources))
+            flash += (
+                tables * (depth * (pick_bytes + 4 * words) + (width * rules.beta.values.itemsize << depth)) + 8 * width
+            )
+            instructions += len(sources) * (6 + 8 * words + 3 * ranked) + 6 * len(rules.categories) + 40 + 12 * width
+            instructions += tables * (6 + depth * comparison + width * (each + 2 * (width > 6)))
+        return Cost(flash, instructions)
+
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
-        lowered = [emitter._lowered() for emitter in members]
-        value_bytes = np.dtype(members[0].front.input_type).itemsize
+        lowered = [emitter.lowered for emitter in members]
         most_sources = max(len(rules.numbers) + len(rules.categories) for rules in lowered)
         pick_type = np.result_type(*(rules.picks for rules in lowered))
         width = max(rules.beta.values.shape[1] for rules in lowered)
-        tables, records, flash = [], [], _CODE_BYTES
+        tables, records = [], []
         for i, (emitter, rules) in enumerate(zip(members, lowered, strict=True)):
             sources, idle = rules.numbers + rules.categories, width - rules.beta.values.shape[1]
-            sizes = np.array([len(source.ranks) for source in sources])
-            starts, fills = np.where(sizes, sizes.cumsum() - sizes, -1), number_literals(emitter._fills(sources))
-            lines = [braced([f, str(s.column), str(r)]) + "," for f, s, r in zip(fills, sources, starts, strict=True)]
-            tables.append(definition(f"struct source sources_{i}[{len(sources)}]", lines))
+            sizes, fills = np.array([len(source.ranks) for source in sources]), emitter._keys(emitter._fills(sources))
+            starts, (scale, intercept) = np.where(sizes, sizes.cumsum() - sizes, -1), emitter.finishing
+            lines = [f"{{{f},{s.column},{r}}}" for f, s, r in zip(fills, sources, starts, strict=True)]
+            tables.append(definition(f"struct source sources_{i}[{len(sources)}]", wrapped(lines)))
             arrays = {
                 # C has no empty arrays.
-                "ranks": ("float", np.array([r for source in sources for r in source.ranks] or [0], np.float32)),
+                "ranks": (
+                    "key_type",
+                    emitter._keys(np.array([r for s in sources for r in s.ranks] or [0], np.float32)),
+                ),
                 "picks": ("pick_type", rules.picks.ravel().astype(pick_type)),
-                "cuts": ("feature_type", rules.cuts.ravel()),
+                "cuts": ("key_type", emitter._keys(rules.cuts.ravel())),
                 "cells": ("weight_type", np.pad(rules.beta.values, ((0, 0), (idle, 0))).ravel()),
-                "cell_scale": ("float", np.pad(rules.beta.scales(), (idle, 0))),
-                "cell_intercept": ("float", rules.intercept),
+                "cell_scale": ("score_type", np.pad(scale, (idle, 0))),
+                "cell_intercept": ("score_type", intercept),
             }
             tables += [array(c_type, f"{field}_{i}", values) for field, (c_type, values) in arrays.items()]
             counts = map(str, (len(sources), *rules.cuts.shape))
             records.append(braced([*(f"{field}_{i}" for field in ("sources", *arrays)), *counts]) + ",")
-            flash += _RECORD_BYTES + 2 * value_bytes * len(sources) + sum(v.nbytes + 3 for _, v in arrays.values())
         tables.append(definition(f"struct rules rules_members[{len(members)}]", records))
         depths = {rules.cuts.shape[1] for rules in lowered}
-        depth = depths.pop() if len(depths) == 1 else "member->depth"
         source = kernel(
             "rules.c",
-            depth=depth,
+            same_depth=int(len(depths) == 1),
+            depth=min(depths) if len(depths) == 1 else "member->depth",
+            any_ranks=int(any(rules.categories for rules in lowered)),
             most_sources=most_sources,
             width=width,
             pick_type=f"{pick_type}_t",
+            factor_bits=FACTOR_BITS,
             tables="\n\n".join(tables),
         )
-        return CPiece(source, flash, stack_bytes=most_sources * value_bytes + 4 * width)
+        flash, instructions = cls.cost(members)
+        stack = most_sources * np.dtype(members[0].front.input_type).itemsize + 4 * width
+        return CPiece(source, flash, stack, instructions=instructions)

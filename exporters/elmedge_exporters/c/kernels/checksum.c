@@ -7,6 +7,7 @@ static uint32_t add_bits(uint32_t sum, uint32_t value, int bits)
 }
 
 #define add_integer(sum, value) add_bits(sum, value, 32)
+#define add_long(sum, value) add_integer(add_integer(sum, (uint32_t)(value)), (uint32_t)((value) >> 32))
 
 /* NaN counts as 0, since compilers spell it in different bits. */
 #if ${has_floats}
@@ -23,7 +24,7 @@ static uint32_t add_double(uint32_t sum, double value)
 {
     union { double value; uint64_t bits; } number;
     number.value = isnan(value) ? (double)0 : value;
-    return add_integer(add_integer(sum, (uint32_t)number.bits), (uint32_t)(number.bits >> 32));
+    return add_long(sum, number.bits);
 }
 #endif
 

@@ -11,22 +11,29 @@
 ${tables}
 
 /* The sum over members of score * density * (the growths of all members ranked above it). */
-static float choquet_integral(const float *scores)
+static score_type choquet_integral(const score_type *scores)
 {
-    float total = 0.0f;
+    score_type total = 0;
     int i, j;
+#if MEMBERS <= ${most_unrolled}
+    UNROLLED
+#endif
     for (i = 0; i < MEMBERS; i++) {
-        float weight = densities[i];
-        for (j = 0; j < i; j++) weight *= scores[j] >= scores[i] ? growths[j] : 1.0f;
-        for (j = i + 1; j < MEMBERS; j++) weight *= scores[j] > scores[i] ? growths[j] : 1.0f;
-        total += weight * scores[i];
+        score_type weight = densities[i];
+#if MEMBERS <= ${most_unrolled}
+        UNROLLED
+#endif
+        for (j = 0; j < MEMBERS; j++) {
+            if (j < i ? scores[j] >= scores[i] : j > i && scores[j] > scores[i]) weight = times(weight, growths[j]);
+        }
+        total += times(weight, scores[i]);
     }
     return total;
 }
 
-static void fuse_members(const feature_type *features, const float *inputs, float *fused)
+static void fuse_members(const feature_type *features, const input_type *inputs, score_type *fused)
 {
-    float outputs[OUTPUTS], scores[ELMEDGE_CLASSES_PER_PASS][MEMBERS];
+    score_type outputs[OUTPUTS], scores[ELMEDGE_CLASSES_PER_PASS][MEMBERS];
     int first, member, held;
     for (first = 0; first < OUTPUTS; first += ELMEDGE_CLASSES_PER_PASS) {
         const int count = OUTPUTS - first < ELMEDGE_CLASSES_PER_PASS ? OUTPUTS - first : ELMEDGE_CLASSES_PER_PASS;

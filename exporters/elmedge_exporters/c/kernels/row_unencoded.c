@@ -1,16 +1,20 @@
 /* ---- Checking raw values, which every member reads as they are ---- */
 
+#if ${any_categories} /* whether any column has categories */
 ${tables}
+#endif
 
-static int encode(const feature_type *features, float *inputs)
+static int encode(const feature_type *features, input_type *inputs)
 {
     int index;
-    inputs[0] = 0.0f;
+    inputs[0] = 0;
     for (index = 0; index < FEATURES; index++) {
         const feature_type x = features[index];
-        if (isinf(x)) return ${NAME}_ERROR_INFINITE;
-        if (categories[index] < 0 || isnan(x)) continue;
+        if (magnitude(x) == INFINITE_BITS) return ${NAME}_ERROR_INFINITE;
+#if ${any_categories}
+        if (categories[index] < 0 || magnitude(x) > INFINITE_BITS) continue;
         if (x < 0 || x >= categories[index] || x != (feature_type)(int)x) return ${NAME}_ERROR_CATEGORY;
+#endif
     }
     return 0;
 }

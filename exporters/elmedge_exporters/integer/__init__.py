@@ -1,0 +1,1 @@
+"""Integer arithmetic: each kind's C, beside the NumPy that it must match bit for bit."""

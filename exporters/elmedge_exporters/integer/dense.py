@@ -1,0 +1,138 @@
+"""A dense member in integers: int8 weights on int16 inputs and nodes, summed in 32 bits."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from elmedge_exporters.c_text import array, braced, definition, kernel, records
+from elmedge_exporters.emitters import Cost, CPiece
+from elmedge_exporters.integer.fixed import LARGEST, LARGEST_OUTPUT, OUTPUT_BITS, product, rescaling, whole
+from elmedge_exporters.integer.parts import IntegerMember
+from elmedge_exporters.kinds.dense import DenseEmitter, activations, c_sources
+from elmedge_runtime.arrays import Array, Floats, Ints
+
+_FACTOR_BITS, _MOST_UNROLLED = 24, 36
+# tanh is a table of 128 stretches from -4 to 4, each of 64 steps.
+_TANH_STEP = 2.0**-10
+
+
+class _Fixed(NamedTuple):
+    """A node is activated(sum·factor >> 32), where its sum begins at its bias."""
+
+    weights: Ints  # [d, m]
+    bias: Ints  # [m]
+    factors: Ints  # [m]
+    output_factors: Ints  # [k]
+    intercept: Ints  # [k]
+
+
+class IntegerDense(DenseEmitter, IntegerMember):
+    together = 2
+
+    @property
+    def _largest_node(self) -> int:
+        """The same for all of a model's members, and small enough for the largest to sum them."""
+        layers = [member.layer for member in (self.member, *self.front.model.members)]
+        most = max(len(layer) for layer in layers if layer.kind == self.member.layer.kind)
+        return min(32767, (1 << int(math.log2(LARGEST / (127 * most)))) - 1)
+
+    @property
+    def _tanh_table(self) -> Ints:
+        return whole(np.tanh(np.linspace(-4, 4, 129)) * self._largest_node)
+
+    @cached_property
+    def _fixed(self) -> _Fixed:
+        member, front, largest = self.arranged, self.front, self._largest_node
+        weights, bias, beta = member.weights.widened(), member.bias.astype(float), member.beta
+        # A node that its bias swamps gets a coarser unit, so that the bias takes no more than half of the sum.
+        units = np.maximum(np.abs(weights).max(axis=0) / 127 * front.step, np.abs(bias) / 2**29).clip(1e-30)
+        sum_step, node_step = _TANH_STEP, 1 / largest
+        if member.activation == "relu":
+            # Nodes stop at what a far row would give, or sooner if outputs could then overflow.
+            far = max(front.largest * front.step, 4 * math.sqrt(len(weights)))
+            top = (np.abs(bias) + far * np.linalg.norm(weights, axis=0)).max()
+            top = min(top, 0.9 * LARGEST_OUTPUT / 2**OUTPUT_BITS / (np.abs(beta.widened()).sum(axis=0).max() + 1e-30))
+            sum_step = node_step = max(top / largest, 2 * units.max())
+        peaks = np.abs(beta.values.astype(np.int64)).sum(axis=0) * largest
+        return _Fixed(
+            whole(weights * front.step / units),
+            whole(np.clip((bias + sum_step / 2) / units, 1 - 2**30, 2**30 - 1)),  # The half makes the shift round.
+            whole(np.minimum(units / sum_step * 2**32, LARGEST)),
+            *rescaling(beta.scales().astype(float) * node_step, member.intercept.astype(float), peaks, _FACTOR_BITS),
+        )
+
+    def __call__(self, features: Floats, inputs: Ints) -> Ints:
+        fixed = self._fixed
+        z = (product(inputs, fixed.weights) + fixed.bias) * fixed.factors >> 32
+        if self.arranged.activation == "relu":
+            hidden = z.clip(0, self._largest_node)
+        else:
+            table, (stretch, along) = self._tanh_table, np.divmod((z + 4096).clip(0, 8191), 64)
+            hidden = table[stretch] + (np.diff(table)[stretch] * along >> 6)
+        outputs: Ints = product(hidden, self.arranged.beta.values) * fixed.output_factors >> _FACTOR_BITS
+        return outputs + fixed.intercept
+
+    @classmethod
+    def cost(cls, members: Sequence[Self]) -> Cost:
+        model, block, kinds = members[0].front.model, _cheapest_block(members), activations(members)
+        groups, pairs = -(-model.front.n_inputs // 4), -(-model.schema.n_outputs // 2)
+        looped = 4 * groups > _MOST_UNROLLED
+        written = 4 + _MOST_UNROLLED // 4 - (_MOST_UNROLLED // 4 - groups) % 4 if looped else groups
+        flash = 400 + 42 * (written + block // 4) + 8 * min(pairs, 14) + 420 * ("tanh" in kinds) + 80 * (len(kinds) - 1)
+        flash += 100 * any(one.sparse.size for one in members)
+        instructions = 0.0
+        for one in members:
+            nodes, terms, blocks = len(one.member.layer), int(one.sparse.sum()), -(-len(one.member.layer) // block)
+            flash += 36 + 8 * nodes + 16 * pairs + one.full_nodes * 4 * groups + blocks * block * 2 * pairs
+            flash += terms + one.sources.nbytes
+            activation = (4 if one.arranged.activation == "relu" else 14) + 2 * (len(kinds) - 1)
+            instructions += one.full_nodes * (groups * (5 + 0.5 * looped) + 3) + 8 * one.sparse.size + 6 * terms
+            instructions += nodes * activation + blocks * (30 + pairs * (2.5 * block + 5)) + 50 + 22 * pairs
+        return Cost(flash, math.ceil(instructions))
+
+    @classmethod
+    def c(cls, members: Sequence[Self]) -> CPiece:
+        block, (source_type, sources), lines = _cheapest_block(members), c_sources(members), []
+        tables = [array("int16_t", "tanh_table", members[0]._tanh_table)]
+        for i, one in enumerate(members):
+            fixed, full, rows = one._fixed, one.full_nodes, []
+            for first in range(0, len(fixed.bias), block):
+                rows.append(_interleaved(fixed.weights.T[first : min(first + block, full)], 4))
+                rows.append(_interleaved(one.arranged.beta.values[first : first + block].T, block))
+            tables += [
+                array("ALIGNED int8_t", f"weights_{i}", np.concatenate(rows)),
+                array("int8_t", f"sparse_weights_{i}", np.append(fixed.weights.T[full:][one.sparse_terms], 0)),
+                sources[i],
+                records("struct node", f"nodes_{i}", fixed.bias, fixed.factors),
+                records("struct rescaling", f"outputs_{i}", fixed.output_factors, fixed.intercept),
+            ]
+            pointers = [f"{name}_{i}" for name in ("weights", "sparse_weights", "inputs_read", "nodes", "outputs")]
+            lines.append(braced([*pointers, str(len(fixed.bias)), str(full), one.arranged.activation.upper()]) + ",")
+        tables.append(definition(f"struct dense dense_members[{len(members)}]", lines))
+        source = kernel(
+            "dense_integer.c",
+            **cls.switches(members),
+            block=block,
+            largest_node=members[0]._largest_node,
+            source_type=source_type,
+            most_unrolled=_MOST_UNROLLED,
+            factor_bits=_FACTOR_BITS,
+            tables="\n\n".join(tables),
+        )
+        flash, instructions = cls.cost(members)
+        return CPiece(source, flash, 4 * members[0].front.model.schema.n_outputs, instructions=instructions)
+
+
+def _cheapest_block(members: Sequence[IntegerDense]) -> int:
+    """A wide block spreads the cost of its loops, and the last one's idle nodes are paid for."""
+    nodes = [len(one.member.layer) for one in members]
+    return min(range(8, 33, 4), key=lambda block: sum(-(-count // block) for count in nodes) * (block + 3))
+
+
+def _interleaved(rows: Array, multiple: int) -> Array:
+    """Rows [r, c], padded to pairs and to a multiple of columns, in the order that add_four reads."""
+    padded = np.pad(rows, ((0, len(rows) % 2), (0, -rows.shape[1] % multiple)))
+    return padded.reshape(-1, 2, padded.shape[1] // 4, 2, 2).transpose(0, 2, 1, 4, 3).ravel()

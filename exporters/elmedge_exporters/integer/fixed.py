@@ -1,0 +1,66 @@
+"""Fixed-point numbers, and the steps that all kinds share. Arrays are int64, and hold what C holds in 32 bits."""
+
+import numpy as np
+
+from elmedge_runtime.arrays import Array, Floats, Ints
+from elmedge_runtime.errors import DataError
+
+OUTPUT_BITS, SHARE_BITS = 12, 20
+"""The fraction bits of a member's outputs, and of posteriors and densities."""
+LARGEST_OUTPUT = 1 << 29
+LARGEST = (1 << 31) - 1
+FARTHEST_BELOW = 13 << OUTPUT_BITS
+"""A class that trails by more than this has the same small posterior."""
+
+
+def whole(values: Floats, most: int = LARGEST) -> Ints:
+    """The nearest whole numbers, none of which may be larger than `most`."""
+    if not (np.abs(values) <= most).all():
+        raise DataError(
+            "This model's weights are too large for integer arithmetic. Train it with a smaller --C, or keep to float."
+        )
+    return np.asarray(np.rint(values), np.int64)
+
+
+def product(left: Ints, right: Array) -> Ints:
+    # BLAS is far quicker than NumPy's integer product, and float64 holds these sums exactly.
+    return (left.astype(float) @ right.astype(float)).astype(np.int64)
+
+
+def rescaling(units: Floats, intercept: Floats, peaks: Ints, bits: int) -> tuple[Ints, Ints]:
+    """The factors and intercepts [k] with which (sum·factor >> bits) + intercept is a member's output.
+
+    `units` [k] are what 1 in each sum is worth, and `peaks` [k] the largest that it can be.
+    """
+    whole(peaks.astype(float))
+    whole((peaks * units + np.abs(intercept)) * 2.0**OUTPUT_BITS, LARGEST_OUTPUT)
+    return whole((peaks > 0) * units * 2.0 ** (OUTPUT_BITS + bits)), whole(intercept * 2.0**OUTPUT_BITS)
+
+
+def shares(values: Floats) -> Ints:
+    return whole(values * 2.0**SHARE_BITS)
+
+
+def softmax(outputs: Ints) -> Ints:
+    """Posteriors from outputs [l, n, k]. A lone member's are not divided by their sum."""
+    halvings = np.minimum(outputs.max(axis=2, keepdims=True) - outputs, FARTHEST_BELOW) * 23637 >> 14
+    fraction = halvings & 4095
+    powers = 65536 - (fraction * (45317 - (fraction * (15140 - (fraction * 2591 >> 12)) >> 12)) >> 12)
+    posteriors: Ints = powers << (SHARE_BITS - 16) >> (halvings >> 12)
+    if len(outputs) > 1:
+        inverse = LARGEST // (posteriors.sum(axis=2, keepdims=True) >> 8) << (2 * SHARE_BITS - 8 - 31)
+        posteriors = posteriors * inverse >> SHARE_BITS
+    return posteriors
+
+
+def fuse(scores: Ints, densities: Ints, growths: Ints, votes: bool) -> Ints:
+    """Scores [l, n, k] to [n, k]. A member's weight is its density, times the growths of those ranked above it."""
+    fused: Ints = np.zeros_like(scores[0])
+    for i, own in enumerate(scores):
+        weight = np.full_like(own, densities[i])
+        for j, other in enumerate(scores):
+            weight = np.where(other >= own if j < i else other > own, weight * growths[j] >> SHARE_BITS, weight)
+        fused += weight * own >> SHARE_BITS
+        if votes:
+            fused[np.arange(len(own)), own.argmax(axis=1)] += 1 << SHARE_BITS
+    return fused
