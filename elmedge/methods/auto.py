@@ -29,6 +29,9 @@ _FEW_INPUTS = 20
 # Sizes, ridges, temperatures and densities are judged by so many rows, and by so many outside the commonest class.
 # An alarm's threshold or an interval rests on its rarest few, so a promise takes all that it can get.
 _ROWS_TO_JUDGE_BY, _RARE_ROWS_TO_JUDGE_BY, _ROWS_FOR_A_PROMISE = 900, 100, 20_000
+# A dense member grows on while its loss is on course for this factor of its rivals'. Where rules lead, more dense
+# nodes seldom pay for their time, and a second dense member never did.
+_REACH_OF_RULES, _REACH_OF_DENSE = 1.1, 1.4
 
 
 def choose_auto(setting: Setting) -> Ensemble:
@@ -53,7 +56,14 @@ def choose_auto(setting: Setting) -> Ensemble:
     for i, (style, size) in enumerate(zip(styles, sizes, strict=True), 1):
         setting.progress(f"growing dense member {i} of {len(styles)}", 0.9 * i / (len(styles) + 1))
         rivals = [best_size(member) for member in grown if member]
-        worth = partial(worth_growing, rivals=rivals if not rivals or fits(rivals) else [best_size(rivals)], loss=loss)
+        rules_lead = bool(rules) and best_size(rivals) in rules
+        if rules_lead and i > 1:
+            break
+        if rivals and not fits(rivals):
+            rivals = [best_size(rivals)]
+        worth = partial(
+            worth_growing, rivals=rivals, reach=_REACH_OF_RULES if rules_lead else _REACH_OF_DENSE, loss=loss
+        )
         grown.append(search_member(style, setting, folds, size, worth, rng))
 
     if recipe.n_members is not None:  # Each of them kept to its share of the budget.

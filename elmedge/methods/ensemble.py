@@ -15,9 +15,8 @@ Loss = Callable[[Sequence[Candidate]], float]
 _MEMBER_PRICE, _WEIGHT_PRICE = 0.003, 4e-7
 # Each doubling of a member is taken to gain this share of what the one before did.
 _SLOWING = 0.7
-# It grows on if its loss should then fall to this share, and come within this factor of its rivals';
-# or if it already cuts theirs by this share.
-_STILL_FALLING, _WITHIN_REACH, _CLEAR_HELP = 0.93, 1.1, 0.01
+# It grows on if its loss should then fall to this share and come within reach, or if it already cuts theirs by this one.
+_STILL_FALLING, _CLEAR_HELP = 0.93, 0.01
 
 
 def drop_idle(members: list[Candidate], loss: Loss) -> list[Candidate]:
@@ -48,8 +47,13 @@ def _price(candidate: Candidate) -> float:
     return _MEMBER_PRICE + _WEIGHT_PRICE * sum(map(np.count_nonzero, candidate.member.arrays().values()))
 
 
-def worth_growing(found: list[Candidate], doublings_left: int, rivals: list[Candidate], loss: Loss) -> bool:
-    """Whether a member, found so far at these doubling sizes, may yet earn a place beside its rivals."""
+def worth_growing(
+    found: list[Candidate], doublings_left: int, rivals: list[Candidate], reach: float, loss: Loss
+) -> bool:
+    """Whether a member, found so far at these doubling sizes, may yet earn a place beside its rivals.
+
+    `reach` is the factor on their loss that its own must be on course for.
+    """
     if len(found) < 3:
         return True
     if best_size(found) not in found[-2:]:
@@ -59,7 +63,7 @@ def worth_growing(found: list[Candidate], doublings_left: int, rivals: list[Cand
     latest, least = found[-1], loss(rivals)
     rate = min(1.0, latest.held.loss / max(found[-2].held.loss, 1e-30))
     reachable = latest.held.loss * rate ** sum(_SLOWING**i for i in range(doublings_left))
-    if reachable < min(_WITHIN_REACH * least, _STILL_FALLING * latest.held.loss):
+    if reachable < min(reach * least, _STILL_FALLING * latest.held.loss):
         return True
     return loss([*rivals, latest]) < (1 - _CLEAR_HELP) * least
 

@@ -64,11 +64,11 @@ class _Trial:
         noise = _NOISE_NATS / sum(own.shape[1] for own in outputs) * (1 if self._search.loss.classes else 2 * least)
         return max(tables for tables, loss in losses.items() if loss <= least + noise)
 
-    def candidate(self, tables: int) -> Candidate:
+    def candidate(self, tables: int, most_sweeps: int = _MOST_SWEEPS) -> Candidate:
         """The first tables, with their β solved jointly for as long as that helps."""
         search, solvers = self._search, [grower.solver.first(tables) for grower in self._growers]
         held, solution, sweeps = search.judge(self._held_outputs(solvers)), solvers[0].solution(), 0
-        while sweeps < _MOST_SWEEPS:
+        while sweeps < most_sweeps:
             for solver in solvers:
                 solver.sweep()
             swept = search.judge(self._held_outputs(solvers))
@@ -110,7 +110,8 @@ class RuleSearch:
             return []
         trial = _Trial(self, self._depth, self._rate)
         self._known = trial.tables
-        return [trial.candidate(trial.grow(self._most_tables(self._depth)))]
+        # With all the tables that they can use, amounts gain 2 to 4% in two sweeps, and classes nothing.
+        return [trial.candidate(trial.grow(self._most_tables(self._depth)), 0 if self.loss.classes else 2)]
 
     @cached_property
     def smaller(self) -> list[Candidate]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from elmedge_runtime.arrays import Array, Floats, Ints
 
-LEVELS = 256
+LEVELS = 240
 """A value's place among its column's cuts is kept in a byte."""
 _ROWS_FOR_CUTS = 20_000
 # A category's mean target is drawn towards the overall mean as if by this many rows.
@@ -69,7 +69,7 @@ def rounding_boundaries(cuts: Floats) -> Floats:
 
 
 def levels_of(values: Floats, cuts: Floats) -> Array:
-    """A byte [n] for each value, which rises at every cut. Few cuts are spread over the whole range of a byte."""
+    """A byte [n] for each value, which rises at every cut. Few cuts are spread over the whole range."""
     return _spread(len(cuts))[np.searchsorted(cuts, values)]
 
 

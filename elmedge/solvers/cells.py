@@ -83,6 +83,7 @@ class CellSolver:
     def __init__(self, loss: Loss, size: int, ridge: float) -> None:
         self._loss, self._size, self._ridge = loss, size, ridge
         self._cells: list[Array] = []
+        self._cell_curvatures: dict[int, Floats] = {}
         self.betas: list[Floats] = []
         self.intercept = loss.intercept()
         self._outputs = self.outputs([], len(loss.weights))
@@ -120,7 +121,9 @@ class CellSolver:
 
     def _step(self, table: int, rate: float, ridge: float) -> None:
         cells, beta = self._cells[table].astype(np.intp), self.betas[table]
-        gradient, curvature = (_by_cell(cells, self._size, values) for values in (self.gradient, self.curvature))
+        if self._loss.classes or table not in self._cell_curvatures:  # That of squared error never changes.
+            self._cell_curvatures[table] = _by_cell(cells, self._size, self.curvature)
+        gradient, curvature = _by_cell(cells, self._size, self.gradient), self._cell_curvatures[table]
         step = (rate * (gradient - ridge * beta) / (curvature + ridge)).astype(np.float32)
         if self._loss.classes:
             step = step.clip(-_LONGEST_LOGIT_STEP, _LONGEST_LOGIT_STEP)

@@ -19,7 +19,8 @@ from elmedge_runtime.model.rules import Lookup, Rules
 
 _PASSES, _TOLERANCE = 8, 5e-4
 _BLOCK_ROWS = 1 << 14
-_RIDGE_PER_TABLE = 1.0
+# For each table and unit of a row's curvature. A quarter or four times this moves the error by under 1.5%.
+_RIDGE_PER_TABLE = 0.5
 
 
 def solve_rules(candidate: RulesCandidate, rows: EncodedRows) -> Member:

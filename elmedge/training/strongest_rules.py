@@ -14,7 +14,7 @@ from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.model.rules import Rules, Source
 
 _RULES, _CONDITIONS, _TABLES = 5, 3, 12
-_RANKING_ROWS = 4_000
+_RANKING_ROWS = 2_000
 # A rule is shown only if it explains this share of what the first does.
 _FAINT = 0.01
 
