@@ -15,7 +15,7 @@ Loss = Callable[[Sequence[Candidate]], float]
 _MEMBER_PRICE, _WEIGHT_PRICE = 0.003, 4e-7
 # Each doubling of a member is taken to gain this share of what the one before did.
 _SLOWING = 0.7
-# It grows on if its loss should then fall to this share and come within reach, or if it already cuts theirs by this one.
+# It grows on if its loss should then fall to this share, or if it already cuts its rivals' by this one.
 _STILL_FALLING, _CLEAR_HELP = 0.93, 0.01
 
 

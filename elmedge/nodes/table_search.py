@@ -93,7 +93,7 @@ def _side_sums(slots: Array, packed: Floats, cells: int, columns: int) -> Floats
     return sums.reshape(2, cells, columns, 2, BINS)
 
 
-def _unpacked(histogram: Floats) -> Floats:
+def _unpacked(histogram: Array) -> Floats:
     """G and H [2, slots]."""
     unpacked = np.empty((2, len(histogram)), np.float32)
     whole = np.rint(histogram)
