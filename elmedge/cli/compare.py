@@ -107,7 +107,7 @@ def command(
     with progress_bar(every=0) as progress:
         result = compare(
             rows,
-            methods_for(rows.schema.task, methods),
+            methods_for(rows.schema, methods),
             recipe,
             splits,
             test_rows,
@@ -143,7 +143,7 @@ def _faults_among(test_rows: Sequence[Dataset]) -> list[Dataset]:
 def _print_comparison(result: Comparison) -> None:
 
     say(f"{describe_target(result.schema)}.")
-    say(f"{result.rows:,} rows; {result.how}. Scores are mean ± standard deviation.")
+    say(f"{result.rows:,} {result.schema.noun}s; {result.how}. Scores are mean ± standard deviation.")
     say()
     show(method_listing(result), *guessing_lines(result))
     if len(result.entries) > 1:

@@ -22,10 +22,11 @@ from elmedge.data.formats.labels import LABEL
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
-from elmedge.data.logs.for_model import bind_table
+from elmedge.data.logs.for_model import LogTable, bind_table
 from elmedge.evaluation.anomalies import with_truth
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
 from elmedge.evaluation.scores import Questions, Scores
+from elmedge.evaluation.signals import trace_log
 from elmedge.reports.listings import describe_importance, importance_listing, score_lines
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import Predictor
@@ -71,12 +72,14 @@ def command(
     with open_data(data, reading, schema.names + schema.targets, schema.targets) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
         result = evaluate(predictor, labelled, variants, Questions(positive=positive, min_confidence=min_confidence))
+        drawn = report and schema.window and predictor.schema.targets
+        trace = trace_log(predictor, LogTable(table, schema)) if drawn else None
     if result.scores.summary().get("normal") == 0:
         warn(f"No row has {normal!r} in {schema.targets[0]!r}, so all count as faults. Check --normal.")
     warnings = labelled.warnings() + unseen_class_warnings(result.scores)
     if result.rows_with_warnings:
         warnings.append(
-            f"{result.rows_with_warnings:,} of the {result.scores.rows:,} rows are unlike the training data. "
+            f"{result.rows_with_warnings:,} of the {result.scores.rows:,} {schema.noun}s are unlike the training data. "
             "They are scored like the rest, and `elmedge predict` says what is wrong with each."
         )
     for message in warnings:
@@ -93,7 +96,7 @@ def command(
         sizes = {precision: len(build_onnx(variant)) for precision, variant in variants.items()}
         sizes = sizes or {predictor.description.precision: os.path.getsize(model)}
         title = f"{os.path.basename(model)} on {name_files(data)}"
-        write_report(report, evaluation_page(title, predictor, result, sizes, warnings))
+        write_report(report, evaluation_page(title, predictor, result, sizes, warnings, trace))
 
 
 def _labelled_schema(schema: Schema, target: str | None, normal: str | None) -> Schema:

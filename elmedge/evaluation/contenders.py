@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -23,7 +23,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from elmedge.dataset import Dataset
-from elmedge.evaluation.detectors import DETECTORS, FittedDetector
+from elmedge.evaluation.detectors import DETECTORS, FittedDetector, window_statistics
 from elmedge.recipe import Recipe
 from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import Objective
@@ -35,7 +35,7 @@ from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.row import Row, Transform
-from elmedge_runtime.model.schema import Task, listed
+from elmedge_runtime.model.schema import Schema, listed
 from elmedge_runtime.serve.session import INPUT
 
 TITLES = {
@@ -93,7 +93,7 @@ class FittedPeer:
     """A scikit-learn model with its defaults, on standardised inputs and targets and one-hot categories."""
 
     estimator: Any
-    front: Row
+    front: Callable[[Floats], Floats]
     objective: Objective
     seconds: float = 0.0
 
@@ -106,7 +106,7 @@ class FittedPeer:
         if not classes and data.schema.n_outputs > 1 and not get_tags(estimator).target_tags.multi_output:
             estimator = MultiOutputRegressor(estimator)
         objective = OBJECTIVES[data.schema.task].of(data, Recipe())
-        peer = cls(estimator, _standardising(data), objective)
+        peer = cls(estimator, window_statistics(data) if data.schema.window else _standardising(data), objective)
         targets = data.targets if classes else objective.encode(data.targets)
         weights = {} if data.weights is None else {"sample_weight": data.weights}
         inputs = peer.onnx_input(data.features)
@@ -143,9 +143,12 @@ class FittedPeer:
 Fitted = FittedElm | FittedPeer | FittedDetector
 
 
-def methods_for(task: Task, asked: Sequence[str]) -> list[str]:
+def methods_for(schema: Schema, asked: Sequence[str]) -> list[str]:
     """Those asked for, or else all that suit the task."""
+    task: str = schema.task
     suited = ["auto", "auto-mean", *DETECTORS] if task == "anomaly" else [one for one in TITLES if one not in DETECTORS]
+    if schema.window:
+        task, suited = f"{task} of windows", [one for one in suited if one not in ("elm", "mv-elm", "fi-elm")]
     if unsuited := [method for method in asked if method not in suited]:
         raise DataError(f"The task is {task}, which {listed(unsuited)} cannot do. Choose among {listed(suited)}.")
     return list(asked or suited)

@@ -49,7 +49,7 @@ class FittedDetector:
     @classmethod
     def fit(cls, data: Dataset, method: str, recipe: Recipe) -> Self:
         start, rows = time.perf_counter(), np.random.default_rng(recipe.seed).permutation(len(data))[:_MOST_ROWS]
-        encode = _window_statistics(data) if data.schema.window else linear_front(data)
+        encode = window_statistics(data) if data.schema.window else linear_front(data)
         peer = cls(DETECTORS[method](recipe.seed % 2**32), encode)
         inputs = peer.onnx_input(data.features[rows]).astype(float)
         try:
@@ -74,8 +74,8 @@ class FittedDetector:
         return self.encode(features).clip(-1e9, 1e9).astype(np.float32)
 
 
-def _window_statistics(data: Dataset) -> Callable[[Floats], Floats]:
-    """Standardised spectra and interval statistics, since raw samples would tell these detectors nothing."""
+def window_statistics(data: Dataset) -> Callable[[Floats], Floats]:
+    """Standardised spectra and interval statistics, since raw samples would tell scikit-learn's models nothing."""
     front, summaries = window_front(data), [of(*data.schema.shape) for of in (spectrum_for, intervals_for)]
 
     def statistics(features: Floats) -> Floats:

@@ -12,6 +12,7 @@ from elmedge.evaluation import new_scores
 from elmedge.evaluation.importance import Importance, sample_size, worsening
 from elmedge.evaluation.reservoir import Reservoir
 from elmedge.evaluation.scores import Questions, Scores
+from elmedge.evaluation.signals import Contributions, contributions
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.arrays import Floats
@@ -28,6 +29,7 @@ class Evaluation:
     rows_without_target: int = 0
     rows_with_warnings: int = 0
     importance: Importance | None = None
+    contributions: Contributions | None = None
 
     def summary(self) -> dict[str, Any]:
         counts = {"rows_without_target": self.rows_without_target, "rows_with_warnings": self.rows_with_warnings}
@@ -58,7 +60,10 @@ def evaluate(
         sample.add(rows.features, rows.targets)
     result.rows_without_target = table.rows_without_target
     features, targets = sample.arrays()
-    result.importance = _importance(predictor, Dataset(rows.schema, features, targets), questions)
+    some = Dataset(rows.schema, features, targets)
+    result.importance = _importance(predictor, some, questions)
+    if variants and predictor.model and schema.window and schema.targets:
+        result.contributions = contributions(predictor.model, some, questions)
     return result
 
 

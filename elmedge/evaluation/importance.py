@@ -12,6 +12,8 @@ from elmedge_runtime.model.schema import Schema
 # Each column costs a prediction of every sampled row, so wide rows and long windows are sampled more thinly.
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2_000, 50, 20_000_000
 _MOST_ROUNDS = 5
+_SAMPLE_COST = 20
+"""A window's sample passes through hundreds of filters, and costs as much as this many cells of a row."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class Importance:
 
 
 def sample_size(schema: Schema) -> int:
-    return int(np.clip(_MOST_CELLS // (len(schema.columns) * math.prod(schema.shape)), _FEWEST_ROWS, _MOST_ROWS))
+    cells = len(schema.columns) * math.prod(schema.shape) * (_SAMPLE_COST if schema.window else 1)
+    return int(np.clip(_MOST_CELLS // cells, _FEWEST_ROWS, _MOST_ROWS))
 
 
 def worsening(loss: Callable[[Floats], float], features: Floats, rounds: int) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.methods.folds import Fold, by_time, make_folds
+from elmedge.methods.folds import Fold, by_time, describe_window_folds, make_folds
 from elmedge_runtime.errors import DataError
 
 _PARTS = 5
@@ -24,10 +24,14 @@ def make_splits(data: Dataset, count: int, seed: int) -> list[Fold]:
     # A split that came twice would pass for fresh evidence.
     distinct: dict[bytes, Fold] = {}
     for _ in range(count):
-        folds = make_folds(data, _PARTS, rng) if data.groups is None else _group_folds(data, rng)
+        folds = (
+            make_folds(data, _PARTS, rng) if data.groups is None or data.ends is not None else _group_folds(data, rng)
+        )
         distinct |= {fold.held.tobytes(): fold for fold in folds}
         if len(distinct) >= count:
             break
+    if len(distinct) < 2:
+        raise DataError("The data gives only one split, and a comparison needs two. Record for longer.")
     return list(distinct.values())[:count]
 
 
@@ -36,6 +40,8 @@ def describe_splits(data: Dataset, splits: list[Fold]) -> str:
         return f"{len(splits)} splits in time, each predicting later rows from all earlier ones"
     share = np.mean([len(split.held) for split in splits]) / len(data)
     manner = "at random" if data.groups is None else "as whole groups"
+    if data.ends is not None:
+        return f"{len(splits)} splits, {describe_window_folds(data)}"
     return f"{len(splits)} splits, each holding out {share:.0%} of the rows {manner}"
 
 

@@ -26,11 +26,13 @@ _RIDGES = 10 ** np.arange(-5, -1.9, 0.5)
 """As shares of the nodes' energy."""
 _FILTERS, _UPDATABLE_FILTERS = 512, 192
 # A filter takes few bytes and much work, so a size alone would let a small device be given a slow model.
-_BYTES_FOR_A_FILTER = 224
+_BYTES_FOR_A_FILTER = 256
 _SUMMARY_NODES = (200, 800)
 _TEMPERATURE = 0.15
 _RANKING_ROWS = 1_000
 _NEGLIGIBLE_ERROR = 0.005
+# Under a budget, a member crowds out all those that it ties with only if that saves this much loss.
+_LONE_LOSS = 0.05
 # How many held-out cases it takes to outweigh the trust in a member. Filters are seldom beaten on cut-out events,
 # so a few cases that favour another member are more likely to be luck.
 _TRUST, _FILTERS_TRUST = 4, 30
@@ -67,10 +69,17 @@ def choose_for_windows(setting: Setting) -> Ensemble:
         return mixer([candidate.held for candidate in candidates])
 
     def wary_loss(candidates: Sequence[Candidate]) -> float:
+        """With the prior for filters, and a price on trusting one member alone."""
         filters = sum(len(one.member.layer) / len(grown[0][0].member.layer) for one in candidates if one in grown[0])
-        return loss(candidates) + aligned * (1 - filters) * _FILTERS_TRUST / _TRUST / search.independent
+        alone = len(candidates) == 1 < len(tied)
+        return (
+            loss(candidates)
+            + (aligned * (1 - filters) * _FILTERS_TRUST / _TRUST) / search.independent
+            + alone * _LONE_LOSS
+        )
 
-    useful = {*drop_idle(list(largest), loss), *_tied(list(largest), setting, folds)}
+    tied = _tied(list(largest), setting, folds)
+    useful = {*drop_idle(list(largest), loss), *tied}
     kept = [candidate for candidate in largest if candidate in useful]
     if budget.precision_for([candidate.member for candidate in kept]) is None:
         kept = best_within(budget, [largest[candidate] for candidate in kept], wary_loss)

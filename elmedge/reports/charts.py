@@ -11,9 +11,10 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from elmedge.evaluation.scores import Metric
+from elmedge.evaluation.signals import Trace
 from elmedge_runtime.arrays import Bools, Floats
 
 _BLUE, _GREY = "#1f63b5", "#8a94a0"
@@ -149,3 +150,34 @@ def size_chart(axes: Axes, points: Sequence[Point], metric: Metric) -> None:
         axes.set_ylim(top=min(high + margin, 1.002))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.figure.legend(loc="outside upper center", ncols=4, frameon=False, handletextpad=0.1, columnspacing=0.8)
+
+
+@_chart
+def trace_chart(axes: Axes, trace: Trace, channels: int, classes: int) -> None:
+    """The first channels, each scaled to its own lane, over the answers. Classes are numbered from 1."""
+    rows, lower = len(trace.samples), 1.0 + 0.14 * min(classes or 8, 16)
+    axes.figure.set(size_inches=(10.5, 0.6 + 0.45 * channels + lower))
+    starts = np.unique(np.linspace(0, rows - 1, _STRETCHES).astype(int))
+    for lane, values in enumerate(trace.samples.T[:channels]):
+        low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+        least, most = np.fmin.reduce(low), np.fmax.reduce(high)
+        edges = (lane + 1.45 - 0.9 * (edge - least) / (most - least or 1) for edge in (low, high))
+        axes.fill_between(starts + 1, *edges, color=_BLUE, linewidth=0.5)
+    axes.set(xlim=(0, rows + 1), ylim=(channels + 0.5, 0.5), yticks=range(1, channels + 1), ylabel="channel")
+    axes.tick_params(labelbottom=False)
+    grid = axes.figure.add_gridspec(2, height_ratios=[0.45 * channels, lower])
+    axes.set_subplotspec(grid[0])
+    below = axes.figure.add_subplot(grid[1], sharex=axes)
+    truth, predicted, x = trace.truth + bool(classes), trace.predicted + bool(classes), trace.ends + 1
+    wrong = (truth != predicted) & ~np.isnan(truth) & bool(classes)
+    below.plot(x, truth, "s", color="#c5ccd4", markersize=7 if classes else 3, markeredgewidth=0, label="true")
+    below.plot(x[~wrong], predicted[~wrong], "o", color=_BLUE, markersize=2, markeredgewidth=0, label="predicted")
+    if wrong.any():
+        below.plot(x[wrong], predicted[wrong], "o", color="#c2452d", markersize=3, markeredgewidth=0, label="wrong")
+    below.set(xlabel="row", ylabel="class" if classes else "amount")
+    if classes:
+        below.invert_yaxis()
+        below.yaxis.set_major_locator(MaxNLocator(16, integer=True))
+    axes.figure.legend(
+        *below.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False, markerscale=1.5
+    )

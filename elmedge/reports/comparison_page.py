@@ -36,4 +36,4 @@ def comparison_page(title: str, result: Comparison, warnings: Sequence[str]) -> 
     if leader.model:
         fit = "all rows" if leader.test else "the first split"
         cards.append(member_card(describe(leader.model), f" For {name}, as fitted to {fit}."))
-    return page(title, f"{describe_target(result.schema)}. {result.rows:,} rows; {result.how}.", cards)
+    return page(title, f"{describe_target(result.schema)}. {result.rows:,} {result.schema.noun}s; {result.how}.", cards)

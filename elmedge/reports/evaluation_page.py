@@ -9,7 +9,8 @@ from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.evaluation import Evaluation
 from elmedge.evaluation.importance import Importance
 from elmedge.evaluation.scores import METRICS, Metric, Scores
-from elmedge.reports import listings
+from elmedge.evaluation.signals import Contributions, Trace
+from elmedge.reports import Listing, listings
 from elmedge.reports.charts import (
     Point,
     precision_chart,
@@ -18,6 +19,7 @@ from elmedge.reports.charts import (
     scatter_chart,
     score_chart,
     size_chart,
+    trace_chart,
 )
 from elmedge.reports.listings import number, score_text
 from elmedge.reports.page import Html, card, figures, heat_table, notices, page, table
@@ -25,12 +27,18 @@ from elmedge.reports.wording import describe_fusion, describe_target, member_lis
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.fields import Document
+from elmedge_runtime.model.schema import Schema
 
-_MOST_SCATTERS = 12
+_MOST_SCATTERS, _MOST_LANES, _MOST_NAMED = 12, 8, 40
 
 
 def evaluation_page(
-    title: str, predictor: Predictor, result: Evaluation, sizes: Mapping[str, int], warnings: Sequence[str]
+    title: str,
+    predictor: Predictor,
+    result: Evaluation,
+    sizes: Mapping[str, int],
+    warnings: Sequence[str],
+    trace: Trace | None = None,
 ) -> bytes:
     """`sizes` has the bytes of the ONNX file for each variant, or else for the evaluated file's precision."""
     scores, schema, document = result.scores, predictor.schema, predictor.document
@@ -42,7 +50,7 @@ def evaluation_page(
         top["false alarms"] = number(known["false_alarm_rate"], ".2%")
     if "log_loss" in known:
         top["log-loss"] = number(known["log_loss"], ".4f")
-    top["rows scored"] = f"{scores.rows:,}"
+    top[f"{schema.noun}s scored"] = f"{scores.rows:,}"
     top["with no target"] = f"{result.rows_without_target:,}"
     top["with warnings"] = f"{result.rows_with_warnings:,}"
     points = [
@@ -55,6 +63,8 @@ def evaluation_page(
     cards = score_cards(scores, "") + ([_importance_card(result.importance)] if result.importance else [])
     cards += [size_card(points, metric, caption)] if known[metric.name] is not None else []
     cards.append(member_card(document, ""))
+    cards += [_contribution_card(result.contributions, document, metric)] if result.contributions else []
+    cards = [_trace_card(trace, schema), *cards] if trace else cards
     return page(title, f"{describe_target(schema)}.", [figures(top), notices(warnings), *cards])
 
 
@@ -68,6 +78,31 @@ def _importance_card(importance: Importance) -> Html:
     listing, values = listings.importance_listing(importance), [max(value, 0.0) for _, value in importance.columns]
     bars = [value / (values[0] or 1) for value in values[: len(listing.rows)]]
     return card("Which columns matter", listings.describe_importance(importance), table(listing, bars))
+
+
+def _trace_card(trace: Trace, schema: Schema) -> Html:
+    def numbered(names: Sequence[object]) -> str:
+        return ", ".join(f"{i} {name}" for i, name in enumerate(names[:_MOST_NAMED], 1)) + "…" * (
+            len(names) > _MOST_NAMED
+        )
+
+    channels = schema.names[:_MOST_LANES]
+    caption = "" if trace.is_whole else f"The first {len(trace.samples):,} rows. "
+    caption += f"Each answer stands at its window's last row. Channels: {numbered(channels)}. "
+    caption += f"Classes: {numbered(schema.classes)}." if schema.classes else f"The amount is {schema.targets[0]}."
+    chart = trace_chart(trace, len(channels), len(schema.classes))
+    return card("The signal and its answers", caption, Html(chart), wide=True)
+
+
+def _contribution_card(parts: Contributions, document: Document, metric: Metric) -> Html:
+    members = zip(member_listing(document).rows, parts.alone, parts.without, strict=True)
+    rows = [(*row[:2], score_text(alone, metric), score_text(rest, metric)) for row, alone, rest in members]
+    caption = (
+        f"The {metric.title} on {parts.windows:,} of the windows. Fused, it is {score_text(parts.fused, metric)}, and "
+        f"by a plain mean {score_text(parts.plain_mean, metric)}."
+    )
+    listing = Listing(("member", "kind", "alone", "the rest without it"), rows, (0, 2, 3))
+    return card("What each member contributes", caption, table(listing))
 
 
 def size_card(points: Sequence[Point], metric: Metric, caption: str) -> Html:

@@ -42,10 +42,12 @@ def test_groups_and_times_go_together(trained):
 
 
 def test_demo_runs_the_whole_job_and_keeps_files_only_on_request():
-    assert "unseen digits right" in run("demo").stdout
+    assert "from unseen hands right" in run("demo").stdout
     assert not list(Path().iterdir())
     result = report("demo -o kept")
     assert result["verify"]["passed"]
+    assert result["train"]["fusion"]["kind"] == "choquet"
+    assert Path("kept/wand.c").exists()
     assert result["test_accuracy"] > 0.95
     assert "would be lost" in run("demo -o kept", status=1).stderr
 
