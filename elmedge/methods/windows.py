@@ -80,6 +80,8 @@ def choose_for_windows(setting: Setting) -> Ensemble:
 
     tied = _tied(list(largest), setting, folds)
     useful = {*drop_idle(list(largest), loss), *tied}
+    if setting.recipe.updatable:  # A class that is taught later may need what only filters see.
+        useful.update(grown[0])
     kept = [candidate for candidate in largest if candidate in useful]
     if budget.precision_for([candidate.member for candidate in kept]) is None:
         kept = best_within(budget, [largest[candidate] for candidate in kept], wary_loss)

@@ -49,15 +49,16 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
     state, layers = UpdateState.of(model), [member.layer for member in model.members]
     schema, sums, by_class = model.schema, [old.faded(forget) for old in state.sums], state.class_weights
     rows, weight, weighted, errors = 0, 0.0, False, np.zeros(1)
-    fingerprint = Fingerprint(state.lots)
+    fingerprint, front = Fingerprint(state.lots), model.front
     for block in blocks:
         fingerprint.add(block)
         if block.schema.classes != schema.classes:
             nodes, k = [len(layer) for layer in layers], block.schema.n_outputs
-            require_within_limits(model.front.n_inputs, k, nodes, "Check the target column.", updatable=True)
+            require_within_limits(model.front.width, k, nodes, "Check the target column.", updatable=True)
             sums = [Sums(old.gram, _spread(old.cross, schema, block.schema, 0.0)) for old in sums]
             by_class = None if by_class is None else _spread(by_class, schema, block.schema, 1.0)
         schema = replace(block.schema, columns=widened(schema.columns, block.features))
+        front = front.widened(block.features)
         rows, weighted = rows + len(block), weighted or block.weights is not None
         objective = OBJECTIVES[schema.task].resumed(replace(model, schema=schema), by_class)
         for piece in Encoder(model.front, objective).pieces(block):
@@ -85,7 +86,7 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
         facts["update"] = {**score_facts(objective.metric, score), "rows": rows}
     state = replace(state, sums=tuple(sums), merits=merits, class_weights=by_class, lots=fingerprint.lots)
     arrays = replace(state, weighted=state.weighted or weighted).arrays()
-    updated = replace(model, schema=schema, members=members, fusion=fusion, head=head, training=facts, state=arrays)
+    updated = Model(schema, front, members, fusion, head, model.precision, facts, arrays)
     new_classes = tuple(label for label in schema.classes if model.schema.class_vocabulary.code(label) is None)
     warnings = (_REPEATED,) * repeated + (_UNWEIGHTED,) * (state.weighted and not weighted) + (_STALE,) * stale
     return Update(updated, rows, objective.metric, score, tuple(member_scores), new_classes, warnings)
@@ -116,7 +117,8 @@ def _spread(values: Floats, old: Schema, new: Schema, fill: float) -> Floats:
 
 def widened(columns: tuple[Column, ...], features: Floats) -> tuple[Column, ...]:
     """The columns with ranges that take in the new rows, so that what was learned is not flagged as strange."""
-    lows, highs = np.fmin.reduce(features, initial=np.inf).tolist(), np.fmax.reduce(features, initial=-np.inf).tolist()
+    rows = np.moveaxis(features, 1, -1).reshape(-1, len(columns))  # Each of a window's samples is a row.
+    lows, highs = np.fmin.reduce(rows, initial=np.inf).tolist(), np.fmax.reduce(rows, initial=-np.inf).tolist()
     return tuple(
         replace(column, low=min(column.low, low), high=max(column.high, high)) if column.kind == "numeric" else column
         for column, low, high in zip(columns, lows, highs, strict=True)

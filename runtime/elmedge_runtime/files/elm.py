@@ -77,7 +77,7 @@ def _read_model(archive: zipfile.ZipFile) -> tuple[Description, Model]:
     about = read_description(_read_array(archive, "", "document", dtype="|u1", most=_MAX_DOCUMENT_BYTES).tobytes())
     document, schema = about.document, about.schema
     front = FRONTS[fields.choice(document, "front", FRONTS, UNSTATED["front"])].read(document, schema)
-    require_within_limits(front.n_inputs // math.prod(schema.shape[1:]), schema, about.nodes)
+    require_within_limits(front.width, schema, about.nodes)
     members = []
     for i, (entry, nodes) in enumerate(zip(document["members"], about.nodes)):
         load = partial(_read_array, archive, f"member{i}.")

@@ -62,6 +62,15 @@ class Front(Part, ABC):
         """The row [columns] that explanations compare others with, unless the middle of the probes will do."""
         return None
 
+    @property
+    def width(self) -> int:
+        """The inputs that count against the limit on them."""
+        return self.n_inputs
+
+    def widened(self, features: Floats) -> Front:
+        """The same function, whose guards also know these features as ordinary."""
+        return self
+
     def seeded(self, seeds: Sequence[int]) -> Floats | None:
         """The made-up features that seeds stand for, if this kind's are too large for a file to hold as probes."""
         return None

@@ -18,6 +18,7 @@ from elmedge_runtime.model.schema import Schema
 
 FARTHEST = 1000.0
 """Inputs are clipped here, so that nothing after them can overflow."""
+HARDLY_ANY = 0.002
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _SYNTHETIC_SAMPLES = 1 << 14
 
@@ -67,6 +68,10 @@ class Window(Front):
         return len(self.channels) * self.length
 
     @property
+    def width(self) -> int:
+        return len(self.channels)
+
+    @property
     def centers(self) -> Floats:
         return np.array([[channel.center] for channel in self.channels], np.float32)
 
@@ -83,6 +88,15 @@ class Window(Front):
             latest = np.maximum.accumulate(np.where(missing, 0, np.arange(self.length)), axis=2)
             inputs = np.take_along_axis(np.where(missing, 0, inputs), latest, axis=2)
         return np.asarray(inputs, np.float64)
+
+    def widened(self, features: Floats) -> Window:
+        channels, (ranges, pinned) = [], swings(features)
+        for channel, own, shares in zip(self.channels, ranges.T, pinned.T):
+            known, lively = np.sort(own[~np.isnan(own)]), -np.sort(-shares[own > 2.0**channel.exponent])
+            swing = min([channel.least_swing, *known[int(HARDLY_ANY * len(known)) :][:1]])
+            share = max([channel.most_pinned, *lively[int(HARDLY_ANY * len(lively)) :][:1]])
+            channels.append(channel._replace(least_swing=float(f"{swing:.2g}"), most_pinned=round(float(share), 2)))
+        return Window(tuple(channels), self.length)
 
     def synthetic(self, schema: Schema, count: int, seed: int = 0) -> Floats:
         """Fewer than `count` if windows are long, since each sample of them tests a filter as a row does a node."""

@@ -1,0 +1,109 @@
+"""Learning from windows: honest validation, ties, budgets, guards and the estimators."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import elmedge
+from elmedge.dataset import Dataset
+from elmedge.methods.folds import describe_folds, make_folds
+from elmedge_runtime import Predictor
+from elmedge_runtime.model.schema import Schema, Windowing
+from tests.signals.logs import PACES, take
+
+
+def cases(count, seed=0, length=24):
+    rng, labels = np.random.default_rng(seed), np.resize(list(PACES), count)
+    return np.array([take(label, length, rng).to_numpy().T for label in labels]), labels
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return elmedge.ELMWindowClassifier().fit(*cases(60))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_fold_learns_from_a_sample_that_it_holds_out(seed):
+    rng, ends = np.random.default_rng(seed), np.arange(15, 1500, 4)
+    recordings = np.sort(rng.integers(1 + seed, size=len(ends)))
+    labels = np.where(np.arange(len(ends)) < 20, 2, ends // 60 % 2)
+    schema = Schema("classification", (), ("y",), (0, 1, 2), window=Windowing(16, 4))
+    data = Dataset(schema, np.empty((len(ends), 0)), labels, groups=recordings, ends=ends)
+    folds = make_folds(data, 5, rng)
+    assert sorted(np.concatenate([fold.held for fold in folds])) == list(range(len(ends)))
+    for fold in folds:
+        assert np.abs(ends[fold.train, None] - ends[fold.held]).min() >= 16
+        assert set(labels[fold.train]) == {0, 1, 2}
+        common = [set(recordings[rows][labels[rows] < 2]) for rows in (fold.train, fold.held)]
+        assert not seed or not common[0] & common[1]
+    assert ("whole recordings" in describe_folds(data, folds)) == bool(seed)
+
+
+def test_choosing_filters_does_not_flatter_the_validation_score():
+    rng = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="no better than guessing"):
+        noise = elmedge.ELMWindowClassifier(max_size="12KB").fit(rng.normal(size=(120, 1, 16)), np.arange(120) % 2)
+    assert noise.model_.training["validation"]["score"] < 0.68
+
+
+def test_members_that_tie_share_the_density(fitted):
+    assert fitted.model_.training["validation"]["score"] == 1
+    assert len(fitted.densities_) >= 3
+    assert fitted.densities_.max() < 0.7 * fitted.densities_.sum()
+
+
+def test_an_estimator_is_saved_loaded_and_cloned(fitted, tmp_path):
+    windows, labels = cases(30, seed=1)
+    fitted.save(tmp_path / "m.elm")
+    loaded = elmedge.load(tmp_path / "m.elm")
+    assert (type(loaded), loaded.score(windows, labels)) == (elmedge.ELMWindowClassifier, 1)
+    np.testing.assert_array_equal(clone(fitted).fit(*cases(60)).predict_proba(windows), loaded.predict_proba(windows))
+    with pytest.raises(ValueError, match=r"\[cases, 2, 24\]"):
+        loaded.predict(windows[:, :, 1:])
+    with pytest.raises(ValueError, match="from 8 to 8,192"):
+        clone(fitted).fit(windows[:, :, :5], labels)
+
+
+def test_a_quiet_class_that_is_taught_later_draws_no_warning(tmp_path):
+    model, still = elmedge.ELMWindowClassifier(updatable=True).fit(*cases(30)), cases(10)[0] / 50
+    model.partial_fit(still, ["still"] * 10).save(tmp_path / "m.elm")
+    answers = Predictor(tmp_path / "m.elm").run(still)
+    assert (set(answers.labels), any(answers.warnings)) == ({"still"}, False)
+
+
+@pytest.mark.parametrize("size", [4_000, 9_000])
+def test_a_size_budget_holds(size, tmp_path):
+    model = elmedge.ELMWindowClassifier(max_size=size).fit(*cases(45))
+    assert elmedge.export(model, tmp_path / "m.onnx").size <= size
+    assert model.score(*cases(30, seed=1)) > 0.9
+
+
+def test_amounts_are_learned_from_one_channel_with_error_bars(tmp_path):
+    rng = np.random.default_rng(0)
+    slopes = rng.uniform(-1, 1, 300)
+    windows = slopes[:, None] * np.arange(16) + rng.normal(size=(300, 16))
+    model = elmedge.ELMWindowRegressor(coverage=0.9).fit(windows[:200], slopes[:200])
+    assert model.score(windows[200:], slopes[200:]) > 0.98
+    elmedge.export(model, tmp_path / "m.onnx")
+    answers = Predictor(tmp_path / "m.onnx").run(windows[200:, None])
+    assert 0.8 <= np.mean((answers.lower <= slopes[200:]) & (slopes[200:] <= answers.upper)) < 1
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda x: np.where(np.arange(24) == 5, np.nan, x), "missing samples"),
+        (lambda x: 0 * x, "may be dead"),
+        (lambda x: 9.81 * x, "far outside"),
+        (lambda x: x / 9.81, "varies far less"),
+        (lambda x: (3 * x).clip(-1, 1), "may be clipped"),
+    ],
+)
+def test_a_faulty_channel_is_named(spoil, words, fitted, tmp_path):
+    fitted.save(tmp_path / "m.elm")
+    windows, _ = cases(30, seed=2)
+    windows[1, 0] = spoil(windows[1, 0])
+    first, (warning,), *others = Predictor(tmp_path / "m.elm").run(windows).warnings
+    assert warning.startswith("'x0'")
+    assert words in warning
+    assert not any([first, *others])
