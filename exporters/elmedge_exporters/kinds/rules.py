@@ -61,10 +61,12 @@ class RulesEmitter(MemberEmitter):
         rules, dtype = self.lowered, self.front.input_type
         (tables, depth), outputs = rules.cuts.shape, len(rules.intercept)
         values = self._onnx_values(b, name, rules, b.op("Transpose", inputs.features, perm=[1, 0]))
-        picks = b.cast(b.constant(rules.picks, rules.picks.dtype, f"{name}.picks"), np.int32)
-        above = b.op("Greater", b.op("Gather", values, picks), b.constant(rules.cuts[..., None], dtype, f"{name}.cuts"))
+        picks = b.cast(b.constant(rules.picks.T, rules.picks.dtype, f"{name}.picks"), np.int32)
+        cuts = b.constant(rules.cuts.T[..., None], dtype, f"{name}.cuts")
+        # As [depth, tables · N], for one product. A product for each table would double the time of a single row.
+        above = b.op("Reshape", b.cast(b.op("Greater", b.op("Gather", values, picks), cuts)), b.ints(depth, -1))
         places = b.constant(2.0 ** np.arange(depth)[None, ::-1])
-        cells = b.op("Reshape", b.cast(b.op("MatMul", places, b.cast(above)), np.int32), b.ints(tables, -1))
+        cells = b.op("Reshape", b.cast(b.op("MatMul", places, above), np.int32), b.ints(tables, -1))
         beta, intercept = b.widened(rules.beta, f"{name}.beta"), b.constant(rules.intercept, name=f"{name}.intercept")
         if rules.beta.values.shape[1] == 1:
             # GatherElements takes a sixth of Gather's time for each value.
