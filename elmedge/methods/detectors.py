@@ -14,11 +14,13 @@ from elmedge_runtime.model.model import Member
 from elmedge_runtime.model.parts import Layer
 from elmedge_runtime.model.statistics import Statistics
 
-# A row's ellipsoids take this many weights: the first in all if that gives 12 to 24 of them, and never over the second.
-_USUAL_WEIGHTS, _MOST_WEIGHTS = 1650, 25_000
-_ROWS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 40, 4
-_ROW_SPHERES, _WINDOW_SPHERES = 40, 32
-_FILTERS = 128
+# A row has 18 ellipsoids, or up to twice that if they take few weights, or fewer if they would take very many.
+_ELLIPSOIDS, _FEW_WEIGHTS, _MOST_WEIGHTS = 18, 2450, 25_000
+# An updatable detector holds its clusters in a device's RAM, and runs each twice, so it has this share of them.
+_UPDATABLE_SHARE = 2 / 3
+_ROWS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 25, 4
+_ROW_SPHERES, _WINDOW_SPHERES = 42, 32
+_FILTERS = 192
 
 
 class Plan(NamedTuple):
@@ -41,17 +43,18 @@ class Plan(NamedTuple):
         return Member(self.layer, Mixtures.of([Mixture(np.zeros(m), np.ones(m), clusters, 1.0, 0.0)] * mixtures))
 
 
-def row_plans(inputs: Floats, rng: np.random.Generator) -> Iterator[list[Plan]]:
+def row_plans(inputs: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
     """Ever smaller ensembles for inputs [n, d]: two sets of ellipsoids, whose errors differ, and many spheres."""
     n, d = inputs.shape
     layer, triangle = Inputs(d), d * (d + 1) // 2
-    most = min(int(np.clip(_USUAL_WEIGHTS // triangle, 12, 24)), _MOST_WEIGHTS // triangle)
-    spheres = int(np.clip(n // _ROWS_FOR_A_SPHERE, 1, _ROW_SPHERES))
+    share = _UPDATABLE_SHARE if updatable else 1
+    most = round(share * min(max(_FEW_WEIGHTS // triangle, _ELLIPSOIDS), 2 * _ELLIPSOIDS, _MOST_WEIGHTS // triangle))
+    spheres = int(np.clip(n // _ROWS_FOR_A_SPHERE, 1, round(share * _ROW_SPHERES)))
 
     def ellipsoids(count: int) -> Plan:
         return Plan("ellipsoids", layer, min(count, max(1, n // _ROWS_FOR_AN_ELLIPSOID)), 0.5, shaped=True)
 
-    for count in range(most, most * 2 // 3, -1):
+    for count in range(most, most // 2, -1):
         sets = [ellipsoids(own) for own in (count - count * 5 // 12, count * 5 // 12) if own]
         yield [*sets, Plan("spheres", layer, spheres, 0.3)]
     # One member's weights buy more than several members' nodes in the graph.
@@ -59,19 +62,19 @@ def row_plans(inputs: Floats, rng: np.random.Generator) -> Iterator[list[Plan]]:
     yield from ([Plan("spheres", layer, count, 1.0)] for count in range(spheres, 0, -1))
 
 
-def window_plans(windows: Floats, rng: np.random.Generator) -> Iterator[list[Plan]]:
+def window_plans(windows: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
     """The same for windows [n, channels, length]. They are few beside their nodes, so every cluster is a sphere."""
     n, channels, length = windows.shape
-    pool = draw_filters(windows, _FILTERS, rng)
+    pool, share = draw_filters(windows, _FILTERS, rng), _UPDATABLE_SHARE if updatable else 1
     spectrum, intervals = (Statistics(of(channels, length), channels) for of in (spectrum_for, intervals_for))
-    for shrunk in 0.9 ** np.arange(36):
-        count = min(n, round(_WINDOW_SPHERES * shrunk))
+    for shrunk in 0.9 ** np.arange(40):
+        count = min(n, max(1, round(share * _WINDOW_SPHERES * shrunk)))
         filters = pool.take(np.linspace(0, _FILTERS - 1, round(_FILTERS * shrunk)).astype(np.int64))
         layers = [("filters", filters, 0.75), ("spectrum", spectrum, 0.25), ("intervals", intervals, 0.25)]
         # In a small file the others' nodes in the graph would crowd the filters out.
         yield [
             Plan(name, layer, count, merit, standardise=True)
-            for name, layer, merit in layers[: 3 if shrunk > 0.25 else 1]
+            for name, layer, merit in layers[: 3 if shrunk > 0.2 else 1]
         ]
 
 
@@ -85,4 +88,4 @@ def first_that_fits(options: Iterator[list[Plan]], budget: Budget, mixtures: int
     raise AssertionError("most_nodes refuses what precision_for does")
 
 
-Planner = Callable[[Floats, np.random.Generator], Iterator[list[Plan]]]
+Planner = Callable[[Floats, bool, np.random.Generator], Iterator[list[Plan]]]

@@ -61,7 +61,7 @@ def find_clusters(points: Floats, count: int, shaped: bool, rng: np.random.Gener
 
 def find_faults(points: Floats, shaped: bool, false_alarms: float, rng: np.random.Generator) -> Bools:
     """Which points [n] stand far apart from a few clusters that the strangest points had no part in."""
-    count = int(np.clip(len(points) // 50, 1, 4 if shaped else 16))
+    count = int(np.clip(len(points) // 50, 1, 8 if shaped else 16))
     fits = (find_clusters(points, count, shaped, rng, _MOST_FAULTS).clusters for _ in range(2))
     scores = np.mean([np.log(clusters(points).min(axis=1)) for clusters in fits], axis=0)
     high, higher = np.quantile(scores, [1 - 4 * _MOST_FAULTS, 1 - _MOST_FAULTS])

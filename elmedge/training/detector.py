@@ -91,7 +91,7 @@ def _fit(data: Dataset, n_rows: int, weighted: bool, recipe: Recipe, progress: P
     inputs = outline.front(data.features)
 
     budget = Budget(recipe.max_size, lambda count, precision: _at_longest(outline, count, precision), ("float32",))
-    plans = first_that_fits(source.plans(inputs, rng), budget, mixtures=1 + recipe.updatable)
+    plans = first_that_fits(source.plans(inputs, recipe.updatable, rng), budget, mixtures=1 + recipe.updatable)
     hidden = [plan.layer(inputs) for plan in plans]
 
     progress("looking for faults", 0.1)
@@ -138,8 +138,9 @@ def alarm_level(scores: Floats, rate: float) -> float:
     expected = rate * (len(scores) + 1)
     if expected >= 1:
         return float(np.quantile(scores, 1 - rate, method="weibull"))
-    excess = scores[scores >= np.median(scores)] - np.median(scores)
-    return float(scores.max() - excess.mean() * np.log(expected))
+    excess = np.sort(scores)[len(scores) // 2 :] - np.sort(scores)[(len(scores) - 2) // 2]
+    # This is -mean·log(expected), widened for not knowing the mean.
+    return float(scores.max() + excess.sum() * (expected ** (-1 / len(excess)) - 1))
 
 
 def _reached(level: float, strangest: float, held: Floats, rate: float) -> float:

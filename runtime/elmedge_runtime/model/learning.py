@@ -24,6 +24,8 @@ LEAST_VARIANCE = 1e-3
 """Of an ellipsoid along any axis, given the axes before it, so that a stuck sensor cannot flatten one."""
 MOST_WEIGHT, LEAST_WEIGHT = 65536.0, 1e-30
 """float32 would lose a row's share of a larger weight."""
+FORGOTTEN_WEIGHT = 0.1
+"""A cluster that has faded below this begins again where rows now come, or it would be lost for good."""
 MOST_DEVIATIONS, MOST_INPUT = 8.0, 1e4
 """A row moves the scaling as if it were no further off than the first, and is refused beyond the second."""
 THRESHOLD_GAIN = 1.5
@@ -82,9 +84,13 @@ class MemberLearner:
             # An ellipsoid needs about as many rows as it has axes, however much has been forgotten.
             share = 1 / (self.weights[nearest] + 1 + factors.shape[1])
             shortened = math.sqrt(reach(m) / max(squares[nearest], reach(m)))
+            row = means[nearest] + shortened * away[nearest]
             means[nearest] += share * shortened * away[nearest]
             if factors.size:
                 factors[nearest] = add_row(factors[nearest], shortened * whitened[nearest], share)
+            if self.weights[faded := self.weights.argmin()] < FORGOTTEN_WEIGHT:
+                means[faded], factors[faded] = row, factors[nearest]
+                self.weights[[faded, nearest]] = self.weights[nearest] / 2
             offsets[:] = offsets_for(self.weights, factors)
         if rows <= SCALING_UNTIL:
             self._rescale(hidden, rows)
@@ -154,7 +160,7 @@ def first_state(weights: Sequence[Floats], variances: Sequence[Floats], dampings
     """The state of a detector that has just been trained, from each member's clusters' rows and nodes' variances."""
     state = {"rows": np.zeros(2), "dampings": np.array(dampings)}
     for i, (rows, variance, damping) in enumerate(zip(weights, variances, dampings)):
-        state[f"weights{i}"] = rows * min(1.0, _TRAINED_WEIGHT / rows.sum())
+        state[f"weights{i}"] = np.maximum(rows * min(1.0, _TRAINED_WEIGHT / rows.sum()), 3 * FORGOTTEN_WEIGHT)
         state[f"moments{i}"] = np.zeros((2, len(variance)))
         state[f"spreads{i}"] = np.sqrt(variance + damping)
     return state

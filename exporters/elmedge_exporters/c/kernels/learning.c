@@ -98,6 +98,18 @@ static void set_offsets(const struct mixtures *member, float *mixture, const flo
     for (cluster = 0; cluster < member->clusters; cluster++) offsets[cluster] = 1.0f + RARITY * (densest - offsets[cluster]);
 }
 
+/* A cluster that has faded away begins again at the row, with the shape and half the weight of the row's own. */
+static void reuse_faded(const struct mixtures *member, float *mixture, float *weights, int own, const float *away, float share)
+{
+    int cluster, faded = 0;
+    int32_t i;
+    for (cluster = 1; cluster < member->clusters; cluster++) faded = weights[cluster] < weights[faded] ? cluster : faded;
+    if (weights[faded] >= FORGOTTEN_WEIGHT) return;
+    for (i = 0; i < member->nodes; i++) mixture[MEAN_OF(member, faded) + i] = mixture[MEAN_OF(member, own) + i] + (1.0f - share) * away[i];
+    for (i = 0; member->shaped && i < TRIANGLE; i++) mixture[TRIANGLE_OF(member, faded) + i] = mixture[TRIANGLE_OF(member, own) + i];
+    weights[faded] = weights[own] *= 0.5f;
+}
+
 static void join_cluster(int index, float *numbers, struct nearest *nearest)
 {
     const struct mixtures *member = &mixtures_members[index];
@@ -113,6 +125,7 @@ static void join_cluster(int index, float *numbers, struct nearest *nearest)
         mean[node] += share * away[node];
     }
     if (member->shaped) add_row(mixture + TRIANGLE_OF(member, nearest->cluster), away, share);
+    reuse_faded(member, mixture, weights, nearest->cluster, away, share);
     set_offsets(member, mixture, weights);
 }
 
