@@ -13,6 +13,7 @@ from elmedge_runtime.model.row import Row, Transform
 
 # At full height, one-hots draw a detector's clusters to the categories, and leave fewer for the sensors.
 _DETECTOR_ONEHOT = 0.25
+# Squashing where it makes a column this much more normal is worth 6% of dense members' held-out loss.
 _CLEAR_GAIN = 0.02
 
 

@@ -63,7 +63,7 @@ def test_a_value_at_a_cut_falls_on_one_side_everywhere(dtype, outputs, tmp_path,
     for report in (
         export_onnx(model, tmp_path / "m.onnx", features=rows),
         export_onnx(model, tmp_path / "m.onnx", features=rows, inline=True),
-        export_c(model, tmp_path / "m.c", features=rows),
+        export_c(model, tmp_path / "m.c", features=rows, input_type=dtype.__name__),
     ):
         assert report.parity.max_error < 1e-5
     assert ("const double *features" in (tmp_path / "m.h").read_text()) == (dtype is np.float64)
