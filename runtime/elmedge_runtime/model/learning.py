@@ -88,7 +88,7 @@ class MemberLearner:
             means[nearest] += share * shortened * away[nearest]
             if factors.size:
                 factors[nearest] = add_row(factors[nearest], shortened * whitened[nearest], share)
-            if self.weights[faded := self.weights.argmin()] < FORGOTTEN_WEIGHT:
+            if self.weights[faded := int(self.weights.argmin())] < FORGOTTEN_WEIGHT:
                 means[faded], factors[faded] = row, factors[nearest]
                 self.weights[[faded, nearest]] = self.weights[nearest] / 2
             offsets[:] = offsets_for(self.weights, factors)
