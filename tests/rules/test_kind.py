@@ -69,6 +69,11 @@ def test_a_value_at_a_cut_falls_on_one_side_everywhere(dtype, outputs, tmp_path,
     assert ("const double *features" in (tmp_path / "m.h").read_text()) == (dtype is np.float64)
 
 
+def test_rules_alone_on_numbers_alone_compile(tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", " ".join(["gcc", *STRICT]))
+    assert export_c(with_rules(random_model(nodes=(1,)), depths=(3,)), tmp_path / "m.c").parity.passed
+
+
 @pytest.mark.parametrize(("name", "value"), [("picks", 99), ("picks", 0.5), ("columns", -1), ("columns", 7)])
 def test_an_index_that_points_nowhere_is_refused(name, value, tmp_path):
     save_model(alone(), tmp_path / "m.elm")
