@@ -18,6 +18,7 @@ from elmedge.dataset import Dataset
 from elmedge.recipe import ClassWeight, FusionChoice, Method, Recipe, Ridge, parse_size
 from elmedge.training import fit_model, fit_stream, update_model
 from elmedge.training.detector import DEFAULT_FALSE_ALARMS
+from elmedge_exporters.emitters import Arithmetic
 from elmedge_exporters.onnx.skl2onnx_converter import register_converters
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
@@ -129,8 +130,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         seed = settings.pop("random_state")
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        if settings.get("max_size") is not None:
-            settings["max_size"] = parse_size(settings["max_size"])
+        settings |= {
+            key: parse_size(settings[key]) for key in ("max_size", "max_flash") if settings.get(key) is not None
+        }
         return Recipe(**settings, seed=int(seed))
 
     def _read_targets(self, y: Any, known: Schema, classes: Any) -> tuple[Schema, Array]:
@@ -303,6 +305,8 @@ class ELMEnsembleClassifier(_Classifier, _Ensemble):
     fusion : "choquet", "vote" or "mean".
     class_weight : "balanced", or a mapping from classes to weights.
     max_size : the most that the exported ONNX file may weigh, in bytes or like "32KB".
+    max_flash, max_instructions : the most that the exported C may take on a Cortex-M4F, for one prediction.
+    arithmetic : "float" or "integer", of that C. By default it is float, unless `max_instructions` needs integer.
     updatable : keep the sums that `partial_fit` needs.
     random_state : the seed.
     positive, min_recall : a class to look for, and the share of it that the alarm level is set to find.
@@ -327,7 +331,11 @@ class ELMEnsembleClassifier(_Classifier, _Ensemble):
         random_state: Seed = 0,
         positive: Label | None = None,
         min_recall: float | None = None,
+        max_flash: int | str | None = None,
+        max_instructions: int | None = None,
+        arithmetic: Arithmetic | None = None,
     ) -> None:
+        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
         self.activation, self.C, self.density_sum, self.fusion = activation, C, density_sum, fusion
         self.class_weight, self.max_size = class_weight, max_size
@@ -353,7 +361,11 @@ class ELMEnsembleRegressor(_Regressor, _Ensemble):
         random_state: Seed = 0,
         coverage: float | None = None,
         clip: tuple[float, float] | None = None,
+        max_flash: int | str | None = None,
+        max_instructions: int | None = None,
+        arithmetic: Arithmetic | None = None,
     ) -> None:
+        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
         self.activation, self.C, self.fusion, self.max_size = activation, C, fusion, max_size
         self.updatable, self.random_state = updatable, random_state
@@ -393,7 +405,11 @@ class ELMWindowClassifier(_Classifier, _OfWindows):
         min_recall: float | None = None,
         updatable: bool = False,
         random_state: Seed = 0,
+        max_flash: int | str | None = None,
+        max_instructions: int | None = None,
+        arithmetic: Arithmetic | None = None,
     ) -> None:
+        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.C, self.density_sum, self.fusion, self.class_weight = C, density_sum, fusion, class_weight
         self.max_size, self.positive, self.min_recall = max_size, positive, min_recall
         self.updatable, self.random_state = updatable, random_state
@@ -412,7 +428,11 @@ class ELMWindowRegressor(_Regressor, _OfWindows):
         clip: tuple[float, float] | None = None,
         updatable: bool = False,
         random_state: Seed = 0,
+        max_flash: int | str | None = None,
+        max_instructions: int | None = None,
+        arithmetic: Arithmetic | None = None,
     ) -> None:
+        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.C, self.fusion, self.max_size, self.coverage, self.clip = C, fusion, max_size, coverage, clip
         self.updatable, self.random_state = updatable, random_state
 
@@ -424,7 +444,7 @@ class ELMAnomalyDetector(OutlierMixin, _Ensemble):  # type: ignore[misc]
     ----------
     false_alarms : the share of new healthy rows that `predict` should call anomalies.
     all_healthy : learn every row, even those that stand so far apart that they look like faults.
-    density_sum, fusion, max_size, updatable, random_state : as for ELMEnsembleClassifier, with no vote.
+    density_sum, fusion, the budgets, updatable, random_state : as for ELMEnsembleClassifier, with no vote.
     """
 
     _task = "anomaly"
@@ -439,7 +459,10 @@ class ELMAnomalyDetector(OutlierMixin, _Ensemble):  # type: ignore[misc]
         max_size: int | str | None = None,
         updatable: bool = False,
         random_state: Seed = 0,
+        max_flash: int | str | None = None,
+        max_instructions: int | None = None,
     ) -> None:
+        self.max_flash, self.max_instructions = max_flash, max_instructions
         self.false_alarms, self.all_healthy, self.density_sum = false_alarms, all_healthy, density_sum
         self.fusion, self.max_size, self.updatable, self.random_state = fusion, max_size, updatable, random_state
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from elmedge_exporters.emitters import Arithmetic
 from elmedge_runtime.model.anomalies import MOST_FALSE_ALARMS
 from elmedge_runtime.model.dense import Activation
 from elmedge_runtime.model.schema import Label
@@ -57,6 +58,12 @@ class Recipe:
     false_alarms: float | None = None
     all_healthy: bool = False
     """Whether a detector learns from every row, even those that stand far apart from the rest."""
+    max_flash: int | None = None
+    """The most bytes that the exported C may take on a Cortex-M4F."""
+    max_instructions: int | None = None
+    """The most that one prediction may take there."""
+    arithmetic: Arithmetic | None = None
+    """That of the exported C, which those two limits are for."""
 
     def __post_init__(self) -> None:
         def need(name: str, holds: Callable[[Any], bool], what: str) -> None:
@@ -64,9 +71,14 @@ class Recipe:
             if (value is not None or name == "method") and not holds(value):
                 raise ValueError(f"{name} must be {what}, not {value!r}.")
 
-        for name, kind in (("method", Method), ("activation", Activation), ("fusion", FusionChoice)):
+        for name, kind in (
+            ("method", Method),
+            ("activation", Activation),
+            ("fusion", FusionChoice),
+            ("arithmetic", Arithmetic),
+        ):
             need(name, get_args(kind).__contains__, "one of " + ", ".join(get_args(kind)))
-        for name in ("n_members", "n_hidden", "max_size"):
+        for name in ("n_members", "n_hidden", "max_size", "max_flash", "max_instructions"):
             need(name, lambda v: isinstance(v, numbers.Integral) and int(v) > 0, "a whole number above 0")
         need("seed", lambda v: isinstance(v, numbers.Integral) and int(v) >= 0, "a whole number, 0 or more")
         need("C", lambda v: v in ("loo", math.inf) or _is_positive(v), "a number above 0, inf or 'loo'")
@@ -87,6 +99,8 @@ class Recipe:
             raise ValueError("Give a number of hidden nodes or a range for it, not both.")
         if math.inf == self.C and (self.method == "auto" or self.updatable):
             raise ValueError("C must be finite, unless the method is a published one and is not updatable.")
+        if self.arithmetic == "integer" and not self.may_round:
+            raise ValueError("arithmetic cannot be integer for a published method or an updatable model.")
         if self.method == "elm" and self.n_members not in (None, 1):
             raise ValueError("The method elm has one member. For more, use mv-elm, fi-elm or auto.")
 

@@ -28,6 +28,8 @@ from elmedge.evaluation.evaluation import at_each_precision, evaluate
 from elmedge.evaluation.scores import Questions, Scores
 from elmedge.evaluation.signals import trace_log
 from elmedge.reports.listings import describe_importance, importance_listing, score_lines
+from elmedge_exporters.emitters import Arithmetic
+from elmedge_exporters.lowering import lower_for_c, own_arithmetic
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import Predictor
 from elmedge_runtime.files.atomic import atomic_write
@@ -43,6 +45,7 @@ report_option = click.option("--report", type=click.Path(), metavar="FILE", help
 @normal_option
 @positive_option
 @click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="X", help="Also score only answers this sure.")
+@click.option("--arithmetic", type=click.Choice(["float", "integer"]), help="Score what the C export computes with it.")
 @report_option
 @threads_option
 @reading_options
@@ -54,6 +57,7 @@ def command(
     normal: str | None,
     positive: str | None,
     min_confidence: float | None,
+    arithmetic: Arithmetic | None,
     report: str | None,
     threads: int,
     reading: ReadOptions,
@@ -68,10 +72,16 @@ def command(
     if not schema.classes and (positive is not None or min_confidence is not None):
         raise click.ClickException("--positive and --min-confidence need a classifier, and this is not one.")
     schema = _labelled_schema(schema, target or (LABEL if reading.label_from and not schema.targets else None), normal)
+    if arithmetic and not predictor.model:
+        raise click.ClickException("--arithmetic needs the .elm file that C is exported from, and this is ONNX.")
+    device = lower_for_c(predictor.model, arithmetic=arithmetic).reference if arithmetic and predictor.model else None
+    if predictor.model and not arithmetic and own_arithmetic(predictor.model) == "integer":
+        note("This model's C has integer arithmetic. To score what that computes, add --arithmetic integer.")
     variants = at_each_precision(predictor.model) if report and predictor.model else {}
     with open_data(data, reading, schema.names + schema.targets, schema.targets) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
-        result = evaluate(predictor, labelled, variants, Questions(positive=positive, min_confidence=min_confidence))
+        questions = Questions(positive=positive, min_confidence=min_confidence)
+        result = evaluate(predictor, labelled, variants, questions, device)
         drawn = report and schema.window and predictor.schema.targets
         trace = trace_log(predictor, LogTable(table, schema)) if drawn else None
     if result.scores.summary().get("normal") == 0:

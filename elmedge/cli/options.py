@@ -181,11 +181,11 @@ column_options = _bundle(
 """Passes `roles: Roles`."""
 
 _FLAGS = {"n_members": "--members", "n_hidden": "--hidden", "hidden_range": "--hidden-range"}
-_FLAGS |= {"density_sum": "--density-sum", "C": "--C", "max_size": "--max-size"}
+_FLAGS |= {"density_sum": "--density-sum", "C": "--C", "max_size": "--max-size", "arithmetic": "--arithmetic"}
 _FLAGS |= {"min_recall": "--min-recall", "coverage": "--coverage", "clip": "--clip", "false_alarms": "--false-alarms"}
 
 
-def make_recipe(ridge: str | None = None, max_size: str | None = None, **settings: Any) -> Recipe:
+def make_recipe(ridge: str | None = None, **settings: Any) -> Recipe:
     """The recipe that these flags' values ask for. Its ValueError names the flag at fault."""
 
     try:
@@ -193,7 +193,9 @@ def make_recipe(ridge: str | None = None, max_size: str | None = None, **setting
     except ValueError:
         C = ridge
     try:
-        return Recipe(C=C, max_size=None if max_size is None else parse_size(max_size), **settings)
+        sizes = {key: parse_size(settings[key]) for key in ("max_size", "max_flash") if settings.get(key) is not None}
+        settings |= sizes
+        return Recipe(C=C, **settings)
     except ValueError as error:
         setting, _, rest = str(error).partition(" ")
         raise ValueError(f"{_FLAGS.get(setting, setting)} {rest}") from None
@@ -244,6 +246,13 @@ recipe_options = _bundle(
         click.option("--all-healthy", is_flag=True, help="A detector learns even rows that look like faults."),
         click.option("--clip", type=(float, float), metavar="LOW HIGH", help="Keep predicted amounts within these."),
         click.option("--max-size", metavar="SIZE", help="The largest ONNX file allowed, such as 32KB."),
+        click.option("--max-flash", metavar="SIZE", help="The most flash that its C may take, such as 16KB."),
+        click.option("--max-instructions", type=COUNT, metavar="N", help="For one prediction on a Cortex-M4F."),
+        click.option(
+            "--arithmetic",
+            type=click.Choice(["float", "integer"]),
+            help="Of its C. [default: float, unless --max-instructions needs integer]",
+        ),
         click.option("--updatable", is_flag=True, help="Keep what `elmedge update` needs."),
         seed_option,
     ],

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 import click
 
-from elmedge.cli.console import print_json, progress_bar, say, warn
+from elmedge.cli.console import note, print_json, progress_bar, say, warn
 from elmedge.cli.options import column_options, data_argument, json_option, reading_options, recipe_options
 from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
 from elmedge.cli.reading import open_data
@@ -23,6 +23,9 @@ from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe
 from elmedge.reports.wording import describe_target, describe_window, size_text
 from elmedge.training import fit_model, fit_stream
+from elmedge_exporters.c.cost import CCost
+from elmedge_exporters.c.file import double_notes
+from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime.files.document import describe
 from elmedge_runtime.files.elm import save_model
@@ -76,9 +79,14 @@ def command(
     save_model(model, output)
     document, size, seconds = describe(model), os.path.getsize(output), time.perf_counter() - start
     exported = len(build_onnx(model)) if recipe.max_size else None
+    lowered = lower_for_c(model)
+    cost = CCost(lowered)(model.members) if "device" in model.training else None
+    for message in double_notes(lowered):
+        note(message)
     if as_json:
         run = {"path": output, "size": size, "seconds": seconds, "streamed": not isinstance(rows, Dataset)}
         run |= {"onnx_size": exported} if exported else {}
+        run |= cost._asdict() if cost else {}
         understood = {
             "task_reason": typing.task_reason,
             "left_out": typing.left_out,
@@ -92,6 +100,11 @@ def command(
     say()
     if exported:
         say(f"Its ONNX export takes {size_text(exported)}, with {model.precision} weights. The .elm file is larger.")
+    if cost:
+        say(
+            f"Its C takes at most {size_text(cost.flash_bytes)} of flash and {cost.instructions:,} instructions on a "
+            f"Cortex-M4F, with {model.precision} weights and {lowered.arithmetic} arithmetic."
+        )
     say(f"Wrote {output} ({size_text(size)}) in {seconds:.1f} s. Next:")
     say_how_to_export(output)
 

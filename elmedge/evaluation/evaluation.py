@@ -42,9 +42,13 @@ class Evaluation:
 
 
 def evaluate(
-    predictor: Predictor, table: ModelTable, variants: Mapping[str, Model], questions: Questions
+    predictor: Predictor,
+    table: ModelTable,
+    variants: Mapping[str, Model],
+    questions: Questions,
+    device: Model | None = None,
 ) -> Evaluation:
-    """Score the predictor, and any variants of its model, in one pass."""
+    """Score the predictor, or what a `device` computes in its place, and any variants of its model, in one pass."""
     schema, about = predictor.schema, predictor.description
     match about.training.get("validation"):
         case {"watched": {"class": label}} if questions.positive is None and label in schema.classes:
@@ -53,7 +57,7 @@ def evaluate(
     result = Evaluation(new_scores(schema, questions), {name: new_scores(schema, questions) for name in variants})
     for rows, unseen in table.pieces():
         answers = predictor.run_features(rows.features)
-        result.scores.add(rows, outputs_of(answers))
+        result.scores.add(rows, device(rows.features) if device else outputs_of(answers))
         result.rows_with_warnings += int((unseen | [bool(doubts) for doubts in answers.warnings]).sum())
         for name, model in variants.items():
             result.variants[name].add(rows, model(rows.features))

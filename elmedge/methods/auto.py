@@ -56,8 +56,11 @@ def choose_auto(setting: Setting) -> Ensemble:
     rules = search.best() if search else []
     if search and rules and not fits(rules):
         rules = [candidate for candidate in search.smaller if fits([candidate])]
+    if search and not rules and not sizes:
+        smallest = [blank_dense(setting.examples.inputs.shape[1], 1, setting.objective.n_outputs)]
+        raise budget.refusal(smallest, *([one.member] for one in (search.smaller if search.can_cut else ())))
     grown = [rules]
-    for i, (style, size) in enumerate(zip(styles, sizes, strict=True), 1):
+    for i, (style, size) in enumerate(zip(styles, sizes, strict=False), 1):
         setting.progress(f"growing dense member {i} of {len(styles)}", 0.9 * i / (len(styles) + 1))
         rivals = [best_size(member) for member in grown if member]
         rules_lead = bool(rules) and best_size(rivals) in rules
@@ -71,13 +74,18 @@ def choose_auto(setting: Setting) -> Ensemble:
         grown.append(search_member(style, setting, folds, size, worth, rng))
 
     if recipe.n_members is not None:  # Each of them kept to its share of the budget.
-        kept = [best_size(member) for member in grown if member]
+        # A member's instructions depend on its nodes, and may be a little above its share.
+        options = (
+            [best_size(member[:end]) for member in grown if member] for end in range(len(max(grown, key=len)), 0, -1)
+        )
+        kept = next((option for option in options if fits(option)), [member[0] for member in grown if member])
     elif not fits(kept := best_within(None, grown, loss)):
         if search and rules:
             grown[0] = list(dict.fromkeys(rules + search.smaller))
         kept = best_within(budget, grown, loss)
     precision = budget.precision_for([candidate.member for candidate in kept])
-    assert precision is not None
+    if precision is None:
+        raise budget.refusal([candidate.member for candidate in kept])
     return Ensemble(tuple(kept), held_rows(folds), describe_folds(setting.rows, folds), precision)
 
 
@@ -98,12 +106,14 @@ def _styles(setting: Setting) -> list[Style]:
 
 
 def _sizes(styles: list[Style], setting: Setting) -> list[tuple[int, int]]:
-    """The fewest and the most nodes that each member may have."""
+    """The fewest and the most nodes that each member may have. On a device there may be room for rules alone."""
     (rows, d), k, recipe = setting.examples.inputs.shape, setting.objective.n_outputs, setting.recipe
     room = min(_MOST_NODES, _NODES_PER_ROOT * math.sqrt(rows) * (max(1, k / 2) * max(1, _FEW_INPUTS / d)) ** 0.3)
     low, high = recipe.asked_nodes(d) or (1, 0)
     most = [high or max(1, int(room * style.room)) for style in styles]
     require_within_limits(d, k, most, "Ask for fewer members or nodes.", recipe.updatable)
+    if _takes_rules(recipe) and setting.budget.on_device and not setting.budget.precision_for([blank_dense(d, 1, k)]):
+        return []
     cap = setting.budget.most_nodes(lambda m: [blank_dense(d, m, k)] * (recipe.n_members or 1), low, max(most))
     return [(low, min(size, cap)) for size in most]
 

@@ -1,11 +1,18 @@
-"""Which members fit: within the limits of any model, and in an ONNX file of a given size."""
+"""Which members fit: within the limits of any model, and of an ONNX file's size and C's flash and instructions."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from elmedge.recipe import Recipe
+from elmedge_exporters.c.cost import CCost
+from elmedge_exporters.emitters import Arithmetic
+from elmedge_exporters.integer.model import uncovered
+from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.size import OnnxSize
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_limit
@@ -13,6 +20,13 @@ from elmedge_runtime.model.dense import Dense
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Precision
+
+# Each of a recipe's limits: its unit, and how to tell the least possible, in that unit and in 1,024s of it.
+_WORDS = {
+    "max_size": ("bytes", "the smallest size possible is {0} bytes ({1:.1f} KB)"),
+    "max_flash": ("bytes of flash", "the least flash possible is {0} bytes ({1:.1f} KB)"),
+    "max_instructions": ("instructions", "the fewest instructions possible are {0}"),
+}
 
 
 def require_within_limits(
@@ -25,41 +39,97 @@ def require_within_limits(
 
 def blank_dense(inputs: int, nodes: int, outputs: int) -> Member:
     """A dense member of this shape, for asking whether one would fit."""
-    layer = Dense("sigmoid", np.zeros((inputs, nodes)), np.zeros(nodes))
+    layer = Dense("sigmoid", np.ones((inputs, nodes)), np.zeros(nodes))
     return Member(layer, Linear.of(np.zeros((nodes + 1, outputs))))
 
 
+class _Format(NamedTuple):
+    precision: Precision
+    arithmetic: Arithmetic = "float"
+
+
+_INTEGER = _Format("int8", "integer")
+
+
 class Budget:
-    """`outline` gives the model around so many members, at its longest. Without a limit, everything fits."""
+    """`outline` gives the model around so many members, at its longest. Without a limit, everything fits.
+
+    `more_flash` is what members need besides, for a state that the outline lacks.
+    """
 
     def __init__(
-        self, limit: int | None, outline: Callable[[int, Precision], Model], precisions: Sequence[Precision]
+        self,
+        recipe: Recipe,
+        outline: Callable[[int, Precision], Model],
+        precisions: Sequence[Precision],
+        more_flash: Callable[[Sequence[Member]], int] | None = None,
     ) -> None:
-        self.limit, self._precisions = limit, precisions
+        self._limits = {key: limit for key in _WORDS if (limit := getattr(recipe, key)) is not None}
+        self._more_flash = more_flash or (lambda members: 0)
+        self.on_device = bool(self._limits.keys() - {"max_size"})
+        self._formats, self._also = [_Format(precision) for precision in precisions], list[_Format]()
+        if recipe.arithmetic == "integer":
+            if what := uncovered(outline(1, "float32")):
+                raise DataError(f"Integer arithmetic does not cover {what}. Keep to float.")
+            self._formats = [_INTEGER]
+        elif (
+            recipe.arithmetic is None and self.on_device and "int8" in precisions and not uncovered(outline(1, "int8"))
+        ):
+            # The flash must hold an export in integers too, but they are counted on only where time is short.
+            self._also = [_INTEGER]
+            self._formats += [_INTEGER] * (recipe.max_instructions is not None)
         self._sizes = cache(lambda count, precision: OnnxSize(outline(count, precision)))
         self._member_bytes = cache(OnnxSize.member)
+        self._costs = cache(lambda count, form: CCost(lower_for_c(outline(count, form.precision), *form)))
 
     @property
     def limited(self) -> bool:
-        return self.limit is not None
+        return bool(self._limits)
 
     def precision_for(self, members: Sequence[Member]) -> Precision | None:
         """The most precise way of storing these members that fits, if any does."""
-        return next((p for p in self._precisions if self.limit is None or self._size(members, p) <= self.limit), None)
+        form = self._format_for(members)
+        return form and form.precision
+
+    def arithmetic_for(self, members: Sequence[Member]) -> Arithmetic:
+        return (self._format_for(members) or self._formats[0]).arithmetic
 
     def most_nodes(self, members: Callable[[int], Sequence[Member]], least: int, most: int) -> int:
         """The largest size, up to `most`, whose members fit. It is an error if even `least` does not."""
-        if self.limit is None:
+        if not self.limited:
             return most
         if self.precision_for(smallest := members(least)) is None:
-            size = min(self._size(smallest, precision) for precision in self._precisions)
-            raise DataError(
-                f"No model fits in {self.limit:,} bytes. With these columns and settings the smallest size possible "
-                f"is {size} bytes ({size / 1024:.1f} KB), and a useful model needs more. "
-                "Raise --max-size, or leave out columns."
-            )
+            raise self.refusal(smallest)
         return bisect_left(range(most + 1), True, least, key=lambda m: self.precision_for(members(m)) is None) - 1
 
-    def _size(self, members: Sequence[Member], precision: Precision) -> int:
-        size = self._sizes(len(members), precision)
-        return size.frame + sum(self._member_bytes(size, member) for member in members)
+    def refusal(self, *smallest: Sequence[Member]) -> DataError:
+        """For when none of these fits. It gives the limits that the nearest of them would need."""
+
+        def needs(members: Sequence[Member], form: _Format) -> dict[str, int]:
+            spent = {key: self._spent(key, members, form) for key in self._limits}
+            return {key: amount for key, amount in spent.items() if amount > self._limits[key]}
+
+        options = [needs(members, form) for members in smallest for form in self._formats]
+        nearest = min(options, key=lambda option: math.prod(n / self._limits[key] for key, n in option.items()))
+        limits = " and ".join(f"{self._limits[key]:,} {_WORDS[key][0]}" for key in nearest)
+        least = ", and ".join(_WORDS[key][1].format(n, n / 1024) for key, n in nearest.items())
+        flags = " and ".join("--" + key.replace("_", "-") for key in nearest)
+        return DataError(
+            f"No model fits in {limits}. With these columns and settings {least}, and a useful model needs more. "
+            f"Raise {flags}, or leave out columns."
+        )
+
+    def _format_for(self, members: Sequence[Member]) -> _Format | None:
+        for form in self._formats:
+            if all(self._spent(key, members, form) <= limit for key, limit in self._limits.items()):
+                return form
+        return None
+
+    def _spent(self, key: str, members: Sequence[Member], form: _Format) -> int:
+        if key == "max_size":
+            size = self._sizes(len(members), form.precision)
+            return size.frame + sum(self._member_bytes(size, member) for member in members)
+        if key == "max_instructions":
+            return self._costs(len(members), form)(members).instructions
+        costs = (self._costs(len(members), one)(members) for one in {form, *self._also})
+        return max(cost.flash_bytes for cost in costs) + self._more_flash(members)

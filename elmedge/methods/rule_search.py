@@ -98,6 +98,7 @@ class RuleSearch:
         own = folds if any(categories) else folds[:1]
         self.grids = [Grid.of(setting.rows.features, categories, self.loss, fold.train) for fold in own]
         self.grids *= len(folds) // len(own)
+        self.can_cut = all(grid.sources for grid in self.grids)
         self._known: list[Table] = []
 
     def judge(self, outputs: list[Floats]) -> HeldOutputs:
@@ -106,7 +107,7 @@ class RuleSearch:
 
     def best(self) -> list[Candidate]:
         """The member at the size that does best, whatever the budget. There is none if no column can be cut."""
-        if not all(grid.sources for grid in self.grids):
+        if not self.can_cut:
             return []
         trial = _Trial(self, self._depth, self._rate)
         self._known = trial.tables
@@ -117,9 +118,9 @@ class RuleSearch:
     def smaller(self) -> list[Candidate]:
         """Members of several depths and sizes, for a budget to choose from. Fewer tables each take a longer step."""
         found: list[Candidate] = []
-        for depth in range(self._depth, max(0, self._depth - 4), -1):
+        for depth in (depths := range(self._depth, max(0, self._depth - 4), -1)):
             most = bisect_left(range(1, self._most_tables(depth) + 1), True, key=lambda n: not self._fits(n, depth))
-            if most:
+            if most := most or int(depth == depths[-1]):  # If none fits, an error can say what would.
                 trial = _Trial(self, depth, min(0.6, self._rate * (_MOST_TABLES / most) ** 0.4))
                 best = trial.grow(most)
                 found += map(trial.candidate, sorted({math.ceil(share * best) for share in _SHARES}))

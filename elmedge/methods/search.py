@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from elmedge.methods.budget import blank_dense
 from elmedge.methods.candidates import Candidate, Setting
 from elmedge.methods.folds import Fold, held_rows
 from elmedge.nodes.growth import Growth, Style
@@ -16,6 +17,9 @@ from elmedge_runtime.model.model import Member
 
 _FIRST_SIZE, _FIRST_RIDGE, _RIDGE_STEP = 16, 1.0, 3.0
 _RIDGE_RANGE = (1e-4, 1e4)
+# Where a device leaves no room to grow, this share of new nodes competes with the old for their places, round after
+# round, until so many rounds in a row have not cut the held-out loss.
+_NEWCOMERS, _MOST_EXCHANGES, _PATIENCE = 0.3, 40, 8
 
 
 class _Trial:
@@ -32,10 +36,32 @@ class _Trial:
         self._free, self._ridge = given is None, _FIRST_RIDGE if given is None else given / self._unit
         self._factor, self._temperature = 1 / _RIDGE_STEP, 1.0
 
+    @property
+    def nodes(self) -> int:
+        return len(self._growths[0].layer)
+
     def grow_to(self, size: int) -> Candidate:
-        """Then step the ridge in the direction that last paid. If it does not pay, the next round tries the other."""
         for growth in self._growths:
             growth.grow(size - len(growth.layer), self._ridge)
+        return self._judged()
+
+    def exchange(self, fits: Callable[[Member], bool]) -> Candidate | None:
+        """Grow, and then drop the weakest nodes until the rest fit. None if too few of them would."""
+        first, extra = self._growths[0], math.ceil(_NEWCOMERS * len(self._growths[0].layer)) + 2
+        for growth in self._growths:
+            growth.grow(extra, self._ridge)
+            growth.fit.solution = growth.fit.solve(self._ridge)
+        weakest = [growth.weakest(min(3 * extra // 2, len(first.layer) - 1), self._ridge) for growth in self._growths]
+        for count in range(1, len(weakest[0]) + 1):
+            kept = np.delete(np.arange(len(first.layer) + 1), weakest[0][:count])
+            if fits(Member(first.layer.take(kept[:-1]), Linear.of(first.fit.solution[kept]))):
+                for growth, nodes in zip(self._growths, weakest, strict=True):
+                    growth.drop(nodes[:count])
+                return self._judged()
+        return None
+
+    def _judged(self) -> Candidate:
+        """Solve, and step the ridge the way that last paid. If it does not pay, the next round tries the other."""
         designs = [design_matrix(g.layer, inputs) for g, inputs in zip(self._growths, self._held_inputs, strict=True)]
         best = self._accept(*self._attempt(self._ridge, designs))
         while self._free and _RIDGE_RANGE[0] <= (ridge := self._ridge * self._factor) <= _RIDGE_RANGE[1]:
@@ -71,12 +97,25 @@ def search_member(
     rng: np.random.Generator,
 ) -> list[Candidate]:
     """The member at doubling sizes within `sizes`. After each, `worth_growing` is told them and how many are left."""
-    least, most = sizes
-    trial, found = _Trial(style, setting, folds, most, rng), []
+    (least, most), budget, recipe = sizes, setting.budget, setting.recipe
+    d, k = setting.examples.inputs.shape[1], setting.objective.n_outputs
+    cramped = budget.on_device and recipe.n_members is None and not recipe.asked_nodes(d)
+    cramped = cramped and not budget.precision_for([blank_dense(d, most + 1, k)])
+    capacity = 4 * most + 8 if cramped else most
+    trial, found = _Trial(style, setting, folds, capacity, rng), []
     for doublings_left in range(max(0, round(math.log2(most / _FIRST_SIZE))), -1, -1):
         candidate = trial.grow_to(round(most / 2**doublings_left))
         if len(candidate.member.layer) >= least:
             found.append(candidate)
-        if not worth_growing(found, doublings_left):
-            break
+        if not worth_growing(found, doublings_left + cramped):
+            return found
+    if cramped:
+        best, stale = found[-1], 0
+        for _ in range(_MOST_EXCHANGES):
+            if stale == _PATIENCE or (1 + _NEWCOMERS) * trial.nodes + 3 > capacity:
+                break
+            if not (exchanged := trial.exchange(lambda member: bool(budget.precision_for([member])))):
+                break
+            best, stale = (exchanged, 0) if exchanged.held.loss < best.held.loss else (best, stale + 1)
+        found += [best] * (best is not found[-1])
     return found

@@ -6,12 +6,12 @@ import numpy as np
 
 from elmedge.dataset import Examples
 from elmedge.nodes.drawing import Family, draw_nodes, input_relevance, residual_promise, rival_rows
-from elmedge.nodes.selection import forward_select
+from elmedge.nodes.selection import backward_order, forward_select
 from elmedge.solvers.growing import FITS
 from elmedge.solvers.logistic import design_matrix
 from elmedge.solvers.ridge import whitening
 from elmedge.solvers.sampling import importance_sample
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.dense import Dense
 
 # Selection looks at a sample of about this many rows.
@@ -51,10 +51,7 @@ class Growth:
     def grow(self, count: int, ridge: float) -> None:
         """Add `count` nodes, drawn around the rows that are still wrong."""
         style, fit, rng, had = self._style, self.fit, self._rng, len(self.layer)
-        fitted, bend = fit.fitted(self._design)
-        residuals = (fit.targets - fitted) * fit.weights
-        errors = np.sqrt(np.einsum("kn,kn->n", residuals, residuals), dtype=np.float64)
-        errors += 0.05 * errors.mean() + 1e-12
+        fitted, bend, residuals, errors = self._mistakes()
         relevance = self._relevance(fitted, residuals)
         anchors = rng.choice(len(errors), count * style.choice, p=errors / errors.sum())
         rivals = rival_rows(self._inputs, fit.targets, anchors, relevance, rng)
@@ -65,6 +62,39 @@ class Growth:
         self.layer = self.layer.joined(nodes)
         fit.solution = np.insert(fit.solution, [had] * count, 0, axis=0)
         fit.take_layer(self.layer, self._design, errors, hessian)
+
+    def weakest(self, count: int, ridge: float) -> Ints:
+        """The nodes that do least for what they cost a device, weakest first."""
+        fit, (fitted, bend, _, errors) = self.fit, self._mistakes()
+        rows, stands_for = importance_sample(errors + bend * (len(fitted) - 1 or 1), _SAMPLED_ROWS, self._rng)
+        design, weights = self._design.take(rows, axis=1), (fit.weights[rows] * stands_for).astype(np.float32)
+        scaled = [design * np.sqrt(own * weights) for own in fit.bends(fitted[:, rows])]
+        grams = np.array([own @ own.T for own in scaled], float)
+        grams += (ridge + 1e-6 * np.einsum("kii->ki", grams)[..., None]) * np.eye(len(design))
+        # In weights' worth: a sparse node finds each of its inputs by an index, and every node has its activation.
+        reading = np.minimum(5 * np.count_nonzero(self.layer.weights, axis=0) + 5, len(self.layer.weights))
+        return backward_order(grams, fit.solution.T, reading + len(fitted) + 6.0, count)
+
+    def drop(self, nodes: Ints) -> None:
+        """The other nodes' weights take over the dropped ones' work, as nearly as they can."""
+        fit, (fitted, bend, _, errors) = self.fit, self._mistakes()
+        kept = np.delete(np.arange(len(self.layer) + 1), nodes)
+        rows, stands_for = importance_sample(errors + bend * (len(fitted) - 1 or 1), 2 * _SAMPLED_ROWS, self._rng)
+        design = self._design.take(rows, axis=1) * np.sqrt(bend[rows] * stands_for)
+        gram = design @ design.T
+        hessian = gram[np.ix_(kept, kept)]
+        white = whitening(hessian, 1e-3)
+        fit.solution = fit.solution[kept] + white.T @ (white @ (gram[np.ix_(kept, nodes)] @ fit.solution[nodes]))
+        self._buffer[: len(kept)] = self._buffer[kept]
+        self.layer = self.layer.take(kept[:-1])
+        fit.take_layer(self.layer, self._design, errors, hessian)
+
+    def _mistakes(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The rows' predictions [k, n], curvatures [n], weighted residuals [k, n] and errors [n], which are never 0."""
+        fitted, bend = self.fit.fitted(self._design)
+        residuals = (self.fit.targets - fitted) * self.fit.weights
+        errors = np.sqrt(np.einsum("kn,kn->n", residuals, residuals), dtype=np.float64)
+        return fitted, bend, residuals, errors + (0.05 * errors.mean() + 1e-12)
 
     def _select(
         self, nodes: Dense, count: int, residuals: Floats, errors: Floats, bend: Floats, ridge: float

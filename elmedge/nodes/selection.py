@@ -40,3 +40,21 @@ def forward_select(
         left -= column**2
     picked: Ints = best[chosen]
     return picked
+
+
+def backward_order(grams: Floats, beta: Floats, prices: Floats, count: int) -> Ints:
+    """The `count` nodes to drop first: those missed least for their prices [m], once the others make up for them.
+
+    grams [k, m + 1, m + 1] are each output's penalised Hessians, and beta [k, m + 1] the solution, intercept last.
+    """
+    inverses, beta = np.linalg.inv(grams), beta.astype(float)
+    dropped = np.empty(count, np.int64)
+    for step in range(count):
+        diagonals = np.einsum("kii->ki", inverses).clip(1e-30)
+        losses = (beta**2 / diagonals).sum(axis=0)[:-1] / prices
+        losses[dropped[:step]] = np.inf
+        dropped[step] = node = losses.argmin()
+        pulls = inverses[:, node] / diagonals[:, node, None]
+        beta -= beta[:, node, None] * pulls
+        inverses -= pulls[:, :, None] * inverses[:, node, None]
+    return dropped

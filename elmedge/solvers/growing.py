@@ -39,6 +39,10 @@ class GrowingFit(ABC):
         """What the rows are predicted as [k, n], and the weighted curvature [n] of the loss there."""
         return self.solution.T @ design, self.weights
 
+    def bends(self, fitted: Floats) -> Floats:
+        """The curvature of the loss along each output [k, n], before the rows' weights."""
+        return np.ones_like(fitted)
+
     def sensitive(self, directions: Floats, fitted: Floats) -> Floats:
         """Random directions [k, n] in the outputs, made as large as the predictions are sensitive to them."""
         return directions
@@ -71,6 +75,9 @@ class LogisticFit(GrowingFit):
     def fitted(self, design: Floats) -> tuple[Floats, Floats]:
         shares = logistic.posteriors(self.solution.T @ design)
         return shares, logistic.curvature(shares) * self.weights
+
+    def bends(self, fitted: Floats) -> Floats:
+        return fitted * (1 - fitted)
 
     def sensitive(self, directions: Floats, fitted: Floats) -> Floats:
         directions = directions * np.sqrt(fitted)

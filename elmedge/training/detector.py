@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +18,11 @@ from elmedge.recipe import Progress, Recipe
 from elmedge.solvers.clusters import find_clusters, find_faults, refine
 from elmedge.tasks.objective import LONGEST_NUMBER
 from elmedge.training.channels import window_front
+from elmedge.training.facts import device_facts
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
+from elmedge_exporters.kinds.anomalies import learning_bytes
 from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
@@ -31,7 +34,17 @@ from elmedge_runtime.model.parts import Front, Precision
 from elmedge_runtime.model.schema import Schema
 
 DEFAULT_FALSE_ALARMS = 0.01
-_SETTINGS = {"false_alarms", "all_healthy", "max_size", "updatable", "seed", "fusion", "density_sum"}
+_SETTINGS = {
+    "false_alarms",
+    "all_healthy",
+    "max_size",
+    "max_flash",
+    "max_instructions",
+    "updatable",
+    "seed",
+    "fusion",
+    "density_sum",
+}
 _MOST_ROWS, _MOST_CELLS = 50_000, 8_000_000
 _PARTS = 6
 _DENSITY_SUM = 1.3
@@ -90,7 +103,9 @@ def _fit(data: Dataset, n_rows: int, weighted: bool, recipe: Recipe, progress: P
     outline = Model(schema, source.front(data), (), Fusion(), Anomalies(float(rate)))
     inputs = outline.front(data.features)
 
-    budget = Budget(recipe.max_size, lambda count, precision: _at_longest(outline, count, precision), ("float32",))
+    budget = Budget(
+        recipe, partial(_at_longest, outline, recipe), ("float32",), learning_bytes if recipe.updatable else None
+    )
     plans = first_that_fits(source.plans(inputs, recipe.updatable, rng), budget, mixtures=1 + recipe.updatable)
     hidden = [plan.layer(inputs) for plan in plans]
 
@@ -119,7 +134,9 @@ def _fit(data: Dataset, n_rows: int, weighted: bool, recipe: Recipe, progress: P
         f"{len(one.weights)} {plan.name}" if not plan.standardise else plan.name
         for plan, one in zip(plans, fitted, strict=True)
     ]
-    facts = _facts(n_rows, len(scores), _share(~healthy), describe_folds(kept, folds), names)
+    facts = _facts(n_rows, len(scores), _share(~healthy), describe_folds(kept, folds), names) | device_facts(
+        recipe, "float"
+    )
     for message in _doubts(kept, len(scores), int((~healthy).sum()), rate):
         warnings.warn(message, DataWarning, stacklevel=2)
     _, _, weights, variances, dampings = zip(*fitted, strict=True)
@@ -220,10 +237,10 @@ def _facts(rows: int, held: int, faults: float, how: str, names: Sequence[str]) 
     }
 
 
-def _at_longest(outline: Model, members: int, precision: Precision) -> Model:
+def _at_longest(outline: Model, recipe: Recipe, members: int, precision: Precision) -> Model:
     """The model around so many members, with whatever is still to be fitted or updated at its longest."""
     fusion = Fusion("choquet", (LONGEST_NUMBER,) * members, -LONGEST_NUMBER) if members > 1 else Fusion()
-    facts = _facts(10**12, _MOST_ROWS, 1.2e-05, "x" * 80, ["x" * 14] * members)
+    facts = _facts(10**12, _MOST_ROWS, 1.2e-05, "x" * 80, ["x" * 14] * members) | device_facts(recipe)
     return replace(
         outline, fusion=fusion, training=facts | {"update": {"metric": "x" * 16, "score": 1.2345e-05, "rows": 10**12}}
     )

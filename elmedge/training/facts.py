@@ -5,6 +5,7 @@ from typing import Any
 
 from elmedge.methods.candidates import Ensemble
 from elmedge.recipe import Recipe
+from elmedge_exporters.emitters import Arithmetic
 
 _LONGEST_SCORE = {"metric": "accuracy", "score": 1.2345e-05}
 
@@ -27,6 +28,13 @@ def training_facts(
     }
 
 
+def device_facts(recipe: Recipe, arithmetic: Arithmetic = "integer") -> dict[str, Any]:
+    """What an export to C must know of the budget, if there was one."""
+    asked = {key: getattr(recipe, key) for key in ("max_flash", "max_instructions", "arithmetic")}
+    limits = {key: int(value) for key, value in asked.items() if value is not None and key != "arithmetic"}
+    return {"device": {**limits, "arithmetic": arithmetic}} if any(asked.values()) else {}
+
+
 def longest_facts(recipe: Recipe, members: int, findings: dict[str, Any]) -> dict[str, Any]:
     """Facts whose text is as long as it can come to be, updates included, for a size budget to leave room for."""
     return {
@@ -34,4 +42,5 @@ def longest_facts(recipe: Recipe, members: int, findings: dict[str, Any]) -> dic
         "rows": 10**12,
         "validation": {**_LONGEST_SCORE, **findings, "how": "x" * 80},
         "members": [{"kind": "x" * 10, "solver": "logistic", "ridge": 1.234e-05}] * members,
+        **device_facts(recipe),
     } | ({"update": {**_LONGEST_SCORE, "rows": 10**12}, "stale": True} if recipe.updatable else {})

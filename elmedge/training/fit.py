@@ -20,7 +20,7 @@ from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import LONGEST_NUMBER, Objective
 from elmedge.training.channels import window_front
 from elmedge.training.encoder import EncodedRows, Encoder
-from elmedge.training.facts import longest_facts, score_facts, training_facts
+from elmedge.training.facts import device_facts, longest_facts, score_facts, training_facts
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.guessing import warn_if_guessing
 from elmedge.training.readouts import solve_readouts
@@ -93,7 +93,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
 
     outline = Model(schema, encoder.front, (), Fusion(), objective.plain_head())
     precisions = get_args(Precision) if recipe.may_round else ("float32",)
-    budget = Budget(recipe.max_size, partial(_at_longest, outline, objective, recipe), precisions)
+    budget = Budget(recipe, partial(_at_longest, outline, objective, recipe), precisions)
     ensemble = method.choose(Setting(rows, examples, objective, recipe, budget, progress))
 
     progress("solving on all rows", 0.9)
@@ -111,6 +111,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     validation = score_facts(objective.metric, objective.score(objective.errors(fused, held))) | findings
     facts = training_facts(recipe, given.count_in_all, validation, ensemble, [one.ridge for one in solved])
     facts |= {key: value for one in solved for key, value in one.facts.items()}
+    facts |= device_facts(recipe, budget.arithmetic_for([candidate.member for candidate in ensemble.candidates]))
     model = Model(schema, encoder.front, tuple(one.member for one in solved), fusion, head, ensemble.precision, facts)
     if recipe.updatable:
         merits, intercept = objective.merits(objective.errors(scores, held)), ensemble.candidates[0].intercept

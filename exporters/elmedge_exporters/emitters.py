@@ -18,6 +18,8 @@ FloatType = Literal["float32", "float64"]
 Arithmetic = Literal["float", "integer"]
 # float32 holds these, and their products, without overflow.
 SAFE_MAGNITUDES = (1e-25, 1e25)
+WEIGHT_COSTS = {"float32": (2, 8), "float16": (6, 22), "int8": (4, 16)}
+"""The instructions that multiplying by one weight in a row takes, and their bytes."""
 
 
 class GraphInputs(NamedTuple):
@@ -35,6 +37,15 @@ class Port(NamedTuple):
     value: str
     dtype: str
     shape: tuple[int, ...]
+
+
+class InputFormat(NamedTuple):
+    """How C holds the inputs."""
+
+    one: int
+    largest: float
+    """They stop here, on both sides."""
+    length: int
 
 
 class Cost(NamedTuple):

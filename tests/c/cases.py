@@ -8,6 +8,7 @@ from elmedge_runtime.model.row import Transform
 from elmedge_runtime.model.schema import Column
 from tests.builders import random_model, with_arrays, with_transforms
 from tests.rules.builders import with_rules
+from tests.signals.models import window_model
 
 EVERY_ACTIVATION = ("tanh", "sigmoid", "relu")
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wconversion", "-Wdouble-promotion", "-Wshadow", "-Wundef"]
@@ -44,6 +45,7 @@ CASES = {
     "all-sparse-int8": replace(
         with_sparse_nodes(random_model(numeric=300, activations=("relu",)), 1), precision="int8"
     ),
+    "rules-alone": with_rules(random_model(outputs=2, nodes=(1,)), depths=(4,)),
     "many-classes": random_model(outputs=31, activations=("relu", "tanh"), nodes=(20, 7)),
     "choquet": mixed_model(calibrated=True),
     "choquet-int8": replace(mixed_model(calibrated=True, density_sum=1.6), precision="int8"),
@@ -64,4 +66,6 @@ INTEGER_CASES = {
     **{name: CASES[name] for name in ("sparse", "all-sparse-int8", "vote", "one-node", "forty-members")},
     **{name: CASES[name] for name in ("choquet-int8", "double-in-and-out")},
     "rules": with_rules(mixed_model(calibrated=True), depths=(3, 5)),
+    "window": window_model(),
+    "window-amounts": window_model(channels=1, length=64, task="regression"),
 }

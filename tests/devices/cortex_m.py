@@ -13,8 +13,10 @@ BOARD_FILES = Path(__file__).with_name("cortex_m_board")
 CORES = {
     "M4F": ("mps2-an386", ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]),
     "M3": ("mps2-an385", ["-mcpu=cortex-m3", "-mthumb", "-mfloat-abi=soft"]),
+    # An M3 runs every instruction of an M0, whose own board has too little RAM for the harness.
+    "M0": ("mps2-an385", ["-mcpu=cortex-m0", "-mthumb", "-mfloat-abi=soft"]),
 }
-C_TYPES = {"float32": "float", "float64": "double"}
+C_TYPES = {"float32": "float", "float64": "double", "int32": "int32_t"}
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,13 @@ class Subject:
         self.board, self.core_flags = CORES[core]
         self._gcc(*flags, "-ffunction-sections", "-fdata-sections", "-c", source, "-o", self.object)
 
-    def size(self, libraries):
-        """The size of what subject() reaches, with or without what it takes from libm, libc and libgcc."""
+    def size(self, libraries, also=()):
+        """The size of what subject() and `also` reach, with or without what they take from libm, libc and libgcc."""
         linked = self.folder / "linked.elf"
         extra = ["-nostartfiles", "--specs=nano.specs", "-lm"] if libraries else ["-nostdlib", "-r"]
-        self._gcc(self.object, "-Wl,--gc-sections,--entry=subject", *extra, "-o", linked)
+        self._gcc(
+            self.object, "-Wl,--gc-sections,--entry=subject", *(f"-u{name}" for name in also), *extra, "-o", linked
+        )
         sections = [line.split() for line in _call("arm-none-eabi-size", "-A", linked).splitlines()]
         kinds = (".text", ".rodata", ".data", ".bss")
         return Size(*(sum(int(row[1]) for row in sections if row and row[0].startswith(kind)) for kind in kinds))
@@ -70,9 +74,9 @@ class Subject:
         _call("arm-none-eabi-gcc", *self.core_flags, *arguments)
 
 
-def exported_subject(source, core="M4F", flags=("-O2",)):
+def exported_subject(source, core="M4F", flags=("-O2",), function="predict"):
     """An exported model, whose symbols begin with its file's stem, as a subject."""
-    return Subject(source, core, [*flags, f"-D{source.stem}_predict=subject"])
+    return Subject(source, core, [*flags, f"-D{source.stem}_{function}=subject"])
 
 
 def _call(*command, cwd=None):

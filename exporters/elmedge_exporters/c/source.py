@@ -23,7 +23,7 @@ from elmedge_exporters.c_text import (
     wrapped,
 )
 from elmedge_exporters.emitters import Cost, MemberEmitter
-from elmedge_exporters.integer.fixed import SHARE_BITS
+from elmedge_exporters.integer.fixed import FACTOR_BITS, SHARE_BITS
 from elmedge_exporters.integer.model import HEADS
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import TOLERANCE
@@ -72,7 +72,9 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         "type_bytes": sum(np.dtype(dtype).itemsize for dtype in types),
         "tolerance": f"{TOLERANCE}f",
         "integer": int(integer),
-        "arithmetic": kernel("arithmetic.c", feature_bits=8 * np.dtype(types[0]).itemsize, share_bits=SHARE_BITS),
+        "arithmetic": kernel(
+            "arithmetic.c", feature_bits=8 * np.dtype(types[0]).itemsize, share_bits=SHARE_BITS, factor_bits=FACTOR_BITS
+        ),
         "constants": defines(schema, name.upper()),
         "front": front.source,
         "head": head.source,

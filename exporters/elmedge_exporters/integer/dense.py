@@ -9,12 +9,12 @@ import numpy as np
 
 from elmedge_exporters.c_text import array, braced, definition, kernel, records
 from elmedge_exporters.emitters import Cost, CPiece
-from elmedge_exporters.integer.fixed import LARGEST, LARGEST_OUTPUT, OUTPUT_BITS, product, rescaling, whole
+from elmedge_exporters.integer.fixed import FACTOR_BITS, LARGEST, LARGEST_OUTPUT, OUTPUT_BITS, product, rescaling, whole
 from elmedge_exporters.integer.parts import IntegerMember
 from elmedge_exporters.kinds.dense import DenseEmitter, activations, c_sources
 from elmedge_runtime.arrays import Array, Floats, Ints
 
-_FACTOR_BITS, _MOST_UNROLLED = 24, 36
+_MOST_UNROLLED = 36
 # tanh is a table of 128 stretches from -4 to 4, each of 64 steps.
 _TANH_STEP = 2.0**-10
 
@@ -45,23 +45,23 @@ class IntegerDense(DenseEmitter, IntegerMember):
 
     @cached_property
     def _fixed(self) -> _Fixed:
-        member, front, largest = self.arranged, self.front, self._largest_node
+        member, largest, step = self.arranged, self._largest_node, 1 / self.front.format.one
         weights, bias, beta = member.weights.widened(), member.bias.astype(float), member.beta
         # A node that its bias swamps gets a coarser unit, so that the bias takes no more than half of the sum.
-        units = np.maximum(np.abs(weights).max(axis=0) / 127 * front.step, np.abs(bias) / 2**29).clip(1e-30)
+        units = np.maximum(np.abs(weights).max(axis=0) / 127 * step, np.abs(bias) / 2**29).clip(1e-30)
         sum_step, node_step = _TANH_STEP, 1 / largest
         if member.activation == "relu":
             # Nodes stop at what a far row would give, or sooner if outputs could then overflow.
-            far = max(front.largest * front.step, 4 * math.sqrt(len(weights)))
+            far = max(self.front.format.largest * step, 4 * math.sqrt(len(weights)))
             top = (np.abs(bias) + far * np.linalg.norm(weights, axis=0)).max()
             top = min(top, 0.9 * LARGEST_OUTPUT / 2**OUTPUT_BITS / (np.abs(beta.widened()).sum(axis=0).max() + 1e-30))
             sum_step = node_step = max(top / largest, 2 * units.max())
         peaks = np.abs(beta.values.astype(np.int64)).sum(axis=0) * largest
         return _Fixed(
-            whole(weights * front.step / units),
+            whole(weights * step / units),
             whole(np.clip((bias + sum_step / 2) / units, 1 - 2**30, 2**30 - 1)),  # The half makes the shift round.
             whole(np.minimum(units / sum_step * 2**32, LARGEST)),
-            *rescaling(beta.scales().astype(float) * node_step, member.intercept.astype(float), peaks, _FACTOR_BITS),
+            *rescaling(beta.scales().astype(float) * node_step, member.intercept.astype(float), peaks, FACTOR_BITS),
         )
 
     def __call__(self, features: Floats, inputs: Ints) -> Ints:
@@ -72,7 +72,7 @@ class IntegerDense(DenseEmitter, IntegerMember):
         else:
             table, (stretch, along) = self._tanh_table, np.divmod((z + 4096).clip(0, 8191), 64)
             hidden = table[stretch] + (np.diff(table)[stretch] * along >> 6)
-        outputs: Ints = product(hidden, self.arranged.beta.values) * fixed.output_factors >> _FACTOR_BITS
+        outputs: Ints = product(hidden, self.arranged.beta.values) * fixed.output_factors >> FACTOR_BITS
         return outputs + fixed.intercept
 
     @classmethod
@@ -89,7 +89,7 @@ class IntegerDense(DenseEmitter, IntegerMember):
             flash += 36 + 8 * nodes + 16 * pairs + one.full_nodes * 4 * groups + blocks * block * 2 * pairs
             flash += terms + one.sources.nbytes
             activation = (4 if one.arranged.activation == "relu" else 14) + 2 * (len(kinds) - 1)
-            instructions += one.full_nodes * (groups * (5 + 0.5 * looped) + 3) + 8 * one.sparse.size + 6 * terms
+            instructions += one.full_nodes * (groups * (5 + 0.5 * looped) + 3) + 10 * one.sparse.size + 7 * terms
             instructions += nodes * activation + blocks * (30 + pairs * (2.5 * block + 5)) + 50 + 22 * pairs
         return Cost(flash, math.ceil(instructions))
 
@@ -116,10 +116,9 @@ class IntegerDense(DenseEmitter, IntegerMember):
             "dense_integer.c",
             **cls.switches(members),
             block=block,
-            largest_node=members[0]._largest_node,
+            node_bits=members[0]._largest_node.bit_length(),
             source_type=source_type,
             most_unrolled=_MOST_UNROLLED,
-            factor_bits=_FACTOR_BITS,
             tables="\n\n".join(tables),
         )
         flash, instructions = cls.cost(members)
@@ -129,7 +128,7 @@ class IntegerDense(DenseEmitter, IntegerMember):
 def _cheapest_block(members: Sequence[IntegerDense]) -> int:
     """A wide block spreads the cost of its loops, and the last one's idle nodes are paid for."""
     nodes = [len(one.member.layer) for one in members]
-    return min(range(8, 33, 4), key=lambda block: sum(-(-count // block) for count in nodes) * (block + 3))
+    return min(range(8, 37, 4), key=lambda block: sum(-(-count // block) for count in nodes) * (block + 3))
 
 
 def _interleaved(rows: Array, multiple: int) -> Array:

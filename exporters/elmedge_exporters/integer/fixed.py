@@ -7,6 +7,8 @@ from elmedge_runtime.errors import DataError
 
 OUTPUT_BITS, SHARE_BITS = 12, 20
 """The fraction bits of a member's outputs, and of posteriors and densities."""
+FACTOR_BITS = 24
+"""Those of the factors that take sums of nodes to outputs."""
 LARGEST_OUTPUT = 1 << 29
 LARGEST = (1 << 31) - 1
 FARTHEST_BELOW = 13 << OUTPUT_BITS
@@ -19,12 +21,19 @@ def whole(values: Floats, most: int = LARGEST) -> Ints:
         raise DataError(
             "This model's weights are too large for integer arithmetic. Train it with a smaller --C, or keep to float."
         )
-    return np.asarray(np.rint(values), np.int64)
+    rounded: Ints = np.rint(values).astype(np.int64)
+    return rounded
 
 
 def product(left: Ints, right: Array) -> Ints:
     # BLAS is far quicker than NumPy's integer product, and float64 holds these sums exactly.
     return (left.astype(float) @ right.astype(float)).astype(np.int64)
+
+
+def quotient(values: Ints, divisor: int) -> Ints:
+    """Rounded towards zero, as in C."""
+    quotients: Ints = np.sign(values) * (np.abs(values) // divisor)
+    return quotients
 
 
 def rescaling(units: Floats, intercept: Floats, peaks: Ints, bits: int) -> tuple[Ints, Ints]:

@@ -8,9 +8,12 @@ import numpy as np
 
 from elmedge_exporters.integer import fixed
 from elmedge_exporters.integer.dense import IntegerDense
+from elmedge_exporters.integer.filters import IntegerFilters
 from elmedge_exporters.integer.parts import IntegerFront, IntegerMember
 from elmedge_exporters.integer.row import IntegerRow
 from elmedge_exporters.integer.rules import IntegerRules
+from elmedge_exporters.integer.summaries import IntegerSummary
+from elmedge_exporters.integer.window import IntegerWindow
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.model import Model
@@ -23,10 +26,13 @@ class IntegerHead(NamedTuple):
     """The fraction bits of those scores."""
 
 
-FRONTS: dict[str, type[IntegerFront]] = {"row": IntegerRow}
+FRONTS: dict[str, type[IntegerFront]] = {"row": IntegerRow, "window": IntegerWindow}
 MEMBERS: dict[tuple[str, str], type[IntegerMember]] = {
     ("dense", "linear"): IntegerDense,
     ("rules", "lookup"): IntegerRules,
+    ("filters", "linear"): IntegerFilters,
+    ("spectrum", "linear"): IntegerSummary,
+    ("intervals", "linear"): IntegerSummary,
 }
 HEADS = {
     "classification": IntegerHead(fixed.softmax, fixed.SHARE_BITS),

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from elmedge_exporters.emitters import FrontEmitter, MemberEmitter
+from elmedge_exporters.emitters import FrontEmitter, InputFormat, MemberEmitter
 from elmedge_runtime.arrays import Floats, Ints
 
 
@@ -11,13 +11,7 @@ class IntegerFront(FrontEmitter):
 
     @property
     @abstractmethod
-    def step(self) -> float:
-        """What 1 in an input is worth."""
-
-    @property
-    @abstractmethod
-    def largest(self) -> int:
-        """Inputs stop here, on both sides."""
+    def format(self) -> InputFormat: ...
 
     @abstractmethod
     def __call__(self, features: Floats) -> Ints:

@@ -4,8 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from elmedge_exporters.emitters import InputFormat
 from elmedge_exporters.integer.parts import IntegerFront
-from elmedge_exporters.kinds.row import InputFormat, RowEmitter
+from elmedge_exporters.kinds.row import RowEmitter
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.serve.guards import quiet_range
 
@@ -14,24 +15,17 @@ _REACH = (8.0, 128.0)
 
 
 class IntegerRow(RowEmitter, IntegerFront):
-    @property
-    def largest(self) -> int:
-        # A node's weights then fill at most half of a sum, and leave the rest to its bias.
-        return min(32767, 2**30 // (127 * self.row.n_inputs))
-
-    @property
-    def step(self) -> float:
-        return 1 / self.format.one
-
     @cached_property
     def format(self) -> InputFormat:
         ends = np.array([quiet_range(column) for column in self.model.schema.columns]).T
         reach = np.clip(np.abs(self.row(ends) - self.offset).max(), *_REACH)
+        # A node's weights then fill at most half of a sum, and leave the rest to its bias.
+        largest = min(32767, 2**30 // (127 * self.row.n_inputs))
         # Kernels read four inputs at a time.
-        return InputFormat(int(self.largest / reach), self.largest, -(-self.row.n_inputs // 4) * 4)
+        return InputFormat(int(largest / reach), largest, -(-self.row.n_inputs // 4) * 4)
 
     def __call__(self, features: Floats) -> Ints:
-        inputs, (fills, centers, scales, gains) = [], self.constants
+        inputs, (fills, centers, scales, gains), (one, largest, _) = [], self.constants, self.format
         for i, (x, transform) in enumerate(zip(features.T, self.row.transforms, strict=True)):
             missing = np.isnan(x)
             if transform.kind == "onehot":
@@ -41,7 +35,7 @@ class IntegerRow(RowEmitter, IntegerFront):
                 with np.errstate(over="ignore", invalid="ignore"):
                     z = (np.where(missing, fills[i], x) - centers[i]) * scales[i]
                     z = z / (1 + np.abs(z)) * gains[i] if transform.kind == "softsign" else z
-                inputs.append(np.nan_to_num(z).clip(-self.largest, self.largest).astype(np.int64))
+                inputs.append(np.nan_to_num(z).clip(-largest, largest).astype(np.int64))
             if transform.flag_missing:
-                inputs.append(missing * self.format.one)
+                inputs.append(missing * one)
         return np.array(inputs, np.int64).reshape(self.row.n_inputs, len(features)).T

@@ -13,7 +13,7 @@ from elmedge_runtime.model.interval import Interval
 
 # float32 resolves 6e-8 of a value, and parity allows 1e-4 of a spread. A target this many spreads from 0 needs more.
 _DISTANT = 300.0
-_CLIP_BYTES, _INTERVAL_BYTES = 96, 640
+_CLIP_BYTES, _INTERVAL_BYTES = 96, 1100
 
 
 class AmountsEmitter(HeadEmitter):

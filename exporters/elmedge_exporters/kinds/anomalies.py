@@ -1,6 +1,7 @@
 """Exporting the head for anomalies and, in C, what an updatable detector needs to go on learning."""
 
 import zlib
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.model import learning, mixtures
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
 from elmedge_runtime.model.learning import Learner
+from elmedge_runtime.model.model import Member
 from elmedge_runtime.serve.session import CLASS_INDEX
 
 _LEARNING_CODE_BYTES, _LEARNING_FRAME_BYTES, _RECORD_BYTES = 3072, 256, 28
@@ -44,7 +46,7 @@ class AnomaliesEmitter(HeadEmitter):
         return cast(Anomalies, self.model.head).false_alarms
 
     def _learning(self, names: dict[str, str]) -> CPiece:
-        learner, tables, records, place, flash = Learner(self.model), [], [], _PROGRESS, _LEARNING_CODE_BYTES
+        learner, tables, records, place = Learner(self.model), [], [], _PROGRESS
         for i, (member, own) in enumerate(zip(self.model.members, learner.members, strict=True)):
             kept = np.concatenate([own.weights, own.moments.ravel()]).astype(np.float32)
             tables += [array("float", f"kept_{i}", kept)]
@@ -52,7 +54,7 @@ class AnomaliesEmitter(HeadEmitter):
             size = len(c_numbers(member, -1))
             numbers = number_literals(np.array([own.damping, learning.reach(len(own.spreads))], np.float32))
             records.append(braced([f"kept_{i}", f"spreads_{i}", *numbers, str(place), str(place + size)]) + ",")
-            place, flash = place + size + len(kept), flash + _RECORD_BYTES + kept.nbytes + 4 * len(own.spreads)
+            place += size + len(kept)
         tables.append(definition("struct learner learning_members[MEMBERS]", records))
         constants = {
             "first_rows": learner.rows,
@@ -84,7 +86,18 @@ class AnomaliesEmitter(HeadEmitter):
             state_bytes=f"{4 * place + 8:,}",
             feature_type=C_TYPES[self.front.input_type],
         )
-        return CPiece(source, flash, _LEARNING_FRAME_BYTES + 8 * nodes, fields={"declarations": declarations})
+        return CPiece(
+            source,
+            learning_bytes(self.model.members),
+            _LEARNING_FRAME_BYTES + 8 * nodes,
+            fields={"declarations": declarations},
+        )
+
+
+def learning_bytes(members: Sequence[Member]) -> int:
+    """The flash that learning on the device adds."""
+    shapes = (cast(mixtures.Mixtures, member.readout).means.shape for member in members)
+    return _LEARNING_CODE_BYTES + sum(_RECORD_BYTES + 4 * (clusters + 3 * nodes) for _, clusters, nodes in shapes)
 
 
 _SHARED = (

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self, cast
 import numpy as np
 
 from elmedge_exporters.c_text import array, braced, definition, kernel
-from elmedge_exporters.emitters import Cost, CPiece, GraphInputs, MemberEmitter
+from elmedge_exporters.emitters import WEIGHT_COSTS, Cost, CPiece, GraphInputs, MemberEmitter
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_exporters.rounding import Stored, store, store_scaled
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
@@ -16,8 +16,6 @@ from elmedge_runtime.model.dense import Activation, Dense
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
 
-# The instructions that one weight takes, and their bytes.
-_WEIGHT_COSTS = {"float32": (2, 8), "float16": (6, 22), "int8": (4, 16)}
 # A weight that is found by its index costs about as much as this many in a row.
 _SPARSE_TERM_COST = 5
 # The most outputs whose sums stay in an FPU's registers.
@@ -77,7 +75,7 @@ class DenseEmitter(MemberEmitter):
     def full_nodes(self) -> int:
         """How many nodes have a weight stored for every input. The rest are sparse."""
         counts = self._sorted[1]
-        full = int((counts * _SPARSE_TERM_COST >= len(self.arranged.weights.values)).sum())
+        full = int(((counts + 1) * _SPARSE_TERM_COST > len(self.arranged.weights.values)).sum())
         full += -full % self.together
         return full if full <= len(counts) else full - self.together
 
@@ -116,7 +114,7 @@ class DenseEmitter(MemberEmitter):
             _cheapest_lanes(members),
             np.dtype(precision).itemsize,
         )
-        (each, code), by_node = _WEIGHT_COSTS[precision], k <= _MOST_HELD
+        (each, code), by_node = WEIGHT_COSTS[precision], k <= _MOST_HELD
         flash = 330 + (code + 10) * lanes + ((code + 12) * k if by_node else 300 + code * lanes)
         flash += 240 * ("tanh" in kinds) + 40 * (len(kinds) - 1) + 100 * any(one.sparse.size for one in members)
         read, test = (min(d, len(model.schema.columns)), 3) if _skips_zeros(model) else (d, 0)
@@ -128,7 +126,7 @@ class DenseEmitter(MemberEmitter):
             flash += 4 * blocks * lanes * (1 + (size == 1)) + 4 * k * (1 + (size < 4))
             activation = (3 if one.arranged.activation == "relu" else 22) + 2 * (len(kinds) - 1)
             instructions += full_blocks * (read * lanes * each + d * (4 + test) + 3 * lanes + 15)
-            instructions += 8 * one.sparse.size + (each + 5) * terms + 60 + 9 * k
+            instructions += 14 * one.sparse.size + (each + 6) * terms + 60 + 9 * k
             readouts = nodes if by_node else blocks * lanes
             instructions += readouts * (6 + activation + each * k) + blocks * (25 + (2 if by_node else 7) * k)
         return Cost(flash, instructions)

@@ -13,19 +13,19 @@ from elmedge_runtime.model.linear import Linear
 
 
 def onnx_readout(b: Builder, emitter: MemberEmitter, name: str, hidden: str) -> str:
-    beta, intercept = _sharpened(emitter)
+    beta, intercept = sharpened(emitter)
     return b.op("Gemm", hidden, b.widened(beta, f"{name}.beta"), b.constant(intercept, name=f"{name}.intercept"))
 
 
-def c_readout(emitter: MemberEmitter, name: str) -> tuple[list[str], list[str], int]:
-    """The tables of β, its scales and the intercept; their names; and their bytes."""
-    beta, intercept = _sharpened(emitter)
+def c_readout(emitter: MemberEmitter, name: str) -> tuple[list[str], list[str]]:
+    """The tables of β, its scales and the intercept, and their names."""
+    beta, intercept = sharpened(emitter)
     names = [f"{name}_{part}" for part in ("beta", "scale", "intercept")]
     arrays = [beta.values.ravel(), beta.scales(), intercept]
-    return list(map(array, ("weight_type", "float", "float"), names, arrays)), names, sum(a.nbytes for a in arrays)
+    return list(map(array, ("weight_type", "float", "float"), names, arrays)), names
 
 
-def _sharpened(emitter: MemberEmitter) -> tuple[Stored, Floats]:
+def sharpened(emitter: MemberEmitter) -> tuple[Stored, Floats]:
     readout = cast(Linear, emitter.member.readout)
     beta = store_scaled(readout.beta, emitter.sharpness, emitter.precision)
     return beta, (readout.intercept * emitter.sharpness).astype(np.float32)

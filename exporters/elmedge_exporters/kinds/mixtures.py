@@ -9,7 +9,7 @@ import numpy as np
 from elmedge_exporters.c_text import array, braced, definition, kernel
 from elmedge_exporters.emitters import CPiece, FrontEmitter, GraphInputs, MemberEmitter
 from elmedge_exporters.kinds.filters import c_nodes, onnx_nodes
-from elmedge_exporters.kinds.summaries import c_statistics, onnx_statistics
+from elmedge_exporters.kinds.summaries import LOG_BYTES, LOG_INSTRUCTIONS, c_statistics, onnx_statistics
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.inputs import Inputs
@@ -17,7 +17,8 @@ from elmedge_runtime.model.mixtures import FARTHEST, Mixtures
 from elmedge_runtime.model.model import Member
 from elmedge_runtime.model.statistics import Statistics
 
-_CODE_BYTES, _RECORD_BYTES, _FRAME_BYTES = 2560, 24, 192
+_CODE_BYTES, _RECORD_BYTES, _FRAME_BYTES = 700, 24, 192
+_MOST_UNROLLED = 16
 
 
 class MixturesEmitter(MemberEmitter):
@@ -44,7 +45,8 @@ class MixturesEmitter(MemberEmitter):
 
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
-        pieces, tables, records, flash = [], [], [], _CODE_BYTES
+        pieces, tables, records, flash = [], [], [], _CODE_BYTES + LOG_BYTES
+        instructions = 0
         for i, emitter in enumerate(members):
             member, front = emitter.member, emitter.front
             readout, name = cast(Mixtures, member.readout), f"mixtures_{i}"
@@ -55,19 +57,34 @@ class MixturesEmitter(MemberEmitter):
             shape = (clusters, nodes, int(readout.triangles.size > 0))
             records.append(braced([f"{name}_0", f"{name}_{count - 1}", *map(str, shape)]) + ",")
             flash += sum(values.nbytes for values in numbers.values()) + _RECORD_BYTES + pieces[-1].flash_bytes
+            if readout.triangles.size:
+                cluster = 25 + (nodes * (nodes + 6) if nodes <= _MOST_UNROLLED else nodes * (5 * nodes // 2 + 16))
+            else:
+                cluster = 40 + 21 * (nodes // 4) + 7 * (nodes % 4)
+            instructions += (
+                pieces[-1].instructions + 40 + count * (40 + LOG_INSTRUCTIONS + 18 * nodes + clusters * cluster)
+            )
         tables.append(definition(f"struct mixtures mixtures_members[{len(members)}]", records))
         most = max(len(emitter.member.layer) for emitter in members)
         shaped = [len(one.member.layer) for one in members if cast(Mixtures, one.member.readout).triangles.size]
+        axes = max(shaped, default=1)
+        flash += axes * (4 * axes + 24) * (axes <= _MOST_UNROLLED)
         source = kernel(
             "mixtures.c",
             most_nodes=most,
-            axes=max(shaped, default=1),
+            axes=axes,
+            most_unrolled=_MOST_UNROLLED,
             farthest=f"{FARTHEST}f",
             tables="\n\n".join(tables),
             layers="\n".join(piece.source for piece in pieces),
             calls="\n".join(f"    if (index == {i}) nodes_{i}(inputs, nodes);" for i in range(len(members))),
         )
-        return CPiece(source, flash, _FRAME_BYTES + 12 * most + max(piece.stack_bytes for piece in pieces))
+        return CPiece(
+            source,
+            flash,
+            _FRAME_BYTES + 12 * most + max(piece.stack_bytes for piece in pieces),
+            instructions=instructions,
+        )
 
 
 def c_numbers(member: Member, index: int) -> Floats:
@@ -93,13 +110,17 @@ def _onnx_inputs(b: Builder, layer: Inputs, name: str, inputs: GraphInputs, fron
 def _c_inputs(layer: Inputs, function: str, front: FrontEmitter) -> CPiece:
     places, offset = front.c_order.astype(np.int16), front.offset[front.c_order].astype(np.float32)
     tables = array("int16_t", f"{function}_places", places) + "\n" + array("float", f"{function}_offset", offset)
-    return CPiece(kernel("inputs.c", function=function, tables=tables), 64 + places.nbytes + offset.nbytes)
+    return CPiece(
+        kernel("inputs.c", function=function, tables=tables),
+        64 + places.nbytes + offset.nbytes,
+        instructions=9 * len(places),
+    )
 
 
 def _c_statistics(layer: Statistics, function: str, front: FrontEmitter) -> CPiece:
     piece = c_statistics(layer.summary, f"{function}_channel", front.shape[1])
     source = kernel("statistics.c", summary=piece.source, function=function, width=layer.summary.width)
-    return replace(piece, source=source)
+    return replace(piece, source=source, instructions=front.shape[0] * (piece.instructions + 10))
 
 
 class _Nodes(NamedTuple):
@@ -113,7 +134,7 @@ NODES = {
     "inputs": _Nodes(_onnx_inputs, _c_inputs),
     "filters": _Nodes(
         lambda b, layer, name, inputs, front: onnx_nodes(b, layer, name, inputs.inputs, front.shape[0]),
-        lambda layer, function, front: c_nodes(layer, function),
+        c_nodes,
     ),
     "statistics": _Nodes(
         lambda b, layer, name, inputs, front: onnx_statistics(b, layer.summary, inputs.inputs, front.shape[1]),

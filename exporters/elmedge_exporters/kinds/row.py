@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
 from elmedge_exporters.c_text import array, braced, comment_text, definition, kernel, number_literals, numbered
-from elmedge_exporters.emitters import SAFE_MAGNITUDES, Cost, CPiece, FloatType, FrontEmitter, GraphInputs
+from elmedge_exporters.emitters import SAFE_MAGNITUDES, Cost, CPiece, FloatType, FrontEmitter, GraphInputs, InputFormat
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError
@@ -36,14 +36,6 @@ _C_NOTE = """\
  * Values far outside the training range get an answer, but not one to trust: see the warnings below.
  *
 """
-
-
-class InputFormat(NamedTuple):
-    """How C holds the inputs."""
-
-    one: int
-    largest: float
-    length: int
 
 
 class NarrowModel(Model):

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from elmedge_exporters.c_text import braced, definition, kernel, number_literals, wrapped
-from elmedge_exporters.emitters import CPiece, GraphInputs, MemberEmitter
+from elmedge_exporters.emitters import WEIGHT_COSTS, Cost, CPiece, GraphInputs, MemberEmitter
 from elmedge_exporters.kinds.linear import c_readout, onnx_readout
 from elmedge_exporters.onnx_builder import Builder
+from elmedge_runtime.arrays import Array
 from elmedge_runtime.model.summaries import (
     FAN_IN,
     QUIET,
@@ -22,7 +23,9 @@ from elmedge_runtime.model.summaries import (
     SummaryLayer,
 )
 
-_CODE_BYTES, _NODE_BYTES, _RECORD_BYTES, _FRAME_BYTES = 512, 28, 20, 128
+LOG_BYTES, LOG_INSTRUCTIONS = 800, 90
+"""Of newlib's logf."""
+_CODE_BYTES, _FRAME_BYTES = 340, 128
 _C_STATISTICS = {
     "mean": "mean",
     "slope": "slope * (3.0f / SIZE / SIZE)",
@@ -46,26 +49,60 @@ class SummaryEmitter(MemberEmitter):
         return onnx_readout(b, self, name, b.clip(b.op("Add", sums, b.narrow(layer.bias, f"{name}.bias")), 1))
 
     @classmethod
+    def cost(cls, members: Sequence[Self]) -> Cost:
+        (channels, length), precision = members[0].front.shape, members[0].precision
+        k, (each, _) = members[0].front.model.schema.n_outputs, WEIGHT_COSTS[precision]
+        flash, instructions = _CODE_BYTES + LOG_BYTES, 0
+        for one in members:
+            layer = cast(SummaryLayer, one.member.layer)
+            piece = c_statistics(layer.summary, "summarise", length)
+            flash += piece.flash_bytes + 24 + 8 * k + len(layer) * (4 + 6 * FAN_IN + k * np.dtype(precision).itemsize)
+            instructions += channels * (piece.instructions + 15) + len(layer) * (20 + 8 * FAN_IN + k * (each + 4))
+            instructions += 40 + 12 * k
+        return Cost(flash, instructions)
+
+    @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
-        (channels, length), layers = members[0].front.shape, [cast(SummaryLayer, one.member.layer) for one in members]
-        pieces = [c_statistics(layer.summary, f"summarise_{i}", length) for i, layer in enumerate(layers)]
-        tables, records, flash = [], [], _CODE_BYTES + sum(piece.flash_bytes for piece in pieces)
-        for i, (emitter, layer) in enumerate(zip(members, layers, strict=True)):
-            readout, pointers, size = c_readout(emitter, name := f"summary_{i}")
-            tables += [definition(f"struct summary_node {name}[{len(layer)}]", _c_nodes(layer)), *readout]
+        tables, records, pieces = [], [], []
+        for i, emitter in enumerate(members):
+            layer, name = cast(SummaryLayer, emitter.member.layer), f"summary_{i}"
+            readout, pointers = c_readout(emitter, name)
+            nodes = c_nodes(layer, layer.weights.astype(np.float32), layer.bias.astype(np.float32))
+            tables += [definition(f"struct summary_node {name}[{len(layer)}]", nodes), *readout]
             records.append(braced([name, *pointers, str(len(layer)), str(layer.summary.width)]) + ",")
-            flash += size + _RECORD_BYTES + _NODE_BYTES * len(layer)
-        tables.append(definition(f"struct summary summary_members[{len(members)}]", records))
-        most = channels * max(layer.summary.width for layer in layers)
-        source = kernel(
-            "summaries.c",
-            fan_in=FAN_IN,
-            most_statistics=most,
-            tables="\n\n".join(tables),
-            summaries="\n".join(piece.source for piece in pieces),
-            calls="\n".join(f"        if (index == {i}) summarise_{i}(x, own);" for i in range(len(layers))),
-        )
-        return CPiece(source, flash, _FRAME_BYTES + 4 * most + max(piece.stack_bytes for piece in pieces))
+            pieces.append(c_statistics(layer.summary, f"summarise_{i}", emitter.front.shape[1]))
+        return c_summaries("summaries.c", members, tables, records, pieces, cls.cost(members))
+
+
+def c_summaries(
+    file: str,
+    members: Sequence[SummaryEmitter],
+    tables: list[str],
+    records: list[str],
+    pieces: list[CPiece],
+    cost: Cost,
+) -> CPiece:
+    """The kernel, from each member's tables, its record in `summary_members` and its function `summarise_N`."""
+    most = members[0].front.shape[0] * max(cast(SummaryLayer, one.member.layer).summary.width for one in members)
+    source = kernel(
+        file,
+        fan_in=FAN_IN,
+        most_statistics=most,
+        tables="\n\n".join([*tables, definition(f"struct summary summary_members[{len(members)}]", records)]),
+        summaries="\n".join(piece.source for piece in pieces),
+        calls="\n".join(f"        if (index == {i}) summarise_{i}(x, own);" for i in range(len(members))),
+    )
+    stack = _FRAME_BYTES + 4 * most + max(piece.stack_bytes for piece in pieces)
+    return CPiece(source, cost.flash_bytes, stack, instructions=cost.instructions)
+
+
+def interval_work(intervals: Intervals, size: int, log: int, comparison: int) -> Cost:
+    """For one channel, given the instructions of a logarithm and of keeping the lesser of two numbers."""
+    names = set(intervals.statistics)
+    each = {"mean": 2, "slope": 5, "deviation": 7, "roughness": 4, "least": comparison, "greatest": comparison}
+    sample = 4 + sum(each[name] for name in names) + 3 * bool(names & {"slope", "deviation"})
+    logs = len(names & {"deviation", "roughness"})
+    return Cost(100 + 45 * len(names), intervals.parts * (size * sample + 20 + 4 * len(names) + logs * log))
 
 
 def onnx_statistics(b: Builder, summary: Summary, inputs: str, length: int) -> str:
@@ -78,11 +115,11 @@ def c_statistics(summary: Summary, function: str, length: int) -> CPiece:
     return _SUMMARIES[type(summary)].c(summary, function, length)
 
 
-def _c_nodes(layer: SummaryLayer) -> list[str]:
-    weights, biases = layer.weights.astype(np.float32), number_literals(layer.bias.astype(np.float32))
+def c_nodes(layer: SummaryLayer, weights: Array, bias: Array) -> list[str]:
+    """The lines of a table of `struct summary_node`, with weights [m, FAN_IN] and bias [m] as C holds them."""
     return [
-        braced([braced(number_literals(own)), bias, braced(map(str, sources))]) + ","
-        for own, bias, sources in zip(weights, biases, layer.sources, strict=True)
+        braced([braced(number_literals(own)), start, braced(map(str, sources))]) + ","
+        for own, start, sources in zip(weights, number_literals(bias), layer.sources, strict=True)
     ]
 
 
@@ -123,7 +160,9 @@ def _c_spectrum(spectrum: Spectrum, function: str, length: int) -> CPiece:
     shape = {"bands": bands, "frames": len(spectrum.frames(length)[0]), "together": math.gcd(bands, 4)}
     floors = {"quiet_power": QUIET_POWER, "quiet_share": QUIET_SHARE}
     source = kernel("spectrum.c", function=function, cosines=cosines, sines=sines, **shape, **floors)
-    return CPiece(source, 768 + 8 * bands, 8 * bands + 64)
+    term = 5 + 3 / shape["together"]
+    instructions = shape["frames"] * (20 + bands * (40 + 2 * bands * term)) + bands * (LOG_INSTRUCTIONS + 15) + 40
+    return CPiece(source, 600 + 8 * bands, 8 * bands + 64, instructions=math.ceil(instructions))
 
 
 def _onnx_intervals(b: Builder, intervals: Intervals, inputs: str, length: int) -> str:
@@ -155,7 +194,8 @@ def _c_intervals(intervals: Intervals, function: str, length: int) -> CPiece:
     source = kernel(
         "intervals.c", function=function, parts=intervals.parts, size=intervals.frames(length)[1], stores=stores
     )
-    return CPiece(source, 512, 64)
+    flash, instructions = interval_work(intervals, intervals.frames(length)[1], LOG_INSTRUCTIONS, 4)
+    return CPiece(source, flash, 64, instructions=instructions)
 
 
 class _Emitters(NamedTuple):

@@ -4,15 +4,16 @@ from typing import Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_text import array, comment_text, kernel, numbered
-from elmedge_exporters.emitters import CPiece, FrontEmitter, GraphInputs
+from elmedge_exporters.c_text import array, comment_text, kernel, numbered, records
+from elmedge_exporters.emitters import CPiece, FrontEmitter, GraphInputs, InputFormat
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.model.window import FARTHEST, Window
+from elmedge_runtime.serve.window_guards import window_limits
 
-_CODE_BYTES = 768
+_CODE_BYTES = 460
 # Wider blocks are quicker, but every channel is followed by one block of zeros on the stack.
 _MOST_CHANNELS_FOR_WIDE_BLOCKS = 8
 
@@ -47,10 +48,18 @@ class WindowEmitter(FrontEmitter):
         packed = b.op("ScatterElements", values, b.op("Where", missing, last, latest), values, axis=2)
         return GraphInputs(features, b.op("GatherElements", packed, latest, axis=2), None)
 
+    @property
+    def gap(self) -> int:
+        return 16 if self.shape[0] <= _MOST_CHANNELS_FOR_WIDE_BLOCKS else 8
+
+    @property
+    def format(self) -> InputFormat:
+        return InputFormat(1, FARTHEST, self.shape[0] * (self.shape[1] + self.gap) + self.gap)
+
     def c(self, name: str) -> CPiece:
         front, schema = cast(Window, self.model.front), self.model.schema
         (channels, length), window = self.shape, cast(Windowing, schema.window)
-        gap = 16 if channels <= _MOST_CHANNELS_FOR_WIDE_BLOCKS else 8
+        gap, (one, largest, inputs) = self.gap, self.format
         tables = [array("float", "centers", front.centers[:, 0]), array("float", "scales", front.scales[:, 0])]
         names = {"name": name, "NAME": name.upper()}
         listing = numbered(f"{comment_text(c.name)}, from {c.low:.7g} to {c.high:.7g}" for c in schema.columns)
@@ -58,11 +67,20 @@ class WindowEmitter(FrontEmitter):
             "channels": channels,
             "length": length,
             "stride": window.stride,
-            "inputs": channels * (length + gap) + gap,
+            "inputs": inputs,
             "feature_list": f"{_ABOUT.format(length=length)}\n{listing}",
         }
-        source = kernel("window.c", gap=gap, farthest=FARTHEST, tables="\n\n".join(tables), **names)
-        return CPiece(source, _CODE_BYTES + 8 * channels, 4 * gap * (channels + 1), fields, "window.h")
+        source = kernel("window.c", gap=gap, one=one, farthest=largest / one, tables="\n\n".join(tables), **names)
+        flash, instructions = _CODE_BYTES + 8 * channels, (channels + 1) * (gap + 10) + 16 * channels * length
+        stack = 4 * gap * (channels + 1)
+        return CPiece(source + self._c_guard(names), flash, stack, fields, "window.h", instructions=instructions)
+
+    def _c_guard(self, names: dict[str, str]) -> str:
+        *limits, share = window_limits(self.model.schema, cast(Window, self.model.front))
+        length, most = self.shape[1], np.finfo(np.float32).max
+        pinned = (np.arange(1, length + 1) / length <= share[:, None]).sum(axis=1)
+        tables = records("struct guard", "guards", *np.clip(limits, -most, most).astype(np.float32), pinned)
+        return kernel("window_guard.c", **names, tables=tables)
 
 
 _ABOUT = """\

@@ -21,15 +21,20 @@ _FAULTS = (
 )
 
 
+def window_limits(schema: Schema, front: Window) -> tuple[Floats, ...]:
+    """Each [channels]: the lowest and highest quiet sample, the least swing, the spread, and the most pinned share."""
+    lower, upper = np.array([quiet_range(column) for column in schema.columns]).T
+    swing, pinned = np.array([(channel.least_swing, channel.most_pinned) for channel in front.channels]).T
+    return lower, upper, swing / _FAINTER, front.spreads(schema), pinned + np.maximum(pinned / 2, _MORE_PINNED)
+
+
 class WindowGuards:
     """The checks for one model, on windows [n, channels, length]."""
 
     def __init__(self, schema: Schema, front: Window) -> None:
-        self._columns, self._spreads = schema.columns, front.spreads(schema)
-        self._lower, self._upper = np.array([quiet_range(column) for column in schema.columns]).T[..., None]
-        self._least_swing = np.array([channel.least_swing for channel in front.channels])
-        pinned = np.array([channel.most_pinned for channel in front.channels])
-        self._most_pinned = pinned + np.maximum(pinned / 2, _MORE_PINNED)
+        self._columns = schema.columns
+        lower, upper, self._least_swing, self._spreads, self._most_pinned = window_limits(schema, front)
+        self._lower, self._upper = lower[:, None], upper[:, None]
 
     def all_quiet(self, features: Floats) -> bool:
         return not self._faults(features).any()
@@ -54,7 +59,7 @@ class WindowGuards:
         """[n, channels, faults], in the order of _FAULTS."""
         swing, pinned = swings(windows)
         far = ((windows < self._lower) | (windows > self._upper)).any(axis=2)
-        faint = swing < self._least_swing / _FAINTER
+        faint = swing < self._least_swing
         clipped = (swing > self._spreads) & (pinned > self._most_pinned)
         return np.stack(
             [np.isnan(windows).any(axis=2), far, faint & (swing == 0), faint & (swing > 0), clipped], axis=2

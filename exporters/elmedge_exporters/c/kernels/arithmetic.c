@@ -9,10 +9,12 @@
 /* An AVR copies constants to RAM unless they are in this address space, which only GNU C has. */
 #if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__) && !defined(__cplusplus)
 #define FLASH __flash
+#define FLASH_OR_RAM __memx
 #elif defined(__AVR__) && defined(__GNUC__)
 #error "To keep the weights in program memory, compile this file as C, with -std=gnu99 or later."
 #else
 #define FLASH
+#define FLASH_OR_RAM
 #endif
 
 /* A compiler may not reorder additions, so each output is summed in as many parts as a vector holds. */
@@ -32,14 +34,21 @@
 #define UNROLLED _Pragma("GCC unroll 28")
 #endif
 
-/* An initialiser would call memset, which a small C library runs a byte at a time. */
-#define CLEAR(values, count) do { int at; UNROLLED for (at = 0; at < (count); at++) (values)[at] = 0; } while (0)
+/* A zero that the compiler can see would become a call of memset, which a small C library runs a byte at a time. */
+#if defined(__GNUC__) && PARTS == 1
+#define CLEAR(values, count) do { int at, zero = 0; __asm__("" : "+r"(zero)); UNROLLED \
+    for (at = 0; at < (count); at++) (values)[at] = (__typeof__((values)[0]))zero; } while (0)
+#else
+#define CLEAR(values, count) do { int at; for (at = 0; at < (count); at++) (values)[at] = 0; } while (0)
+#endif
 
 #ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline, unused))
+#define MAYBE_UNUSED __attribute__((unused))
 #define ALIGNED __attribute__((aligned(4)))
 #else
 #define INLINE static inline
+#define MAYBE_UNUSED
 #define ALIGNED
 #endif
 
@@ -81,6 +90,14 @@ typedef int32_t score_type;
 typedef char shifts_must_keep_the_sign[-8 >> 1 == -4 ? 1 : -1];
 
 #define scaled(sum, factor, bits) ((int32_t)((int64_t)(sum) * (factor) >> (bits)))
+
+/* Brings a variable within 0 to 2^bits - 1. */
+#if defined(__GNUC__) && defined(__ARM_FEATURE_SAT)
+#define SATURATE(x, bits) __asm__("usat %0, %2, %1" : "=r"(x) : "r"(x), "n"(bits))
+#else
+#define SATURATE(x, bits) ((x) = (x) < 0 ? 0 : (x) >> (bits) ? ((int32_t)1 << (bits)) - 1 : (x))
+#endif
+
 #define SHARE_BITS ${share_bits} /* of a posterior or a density */
 #define WHOLE_SHARE ((int32_t)1 << SHARE_BITS)
 #define times(a, b) scaled(a, b, SHARE_BITS)
@@ -89,6 +106,7 @@ typedef char shifts_must_keep_the_sign[-8 >> 1 == -4 ? 1 : -1];
 struct rescaling {
     int32_t factor, intercept;
 };
+#define rescaled(sum, how) (scaled(sum, (how).factor, ${factor_bits}) + (how).intercept)
 #else
 typedef float input_type;
 typedef float score_type;

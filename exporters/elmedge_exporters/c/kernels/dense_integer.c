@@ -2,7 +2,7 @@
 
 #define BLOCK ${block} /* nodes that are held at once */
 #define ROWS (OUTPUTS + OUTPUTS % 2)
-#define LARGEST_NODE ${largest_node}
+#define NODE_BITS ${node_bits}
 #define ANY_SPARSE ${any_sparse}
 #define IS_RELU(member) ${is_relu}
 
@@ -69,9 +69,12 @@ INLINE void add_rows(const FLASH int8_t **weights, const int16_t *x, int count, 
 INLINE int16_t activated(int32_t sum, int32_t factor, int relu)
 {
     int32_t z = scaled(sum, factor, 32);
-    if (relu) return (int16_t)(z < 0 ? 0 : z > LARGEST_NODE ? LARGEST_NODE : z);
+    if (relu) {
+        SATURATE(z, NODE_BITS);
+        return (int16_t)z;
+    }
     z += 4096;
-    z = z < 0 ? 0 : z > 8191 ? 8191 : z;
+    SATURATE(z, 13);
     return (int16_t)(tanh_table[z >> 6] + ((tanh_table[(z >> 6) + 1] - tanh_table[z >> 6]) * (z & 63) >> 6));
 }
 
@@ -104,9 +107,12 @@ static void dense_run(int index, const feature_type *features, const int16_t *in
             *next++ = activated(one, node->factor, IS_RELU(member));
         }
         /* Past the last node the weights are 0. */
-        for (sum = sums; sum < sums + ROWS; sum += 2) add_rows(&weights, hidden, BLOCK, sum, sum + 1);
+        for (sum = sums; sum < sums + ROWS; sum += 2) {
+            int32_t one = sum[0], other = sum[1];
+            add_rows(&weights, hidden, BLOCK, &one, &other);
+            sum[0] = one;
+            sum[1] = other;
+        }
     }
-    for (output = 0; output < OUTPUTS; output++) {
-        outputs[output] = scaled(sums[output], member->outputs[output].factor, ${factor_bits}) + member->outputs[output].intercept;
-    }
+    for (output = 0; output < OUTPUTS; output++) outputs[output] = rescaled(sums[output], member->outputs[output]);
 }

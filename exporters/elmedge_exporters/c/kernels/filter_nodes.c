@@ -14,7 +14,7 @@ struct filter {
 };
 
 /* A filter's ramps, each the mean over time of clip(response - knot, -1, 1), and then its squashed peak. */
-static void filter_nodes(const struct filter *filter, const float *inputs, float *RESTRICT nodes)
+static void filter_nodes(const FLASH struct filter *filter, const float *inputs, float *RESTRICT nodes)
 {
     const float *rows[MIXED];
     float weights[MIXED][TAPS], sums[RAMPS][PARTS] = {{0.0f}}, peaks[PARTS];

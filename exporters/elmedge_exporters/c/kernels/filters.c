@@ -2,9 +2,9 @@ ${filter_nodes}
 /* ---- Members of random filters ---- */
 
 struct filters {
-    const struct filter *filters;
-    const weight_type *beta; /* for each node, a weight for each output */
-    const float *output_scale, *intercept;
+    const FLASH struct filter *filters;
+    const FLASH weight_type *beta; /* for each node, a weight for each output */
+    const FLASH float *output_scale, *intercept;
     int16_t count;
 };
 
@@ -12,8 +12,8 @@ ${tables}
 
 static void filters_run(int index, const feature_type *features, const float *inputs, float *outputs)
 {
-    const struct filters *member = &filters_members[index];
-    const weight_type *beta = member->beta;
+    const FLASH struct filters *member = &filters_members[index];
+    const FLASH weight_type *beta = member->beta;
     int filter, node, output;
     (void)features;
     for (output = 0; output < OUTPUTS; output++) outputs[output] = 0.0f;

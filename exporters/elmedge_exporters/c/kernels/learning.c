@@ -11,7 +11,7 @@ enum { ROWS, COUNTED, RAISED, FADED }; /* the state's first numbers */
 
 /* A member's mixture is followed by its clusters' weights, and its nodes' means and variances. */
 struct learner {
-    const float *first_kept, *spreads;
+    const FLASH float *first_kept, *spreads;
     float damping, reach;
     int32_t mixture, kept; /* places in the state */
 };
@@ -77,7 +77,7 @@ static void add_row(float *triangle, const float *away, float share)
 }
 
 /* A cluster's distances count for more if it is rare or wide. */
-static void set_offsets(const struct mixtures *member, float *mixture, const float *weights)
+static void set_offsets(const FLASH struct mixtures *member, float *mixture, const float *weights)
 {
     float *offsets = mixture + OFFSETS_OF(member), densest = -HUGE_VALF;
     int cluster, row;
@@ -99,7 +99,7 @@ static void set_offsets(const struct mixtures *member, float *mixture, const flo
 }
 
 /* A cluster that has faded away begins again at the row, with the shape and half the weight of the row's own. */
-static void reuse_faded(const struct mixtures *member, float *mixture, float *weights, int own, const float *away, float share)
+static void reuse_faded(const FLASH struct mixtures *member, float *mixture, float *weights, int own, const float *away, float share)
 {
     int cluster, faded = 0;
     int32_t i;
@@ -112,8 +112,8 @@ static void reuse_faded(const struct mixtures *member, float *mixture, float *we
 
 static void join_cluster(int index, float *numbers, struct nearest *nearest)
 {
-    const struct mixtures *member = &mixtures_members[index];
-    const struct learner *learner = &learning_members[index];
+    const FLASH struct mixtures *member = &mixtures_members[index];
+    const FLASH struct learner *learner = &learning_members[index];
     float *mixture = numbers + learner->mixture, *weights = numbers + learner->kept;
     float *mean = mixture + MEAN_OF(member, nearest->cluster), *away = nearest->point;
     const float weight = weights[nearest->cluster] = smaller(weights[nearest->cluster] + 1.0f, MOST_WEIGHT);
@@ -131,8 +131,8 @@ static void join_cluster(int index, float *numbers, struct nearest *nearest)
 
 static void rescale(int index, float *numbers, const float *nodes)
 {
-    const struct mixtures *member = &mixtures_members[index];
-    const struct learner *learner = &learning_members[index];
+    const FLASH struct mixtures *member = &mixtures_members[index];
+    const FLASH struct learner *learner = &learning_members[index];
     const float rows = numbers[ROWS], trust = smaller(rows / CLUSTERS_FROM, 1.0f);
     float *mixture = numbers + learner->mixture;
     float *means = numbers + learner->kept + member->clusters, *variances = means + member->nodes;
@@ -158,8 +158,8 @@ int ${name}_init(${name}_state *state)
     state->numbers[COUNTED] = FIRST_COUNTED;
     state->numbers[RAISED] = state->numbers[FADED] = 0.0f;
     for (index = 0; index < MEMBERS; index++) {
-        const struct mixtures *member = &mixtures_members[index];
-        const struct learner *learner = &learning_members[index];
+        const FLASH struct mixtures *member = &mixtures_members[index];
+        const FLASH struct learner *learner = &learning_members[index];
         for (i = learner->mixture; i < learner->kept; i++) state->numbers[i] = member->latest[i - learner->mixture];
         for (i = 0; i < member->clusters + 2 * member->nodes; i++) state->numbers[learner->kept + i] = learner->first_kept[i];
     }

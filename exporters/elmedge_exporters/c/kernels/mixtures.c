@@ -6,7 +6,7 @@
 #define FARTHEST_POINT ${farthest}
 
 struct mixtures {
-    const float *trained, *latest; /* the same mixture, until the model has been updated */
+    const FLASH float *trained, *latest; /* the same mixture, until the model has been updated */
     int16_t clusters, nodes, shaped;
 };
 
@@ -27,13 +27,13 @@ ${calls}
 }
 
 /* While a point fits in an FPU's registers, a weight costs a load and a multiplication. Beyond, it would cost flash. */
-#if AXES <= 16
+#if AXES <= ${most_unrolled}
 #define OVER_AXES UNROLLED
 #else
 #define OVER_AXES
 #endif
 
-static float from_ellipsoid(const float *point, const float *mean, const float *triangle)
+static float from_ellipsoid(const float *point, const FLASH_OR_RAM float *mean, const FLASH_OR_RAM float *triangle)
 {
     float away[AXES], total = 0.0f;
     int row, column;
@@ -48,7 +48,7 @@ static float from_ellipsoid(const float *point, const float *mean, const float *
     return total;
 }
 
-static float from_sphere(const float *point, const float *mean, int nodes)
+static float from_sphere(const float *point, const FLASH_OR_RAM float *mean, int nodes)
 {
     float parts[4] = {0.0f};
     int part;
@@ -73,9 +73,9 @@ struct nearest {
     int cluster;
 };
 
-static float mixture_score(const struct mixtures *member, const float *mixture, const float *nodes, struct nearest *nearest)
+static float mixture_score(const FLASH struct mixtures *member, const FLASH_OR_RAM float *mixture, const float *nodes, struct nearest *nearest)
 {
-    const float *center = mixture + CENTER_OF(member), *scale = mixture + SCALE_OF(member);
+    const FLASH_OR_RAM float *center = mixture + CENTER_OF(member), *scale = mixture + SCALE_OF(member);
     float least = 0.0f;
     int node, cluster;
     for (node = 0; node < member->nodes; node++) {
@@ -84,7 +84,7 @@ static float mixture_score(const struct mixtures *member, const float *mixture, 
     nearest->squared = 0.0f;
     nearest->cluster = 0;
     for (cluster = 0; cluster < member->clusters; cluster++) {
-        const float *mean = mixture + MEAN_OF(member, cluster);
+        const FLASH_OR_RAM float *mean = mixture + MEAN_OF(member, cluster);
         const float squared = member->shaped ? from_ellipsoid(nearest->point, mean, mixture + TRIANGLE_OF(member, cluster))
                                              : from_sphere(nearest->point, mean, member->nodes);
         const float distance = squared + mixture[OFFSETS_OF(member) + cluster];
@@ -98,9 +98,9 @@ static float mixture_score(const struct mixtures *member, const float *mixture, 
 }
 
 /* The lower of the trained mixture's score plus `faded`, and a later mixture's less `raised`. */
-static float lower_score(int index, const float *inputs, const float *later, float faded, float raised)
+static float lower_score(int index, const float *inputs, const FLASH_OR_RAM float *later, float faded, float raised)
 {
-    const struct mixtures *member = &mixtures_members[index];
+    const FLASH struct mixtures *member = &mixtures_members[index];
     struct nearest nearest;
     float nodes[MOST_NODES], first, second;
     mixtures_nodes(index, inputs, nodes);

@@ -1,5 +1,7 @@
 /* ---- Checking raw values, which every member reads as they are ---- */
 
+#define ANY_CATEGORIES ${any_categories}
+
 ${tables}
 
 static int encode(const feature_type *features, input_type *inputs)
@@ -9,10 +11,8 @@ static int encode(const feature_type *features, input_type *inputs)
     for (index = 0; index < FEATURES; index++) {
         const feature_type x = features[index];
         if (magnitude(x) == INFINITE_BITS) return ${NAME}_ERROR_INFINITE;
-#if ${any_categories} /* whether any column has categories */
-        if (categories[index] < 0 || magnitude(x) > INFINITE_BITS) continue;
+        if (!ANY_CATEGORIES || categories[index] < 0 || magnitude(x) > INFINITE_BITS) continue;
         if (x < 0 || x >= categories[index] || x != (feature_type)(int)x) return ${NAME}_ERROR_CATEGORY;
-#endif
     }
     return 0;
 }

@@ -3,14 +3,14 @@ static void ${function}(const float *x, float *RESTRICT logs)
 {
     enum { BANDS = ${bands}, SIZE = 2 * BANDS, FRAMES = ${frames}, TOGETHER = ${together} };
     /* Of one step of each band's wave, from the constant band on. */
-    static const float cosines[] = {
+    static const FLASH float cosines[] = {
 ${cosines}
     }, sines[] = {
 ${sines}
     };
     float total = 0.0f;
     int frame, band, t, lane;
-    for (band = 0; band < BANDS; band++) logs[band] = 0.0f;
+    CLEAR(logs, BANDS);
     for (frame = 0; frame < FRAMES; frame++) {
         const float *start = x + (int32_t)frame * (LENGTH - 1 - SIZE) / (FRAMES > 1 ? FRAMES - 1 : 1);
         float tapered[SIZE];

@@ -9,9 +9,9 @@ struct summary_node {
 };
 
 struct summary {
-    const struct summary_node *nodes;
-    const weight_type *beta; /* for each node, a weight for each output */
-    const float *output_scale, *intercept;
+    const FLASH struct summary_node *nodes;
+    const FLASH weight_type *beta; /* for each node, a weight for each output */
+    const FLASH float *output_scale, *intercept;
     int16_t count, width;
 };
 
@@ -20,8 +20,8 @@ ${tables}
 ${summaries}
 static void summary_run(int index, const feature_type *features, const float *inputs, float *outputs)
 {
-    const struct summary *member = &summary_members[index];
-    const weight_type *beta = member->beta;
+    const FLASH struct summary *member = &summary_members[index];
+    const FLASH weight_type *beta = member->beta;
     float statistics[MOST_STATISTICS];
     int channel, node, i, output;
     (void)features;
@@ -32,7 +32,7 @@ ${calls}
     }
     for (output = 0; output < OUTPUTS; output++) outputs[output] = 0.0f;
     for (node = 0; node < member->count; node++) {
-        const struct summary_node *own = &member->nodes[node];
+        const FLASH struct summary_node *own = &member->nodes[node];
         float sum = own->bias;
         for (i = 0; i < FAN_IN; i++) sum = multiply_add(own->weights[i], statistics[own->sources[i]], sum);
         sum = sum > 1.0f ? 1.0f : sum < -1.0f ? -1.0f : sum;

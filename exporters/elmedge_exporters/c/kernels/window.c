@@ -3,26 +3,28 @@
 #define CHANNELS ${NAME}_N_CHANNELS
 #define LENGTH ${NAME}_WINDOW
 #define GAP ${gap} /* zeros before and after each channel's inputs, which filters read as padding */
+#define ONE ${one} /* as an input */
 #define FARTHEST ${farthest}f
 #define channel_of(inputs, channel) ((inputs) + GAP + (int32_t)(channel) * (LENGTH + GAP))
 
 ${tables}
 
-static int encode(const float *window, float *inputs)
+static int encode(const float *window, input_type *inputs)
 {
     int channel, t;
     for (channel = 0; channel < CHANNELS; channel++) {
-        float held = 0.0f;
-        for (t = 0; t < GAP; t++) *inputs++ = 0.0f;
+        input_type held = 0;
+        CLEAR(inputs, GAP);
+        inputs += GAP;
         for (t = 0; t < LENGTH; t++, window++) {
             const float z = (*window - centers[channel]) * scales[channel];
-            if (fabsf(z) <= FARTHEST) held = z;
+            if (magnitude(z) <= bits_of(FARTHEST)) held = (input_type)(z * ONE);
             else if (isinf(*window)) return ${NAME}_ERROR_INFINITE;
-            else if (!isnan(z)) held = z < 0.0f ? -FARTHEST : FARTHEST;
+            else if (!isnan(z)) held = (input_type)((z < 0.0f ? -FARTHEST : FARTHEST) * ONE);
             *inputs++ = held;
         }
     }
-    for (t = 0; t < GAP; t++) *inputs++ = 0.0f;
+    CLEAR(inputs, GAP);
     return 0;
 }
 
