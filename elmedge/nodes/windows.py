@@ -71,6 +71,8 @@ def draw_on_summary(
     weights: Floats = rng.standard_normal((count, FAN_IN))
     if summary.logarithmic:  # Weights that sum to zero make a ratio, which a change of gain leaves as it is.
         weights[::2] -= weights[::2].mean(axis=1, keepdims=True)
+    else:
+        weights[:, FAN_IN // 2 :] = 0  # Unlike quantities are better mixed a few at a time.
     weights /= spreads[sources]
     some = statistics[rng.permutation(n)[:_PLACING_ROWS]]
     reach = np.maximum(np.einsum("nmk,mk->nm", some[:, sources], weights).std(axis=0), _LEAST_REACH)

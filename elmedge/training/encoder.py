@@ -22,7 +22,8 @@ class Encoder:
     objective: Objective
 
     def __call__(self, data: Dataset) -> Examples:
-        return Examples(self.front(data.features), self.objective.encode(data.targets), self.objective.weights(data))
+        inputs = self.front(data.features).astype(self.front.exact_type, copy=False)
+        return Examples(inputs, self.objective.encode(data.targets), self.objective.weights(data))
 
     def pieces(self, block: Dataset) -> Iterator[Examples]:
         """Small enough that one-hot columns cannot exhaust memory."""

@@ -38,6 +38,9 @@ class Part:
 class Front(Part, ABC):
     """From features in raw units, with category codes and NaN for missing, to the inputs that layers see."""
 
+    exact_type: ClassVar[str] = "float64"
+    """The narrowest that holds its inputs exactly. Training computes H in it."""
+
     @classmethod
     @abstractmethod
     def read(cls, document: Document, schema: Schema) -> Front: ...

@@ -44,6 +44,7 @@ class Window(Front):
 
     kind = "window"
     version = 2
+    exact_type = "float32"
 
     channels: tuple[Channel, ...]
     length: int
