@@ -27,7 +27,7 @@ _RIDGES = 10 ** np.arange(-5, -1.9, 0.5)
 _FILTERS, _UPDATABLE_FILTERS = 512, 192
 # A filter takes few bytes and much work, so a size alone would let a small device be given a slow model.
 _BYTES_FOR_A_FILTER = 256
-_SUMMARY_NODES = (200, 800)
+_SUMMARY_NODES = (200, 1_200)
 _TEMPERATURE = 0.15
 _RANKING_ROWS = 1_000
 _NEGLIGIBLE_ERROR = 0.005
@@ -44,7 +44,7 @@ def choose_for_windows(setting: Setting) -> Ensemble:
     _refuse_settings_for_rows(setting.recipe)
     folds = make_folds(setting.rows, _PARTS, rng)
     held = setting.examples.take(held_rows(folds))
-    search = _Search(setting, setting.examples.inputs.astype(np.float32), folds, held, rng)
+    search = _Search(setting, setting.examples.inputs, folds, held, rng)
     _, channels, length = search.windows.shape
     summaries: dict[str, Spectrum | Intervals] = {
         "spectrum": spectrum_for(channels, length),

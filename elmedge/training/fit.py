@@ -86,9 +86,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     objective = OBJECTIVES[schema.task].of(sample, recipe)
     rows = usable_rows(sample, objective.weights(sample), least=2)
     encoder = Encoder(method.front(rows), objective)
-    require_within_limits(
-        encoder.front.n_inputs // math.prod(schema.shape[1:]), schema.n_outputs, [1], "Leave out some columns."
-    )
+    require_within_limits(encoder.front.width, schema.n_outputs, [1], "Leave out some columns.")
     examples = encoder(rows)
 
     outline = Model(schema, encoder.front, (), Fusion(), objective.plain_head())
