@@ -18,3 +18,9 @@ def gesture_log(subjects=3, rows=90, gestures=("slow", "fast"), seed=0):
         takes = [take(name, rows, rng).assign(gesture=[None] * 10 + [name] * (rows - 10)) for name in gestures]
         parts.append(pd.concat(takes).assign(subject=f"s{subject}", ms=20 * np.arange(rows * len(gestures))))
     return pd.concat(parts, ignore_index=True).round(4)
+
+
+def gestures(count, seed=0, length=24):
+    """Windows [count, 2, length], and their labels."""
+    rng, labels = np.random.default_rng(seed), np.resize(list(PACES), count)
+    return np.array([take(label, length, rng).to_numpy().T for label in labels]), labels

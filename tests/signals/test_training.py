@@ -9,17 +9,12 @@ from elmedge.dataset import Dataset
 from elmedge.methods.folds import describe_folds, make_folds
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.schema import Schema, Windowing
-from tests.signals.logs import PACES, take
-
-
-def cases(count, seed=0, length=24):
-    rng, labels = np.random.default_rng(seed), np.resize(list(PACES), count)
-    return np.array([take(label, length, rng).to_numpy().T for label in labels]), labels
+from tests.signals.logs import gestures
 
 
 @pytest.fixture(scope="module")
 def fitted():
-    return elmedge.ELMWindowClassifier().fit(*cases(60))
+    return elmedge.ELMWindowClassifier().fit(*gestures(60))
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -53,11 +48,13 @@ def test_members_that_tie_share_the_density(fitted):
 
 
 def test_an_estimator_is_saved_loaded_and_cloned(fitted, tmp_path):
-    windows, labels = cases(30, seed=1)
+    windows, labels = gestures(30, seed=1)
     fitted.save(tmp_path / "m.elm")
     loaded = elmedge.load(tmp_path / "m.elm")
     assert (type(loaded), loaded.score(windows, labels)) == (elmedge.ELMWindowClassifier, 1)
-    np.testing.assert_array_equal(clone(fitted).fit(*cases(60)).predict_proba(windows), loaded.predict_proba(windows))
+    np.testing.assert_array_equal(
+        clone(fitted).fit(*gestures(60)).predict_proba(windows), loaded.predict_proba(windows)
+    )
     with pytest.raises(ValueError, match=r"\[cases, 2, 24\]"):
         loaded.predict(windows[:, :, 1:])
     with pytest.raises(ValueError, match="from 8 to 8,192"):
@@ -65,7 +62,7 @@ def test_an_estimator_is_saved_loaded_and_cloned(fitted, tmp_path):
 
 
 def test_a_quiet_class_that_is_taught_later_draws_no_warning(tmp_path):
-    model, still = elmedge.ELMWindowClassifier(updatable=True).fit(*cases(30)), cases(10)[0] / 50
+    model, still = elmedge.ELMWindowClassifier(updatable=True).fit(*gestures(30)), gestures(10)[0] / 50
     model.partial_fit(still, ["still"] * 10).save(tmp_path / "m.elm")
     answers = Predictor(tmp_path / "m.elm").run(still)
     assert (set(answers.labels), any(answers.warnings)) == ({"still"}, False)
@@ -73,9 +70,9 @@ def test_a_quiet_class_that_is_taught_later_draws_no_warning(tmp_path):
 
 @pytest.mark.parametrize("size", [4_000, 9_000])
 def test_a_size_budget_holds(size, tmp_path):
-    model = elmedge.ELMWindowClassifier(max_size=size).fit(*cases(45))
+    model = elmedge.ELMWindowClassifier(max_size=size).fit(*gestures(45))
     assert elmedge.export(model, tmp_path / "m.onnx").size <= size
-    assert model.score(*cases(30, seed=1)) > 0.9
+    assert model.score(*gestures(30, seed=1)) > 0.9
 
 
 def test_amounts_are_learned_from_one_channel_with_error_bars(tmp_path):
@@ -101,7 +98,7 @@ def test_amounts_are_learned_from_one_channel_with_error_bars(tmp_path):
 )
 def test_a_faulty_channel_is_named(spoil, words, fitted, tmp_path):
     fitted.save(tmp_path / "m.elm")
-    windows, _ = cases(30, seed=2)
+    windows, _ = gestures(30, seed=2)
     windows[1, 0] = spoil(windows[1, 0])
     first, (warning,), *others = Predictor(tmp_path / "m.elm").run(windows).warnings
     assert warning.startswith("'x0'")

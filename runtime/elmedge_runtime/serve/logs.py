@@ -41,7 +41,7 @@ class WindowReader(RowReader):
         if np.ndim(rows[0]) == 2 if isinstance(rows, (list, tuple)) and rows else getattr(rows, "ndim", 0) == 3:
             return len(rows), (self.from_rows(rows[i : i + step], i) for i in range(0, len(rows), step))
         samples, (ends, cutter) = to_features(self._schema, rows), self.ends(rows)
-        if not len(ends):
+        if len(samples) and not len(ends):
             raise DataError(cutter.why_none())
         for message in cutter.warnings():
             warnings.warn(message, DataWarning, stacklevel=4)
