@@ -17,11 +17,12 @@ from elmedge_runtime.files.limits import MAX_MODEL_BYTES, MAX_NODES
 from elmedge_runtime.model.model import Member
 from elmedge_runtime.model.rules import Lookup
 
+# These bound the time of a prediction and the file: 120 KB of float32, however many classes there are.
 _MOST_TABLES, _MOST_WEIGHTS = 150, 30_000
 # A label tells less than an amount, so it bears fewer cells. Amounts gain from short steps and a joint solution.
 _CLASS_DEPTH, _CLASS_RATE = 6, 0.25
 _AMOUNT_DEPTH, _AMOUNT_RATE = 7, 0.17
-_LOG_ROWS_IN_CELL, _RIDGE = 4.5, 2.0
+_LOG_ROWS_IN_CELL, _RIDGE = 4.5, 1.0
 # Growth goes on to half as many tables again as last cut the held-out loss by this share, and so many more.
 _LEAST_GAIN, _PATIENCE = 0.002, 25
 # Too many tables cost far less than too few, so the most are kept whose log-likelihood is this near the best.
@@ -43,7 +44,7 @@ class _Trial:
     def __init__(self, search: "RuleSearch", depth: int, rate: float) -> None:
         self._search, self._rate = search, rate
         pairs = list(zip(search.grids, search.folds, strict=True))
-        self._growers = [TableGrower(grid, search.loss, f.train, depth, search.ridge, search.rng) for grid, f in pairs]
+        self._growers = [TableGrower(grid, search.loss, f.train, depth, _RIDGE, search.rng) for grid, f in pairs]
         self._levels = [grid.levels.take(fold.held, axis=1) for grid, fold in pairs]
         self._cells: list[list[Array]] = [[] for _ in pairs]
         self.tables = self._growers[0].tables
@@ -76,8 +77,8 @@ class _Trial:
                 break
             held, solution, sweeps = swept, solvers[0].solution(), sweeps + 1
         member = Member(search.grids[0].layer(self.tables[:tables]), Lookup.of(solution))
-        schedule = Schedule(self._rate, search.ridge, sweeps)
-        return RulesCandidate("rules", member, held, "cells", search.ridge * search.unit, schedule=schedule)
+        schedule = Schedule(self._rate, _RIDGE, sweeps)
+        return RulesCandidate("rules", member, held, "cells", _RIDGE * search.unit, schedule=schedule)
 
     def _held_outputs(self, solvers: list[CellSolver]) -> list[Floats]:
         parts = zip(solvers, self._cells, self._levels, strict=True)
@@ -90,7 +91,6 @@ class RuleSearch:
         self._setting, self._held = setting, examples.take(held_rows(folds))
         self.folds, self.rng, self.unit = folds, rng, float(examples.weights.mean())
         self.loss = Loss.of(examples.targets, examples.weights / self.unit, classes)
-        self.ridge = _RIDGE / (math.sqrt(len(self.loss.targets)) if classes else 1)
         self._rate, deepest = (_CLASS_RATE, _CLASS_DEPTH) if classes else (_AMOUNT_RATE, _AMOUNT_DEPTH)
         self._depth = int(np.clip(round(math.log2(len(examples)) - _LOG_ROWS_IN_CELL), 2, deepest))
         categories = tuple(len(column.categories) for column in setting.rows.schema.columns)

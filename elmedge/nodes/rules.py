@@ -11,7 +11,7 @@ from elmedge.solvers.cells import CellSolver, Loss
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.rules import Rules, Source
 
-# A table is searched on at most so many entries of the gradient, columns and outputs.
+# A table is searched on so many columns and outputs, and entries of the gradient, or a third of the rows if more.
 _ENTRIES, _COLUMNS, _OUTPUTS = 6_000, 12, 4
 # Leaving rows out of each search also keeps tables from fitting the same noise.
 _MOST_SAMPLED = 0.6
@@ -100,7 +100,7 @@ class TableGrower:
         gradient, curvature = gradient.ravel(), curvature.ravel()
         chances = np.abs(gradient)
         chances += curvature * (0.5 * chances.sum() / (curvature.sum() + 1e-20))
-        chances *= min(_ENTRIES, _MOST_SAMPLED * len(chances)) / (chances.sum() + 1e-20)
+        chances *= min(max(_ENTRIES, n / 3), _MOST_SAMPLED * len(chances)) / (chances.sum() + 1e-20)
         drawn = (self._lots[self._rng.integers(n) :][: len(chances)] < chances).nonzero()[0]
         chances = np.minimum(chances[drawn], 1)
         outputs = drawn // n

@@ -18,6 +18,7 @@ from elmedge_runtime.model.parts import Layer
 
 # The logistic solver's most steps, and the gain in a step at which it stops.
 _STEPS, _TOLERANCE = 9, 3e-3
+# Sampling the rows that are already right saves time on long tables, at no cost in held-out loss.
 _EASY_ERROR, _EASY_ROWS = 0.03, 2_000
 
 

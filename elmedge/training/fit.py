@@ -118,7 +118,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
         state = UpdateState(sums, ridges, intercept, merits, objective.class_weights, given.weighted, lots)
         model = replace(model, state=state.arrays())
     progress("done", 1.0)
-    return round_model(model, examples.inputs) if recipe.may_round else model
+    return round_model(model) if recipe.may_round else model
 
 
 def _at_longest(outline: Model, objective: Objective, recipe: Recipe, members: int, precision: Precision) -> Model:

@@ -11,10 +11,8 @@ from elmedge.fusion.measure import solve_lambda
 from elmedge.nodes.drawing import Family, draw_nodes, rival_rows
 from elmedge.nodes.selection import forward_select
 from elmedge.solvers import logistic
-from elmedge.solvers.quantising import round_with_feedback
 from elmedge.solvers.ridge import whitening
 from elmedge.solvers.sampling import importance_sample
-from elmedge_exporters.rounding import store
 from elmedge_runtime.model.dense import Dense
 from elmedge_runtime.model.fusion import choquet
 
@@ -117,15 +115,6 @@ def test_fitted_densities_are_as_good_as_a_derivative_free_search(rng):
     densities = fit_densities(scores, Truth.of(np.eye(3)[labels], np.ones(6000)))
     assert loss(densities) < best.fun + 3e-4 < loss(np.full(3, 1 / 3)) - 0.02
     assert densities.sum() < 0.7
-
-
-def test_feedback_rounding_stays_on_the_int8_grid_and_beats_plain_rounding(rng):
-    hidden, solution = np.tanh(rng.normal(size=(500, 3)) @ rng.normal(size=(3, 80))), rng.normal(size=(81, 2))
-    rounded = round_with_feedback(solution, hidden)
-    np.testing.assert_allclose(store(rounded[:-1], "int8").widened(), rounded[:-1], atol=1e-6)
-    ours = hidden @ (rounded - solution)[:-1] + (rounded - solution)[-1]
-    plain = hidden @ (store(solution[:-1], "int8").widened() - solution[:-1])
-    assert ours.std() < plain.std() / 3
 
 
 @pytest.mark.filterwarnings("error")
