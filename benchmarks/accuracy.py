@@ -23,7 +23,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
 import elmedge
-from benchmarks.common import PEERS, Split, geometric_mean, load_splits, make_peer, print_table
+from benchmarks.common import PEERS, Split, geometric_mean, load_splits, make_peer, peer_onnx, print_table
 from elmedge.dataset import Examples
 from elmedge.recipe import Recipe
 from elmedge.tasks import OBJECTIVES
@@ -103,7 +103,10 @@ def contenders(split: Split, seed: int, peers: Sequence[str], variants: Sequence
     for name in peers:
         peer = make_peer(name, split.regression, seed)
         seconds = timed_fit(peer, x_train, split.y_train)
-        yield name, Result(*scores(peer, x_test, split), seconds)
+        # A forest takes minutes to convert, and its size hardly depends on the seed.
+        converted = variants and seed == 0 and name in PEERS
+        size = len(peer_onnx(name, peer, x_train.shape[1])) / 1024 if converted else np.nan
+        yield name, Result(*scores(peer, x_test, split), seconds, size)
 
 
 class Results:
@@ -117,7 +120,8 @@ class Results:
 
     def __call__(self, contender: str, field: str) -> np.ndarray:
         """One figure for each set: the mean over seeds."""
-        return np.array([np.mean([getattr(r, field) for r in self.runs[contender, s.name]]) for s in self.splits])
+        figures = ([getattr(run, field) for run in self.runs[contender, split.name]] for split in self.splits)
+        return np.array([np.nanmean(values) if np.isfinite(values).any() else np.nan for values in figures])
 
     def print(
         self, title: str, columns: dict[str, np.ndarray], form: str, summary: str, summarise: Callable[..., Any]
@@ -144,7 +148,8 @@ def report(results: Results, peers: Sequence[str], variants: Sequence[str]) -> N
     results.print("RMSE", amounts, ".5g", "geometric mean", geometric_mean)
     ratios = {name: e / errors[BASE] for name, e in errors.items() if name != BASE}
     results.print(f"Error ÷ {BASE}'s", ratios, ".3f", "geometric mean", geometric_mean)
-    results.print("ONNX size, KB", {n: results(n, "kilobytes") for n in (AUTO, *variants)}, ".0f", "median", np.median)
+    sized = [name for name in trained if np.isfinite(results(name, "kilobytes")).all()]
+    results.print("ONNX size, KB", {name: results(name, "kilobytes") for name in sized}, ".0f", "median", np.median)
     results.print("Fit time, s", {name: results(name, "seconds") for name in trained}, ".2f", "total", np.sum)
     print_table(
         ["set", "members"], [[s.name, ", ".join(r.members for r in results.runs[AUTO, s.name])] for s in results.splits]
@@ -161,7 +166,7 @@ def main() -> None:
     parser.add_argument("folder")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--peers", nargs="*", choices=(*PEERS, "CatBoost"), default=["CatBoost"], help=f"beside {BASE}")
-    parser.add_argument("--variants", action="store_true", help="also train with " + " and ".join(VARIANTS))
+    parser.add_argument("--variants", action="store_true", help="also --max-size 32KB, --updatable, and peers' sizes")
     given = parser.parse_args()
     peers, variants = list(dict.fromkeys([BASE, *given.peers])), list(VARIANTS) * given.variants
     with threadpool_limits(1):
