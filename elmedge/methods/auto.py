@@ -42,10 +42,15 @@ def choose_auto(setting: Setting) -> Ensemble:
     recipe, budget, rng = setting.recipe, setting.budget, np.random.default_rng(setting.recipe.seed)
     styles = _styles(setting)
     sizes, folds = _sizes(styles, setting), _folds(setting.rows, recipe, rng)
-    mixer = setting.objective.mixer(setting.examples.take(held_rows(folds)))
+    held = setting.examples.take(held_rows(folds))
+    mixer = setting.objective.mixer(held)
 
     def loss(candidates: Sequence[Candidate]) -> float:
-        return mixer([candidate.held for candidate in candidates])
+        judged = [candidate.held for candidate in candidates]
+        if setting.objective.fusion_kind(recipe) == "choquet":
+            return mixer(judged)
+        # A mean or a vote cannot give a poor member a small say.
+        return setting.objective.judge(np.mean([one.outputs / one.temperature for one in judged], axis=0), held).loss
 
     def fits(candidates: Sequence[Candidate]) -> bool:
         return budget.precision_for([candidate.member for candidate in candidates]) is not None

@@ -58,6 +58,10 @@ def test_rules_are_dropped_where_they_add_nothing():
     assert ({member.layer.kind for member in model.members}, model.version) == ({"dense"}, 1)
 
 
+def test_a_plain_mean_keeps_no_member_that_would_spoil_it():
+    assert error(ELMEnsembleRegressor(fusion="mean").fit(*tariffs(5000))) < 1.15
+
+
 def test_an_updatable_model_goes_without_rules():
     assert set(kinds(ELMEnsembleRegressor(updatable=True).fit(*tariffs(300)))) == {"dense"}
 
