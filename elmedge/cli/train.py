@@ -1,6 +1,7 @@
 """`elmedge train`."""
 
 import os
+import shlex
 import time
 import warnings
 from contextlib import nullcontext
@@ -97,6 +98,9 @@ def command(
         return
     say()
     print_members(document)
+    if (watched := model.training["validation"].get("watched")) and watched["recall"] < 0.9 and not recipe.min_recall:
+        flags = f"--positive {shlex.quote(str(watched['class']))} --min-recall 0.9"
+        say(f"It misses {1 - watched['recall']:.0%} of that class. To find more, with more false alarms, add {flags}.")
     say()
     if exported:
         say(f"Its ONNX export takes {size_text(exported)}, with {model.precision} weights. The .elm file is larger.")

@@ -13,6 +13,7 @@ from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.importance import Importance
 from elmedge.evaluation.scores import METRICS, Metric, Scores
 from elmedge.reports import Listing
+from elmedge.reports.wording import rounded
 
 MOST_CLASSES_IN_MATRIX = 30
 _MOST_MISTAKES = 20
@@ -92,7 +93,7 @@ def describe_importance(importance: Importance) -> str:
 
 
 def importance_listing(importance: Importance) -> Listing:
-    rows = [(name, f"{value:.3g}") for name, value in importance.columns]
+    rows = [(name, rounded(value, 3)) for name, value in importance.columns]
     if len(rows) > _MOST_IMPORTANT:
         rows[_MOST_IMPORTANT - 1 :] = [
             (f"{len(rows) - _MOST_IMPORTANT + 1:,} more, at most", rows[_MOST_IMPORTANT - 1][1])
@@ -130,9 +131,10 @@ def mistake_listing(scores: ClassScores) -> Listing:
 
 
 def target_listing(scores: AmountScores) -> Listing:
-    forms = {"rmse": ".5g", "mae": ".5g", "r2": ".4f"} | (
-        {"coverage": ".1%", "width": ".5g"} if scores.interval else {}
-    )
-    rows = [(e["target"], *(number(e[key], form) for key, form in forms.items())) for e in scores.summary()["targets"]]
+    rows = [
+        (entry["target"], f"{entry['rmse']:.5g}", f"{entry['mae']:.5g}", number(entry["r2"], ".4f"))
+        + ((f"{entry['coverage']:.1%}", rounded(entry["width"], 4)) if scores.interval else ())
+        for entry in scores.summary()["targets"]
+    ]
     bars = (f"coverage ({scores.interval.coverage:.1%} asked)", "mean width") if scores.interval else ()
-    return Listing(("target", "RMSE", "MAE", "R²", *bars), rows, range(1, len(forms) + 1))
+    return Listing(("target", "RMSE", "MAE", "R²", *bars), rows, range(1, len(rows[0])))

@@ -15,6 +15,11 @@ _FUSIONS = {
 }
 
 
+def rounded(value: float, digits: int) -> str:
+    """To so many significant digits, as 131,200 and not 1.312e+05."""
+    return f"{float(f'{value:.{digits}g}'):,.12g}"
+
+
 def size_text(size: int) -> str:
     if size < 1024:
         return f"{size} bytes"
@@ -88,7 +93,7 @@ def describe_head(document: Document) -> list[str]:
         case {"watched": {"recall_before": float(recall), "precision_before": float(before), "precision": float(now)}}:
             lines.append(f"That takes precision from {before:.1%} to {now:.1%}; without it, recall was {recall:.1%}.")
         case {"width": float(width)}:
-            lines.append(f"They were {width:.4g} wide on average.")
+            lines.append(f"They were {rounded(width, 4)} wide on average.")
     return lines + ["This is stale: the model has been updated since. Check it with `elmedge evaluate`."] * bool(
         training.get("stale")
     )
