@@ -1,0 +1,38 @@
+"""The scikit-learn estimators."""
+
+import os
+
+from elmedge.estimators.detector import ELMAnomalyDetector
+from elmedge.estimators.tables import ELMClassifier, ELMEnsembleClassifier, ELMEnsembleRegressor, ELMRegressor
+from elmedge.estimators.windows import ELMWindowClassifier, ELMWindowRegressor
+from elmedge_exporters.onnx.skl2onnx_converter import register_converters
+from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model.anomalies import Anomalies
+
+__all__ = [
+    "ELMAnomalyDetector",
+    "ELMClassifier",
+    "ELMEnsembleClassifier",
+    "ELMEnsembleRegressor",
+    "ELMRegressor",
+    "ELMWindowClassifier",
+    "ELMWindowRegressor",
+    "load",
+]
+
+
+def load(
+    path: str | os.PathLike[str],
+) -> ELMEnsembleClassifier | ELMEnsembleRegressor | ELMWindowClassifier | ELMWindowRegressor | ELMAnomalyDetector:
+    """A fitted estimator from a .elm file. A single ELM comes back as an ensemble of one."""
+    model = load_model(path)
+    if isinstance(model.head, Anomalies):
+        return ELMAnomalyDetector(model.head.false_alarms, updatable=bool(model.state))._adopt(model)
+    if model.schema.window:
+        of_windows = ELMWindowClassifier if model.schema.classes else ELMWindowRegressor
+        return of_windows(updatable=bool(model.state))._adopt(model)
+    of_rows = ELMEnsembleClassifier if model.schema.classes else ELMEnsembleRegressor
+    return of_rows(model.training.get("method", "auto"), updatable=bool(model.state))._adopt(model)
+
+
+register_converters([ELMClassifier, ELMEnsembleClassifier], [ELMRegressor, ELMEnsembleRegressor])

@@ -1,0 +1,130 @@
+"""The estimators for tables."""
+
+from elmedge.estimators.base import Classifier, Ensemble, Regressor, Seed
+from elmedge.recipe import ClassWeight, FusionChoice, Method, Ridge
+from elmedge_exporters.emitters import Arithmetic
+from elmedge_runtime.model.dense import Activation
+from elmedge_runtime.model.schema import Label
+
+
+class ELMClassifier(Classifier):
+    """One extreme learning machine for classes. The parameters are those of ELMEnsembleClassifier."""
+
+    def __init__(
+        self,
+        n_hidden: int | None = None,
+        *,
+        hidden_range: tuple[float, float] | None = None,
+        activation: Activation | None = None,
+        C: Ridge = None,
+        class_weight: ClassWeight = None,
+        updatable: bool = False,
+        random_state: Seed = 0,
+        positive: Label | None = None,
+        min_recall: float | None = None,
+    ) -> None:
+        self.n_hidden, self.hidden_range, self.activation, self.C = n_hidden, hidden_range, activation, C
+        self.class_weight, self.updatable, self.random_state = class_weight, updatable, random_state
+        self.positive, self.min_recall = positive, min_recall
+
+
+class ELMRegressor(Regressor):
+    """One extreme learning machine for numbers. The parameters are those of ELMEnsembleClassifier."""
+
+    def __init__(
+        self,
+        n_hidden: int | None = None,
+        *,
+        hidden_range: tuple[float, float] | None = None,
+        activation: Activation | None = None,
+        C: Ridge = None,
+        updatable: bool = False,
+        random_state: Seed = 0,
+        coverage: float | None = None,
+        clip: tuple[float, float] | None = None,
+    ) -> None:
+        self.n_hidden, self.hidden_range, self.activation, self.C = n_hidden, hidden_range, activation, C
+        self.updatable, self.random_state = updatable, random_state
+        self.coverage, self.clip = coverage, clip
+
+
+class ELMEnsembleClassifier(Classifier, Ensemble):
+    """Extreme learning machines for classes, fused by a Choquet integral. None leaves a choice to the method.
+
+    Parameters
+    ----------
+    method : "auto", or one of the published "fi-elm", "mv-elm" and "elm".
+    n_members : the number of members.
+    n_hidden : the hidden nodes in each member.
+    hidden_range : (p, q), for members of p·d to q·d nodes on d inputs.
+    activation : "sigmoid", "tanh" or "relu".
+    C : the inverse of the ridge: a number, infinity for the pseudo-inverse, or "loo" for leave-one-out.
+    density_sum : δ, the sum of the fuzzy densities. Below 1 gives λ > 0, and above 1 gives λ < 0.
+    fusion : "choquet", "vote" or "mean".
+    class_weight : "balanced", or a mapping from classes to weights.
+    max_size : the most that the exported ONNX file may weigh, in bytes or like "32KB".
+    max_flash, max_instructions : the most that the exported C may take on a Cortex-M4F, for one prediction.
+    arithmetic : "float" or "integer", of that C. By default it is float, unless `max_instructions` needs integer.
+    updatable : keep the sums that `partial_fit` needs.
+    random_state : the seed.
+    positive, min_recall : a class to look for, and the share of it that the alarm level is set to find.
+    coverage : for regression, the share of true values that `predict_interval` is set to hold.
+    clip : for regression, the (low, high) that predictions stay within.
+    """
+
+    def __init__(
+        self,
+        method: Method = "auto",
+        *,
+        n_members: int | None = None,
+        n_hidden: int | None = None,
+        hidden_range: tuple[float, float] | None = None,
+        activation: Activation | None = None,
+        C: Ridge = None,
+        density_sum: float | None = None,
+        fusion: FusionChoice | None = None,
+        class_weight: ClassWeight = None,
+        max_size: int | str | None = None,
+        updatable: bool = False,
+        random_state: Seed = 0,
+        positive: Label | None = None,
+        min_recall: float | None = None,
+        max_flash: int | str | None = None,
+        max_instructions: int | None = None,
+        arithmetic: Arithmetic | None = None,
+    ) -> None:
+        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
+        self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
+        self.activation, self.C, self.density_sum, self.fusion = activation, C, density_sum, fusion
+        self.class_weight, self.max_size = class_weight, max_size
+        self.updatable, self.random_state = updatable, random_state
+        self.positive, self.min_recall = positive, min_recall
+
+
+class ELMEnsembleRegressor(Regressor, Ensemble):
+    """Extreme learning machines for one or more numbers. The parameters are those of ELMEnsembleClassifier."""
+
+    def __init__(
+        self,
+        method: Method = "auto",
+        *,
+        n_members: int | None = None,
+        n_hidden: int | None = None,
+        hidden_range: tuple[float, float] | None = None,
+        activation: Activation | None = None,
+        C: Ridge = None,
+        fusion: FusionChoice | None = None,
+        max_size: int | str | None = None,
+        updatable: bool = False,
+        random_state: Seed = 0,
+        coverage: float | None = None,
+        clip: tuple[float, float] | None = None,
+        max_flash: int | str | None = None,
+        max_instructions: int | None = None,
+        arithmetic: Arithmetic | None = None,
+    ) -> None:
+        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
+        self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
+        self.activation, self.C, self.fusion, self.max_size = activation, C, fusion, max_size
+        self.updatable, self.random_state = updatable, random_state
+        self.coverage, self.clip = coverage, clip

@@ -1,0 +1,76 @@
+"""The estimators for windows of a signal."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+from elmedge.data import in_memory as inputs
+from elmedge.estimators.base import Classifier, Ensemble, Regressor, Seed
+from elmedge.recipe import ClassWeight, FusionChoice, Recipe, Ridge
+from elmedge_exporters.emitters import Arithmetic
+from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.schema import Label, Schema
+
+
+class _OfWindows(Ensemble):
+    def _read_features(self, X: Any) -> tuple[Schema, Floats]:
+        columns, windows, window = inputs.training_windows(self, X)
+        return Schema(self._task, columns, (), named=False, window=window), windows
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
+        """Fit to X [cases, channels, length]. Cases that overlap need `groups` [n], which name their recordings."""
+        return self._fit(self._recipe(), X, y, sample_weight, groups, times)
+
+    def _recipe(self) -> Recipe:
+        return replace(super()._recipe(), method="auto")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+class ELMWindowClassifier(Classifier, _OfWindows):
+    """Classes from windows of a raw signal. The parameters are those of ELMEnsembleClassifier."""
+
+    def __init__(
+        self,
+        *,
+        C: Ridge = None,
+        density_sum: float | None = None,
+        fusion: FusionChoice | None = None,
+        class_weight: ClassWeight = None,
+        max_size: int | str | None = None,
+        positive: Label | None = None,
+        min_recall: float | None = None,
+        updatable: bool = False,
+        random_state: Seed = 0,
+        max_flash: int | str | None = None,
+        max_instructions: int | None = None,
+        arithmetic: Arithmetic | None = None,
+    ) -> None:
+        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
+        self.C, self.density_sum, self.fusion, self.class_weight = C, density_sum, fusion, class_weight
+        self.max_size, self.positive, self.min_recall = max_size, positive, min_recall
+        self.updatable, self.random_state = updatable, random_state
+
+
+class ELMWindowRegressor(Regressor, _OfWindows):
+    """Amounts from windows of a raw signal. The parameters are those of ELMEnsembleRegressor."""
+
+    def __init__(
+        self,
+        *,
+        C: Ridge = None,
+        fusion: FusionChoice | None = None,
+        max_size: int | str | None = None,
+        coverage: float | None = None,
+        clip: tuple[float, float] | None = None,
+        updatable: bool = False,
+        random_state: Seed = 0,
+        max_flash: int | str | None = None,
+        max_instructions: int | None = None,
+        arithmetic: Arithmetic | None = None,
+    ) -> None:
+        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
+        self.C, self.fusion, self.max_size, self.coverage, self.clip = C, fusion, max_size, coverage, clip
+        self.updatable, self.random_state = updatable, random_state
