@@ -18,7 +18,7 @@ from elmedge_runtime.model.statistics import Statistics
 _ELLIPSOIDS, _FEW_WEIGHTS, _MOST_WEIGHTS = 18, 2450, 25_000
 # An updatable detector holds its clusters in a device's RAM, and runs each twice, so it has this share of them.
 _UPDATABLE_SHARE = 2 / 3
-_ROWS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 25, 4
+_ROWS_FOR_AN_ELLIPSOID, _CELLS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 25, 120, 4
 _ROW_SPHERES, _WINDOW_SPHERES = 42, 32
 _FILTERS = 192
 
@@ -52,7 +52,9 @@ def row_plans(inputs: Floats, updatable: bool, rng: np.random.Generator) -> Iter
     spheres = int(np.clip(n // _ROWS_FOR_A_SPHERE, 1, round(share * _ROW_SPHERES)))
 
     def ellipsoids(count: int) -> Plan:
-        return Plan("ellipsoids", layer, min(count, max(1, n // _ROWS_FOR_AN_ELLIPSOID)), 0.5, shaped=True)
+        # In very few dimensions, small ellipsoids would wrap each stray row.
+        rows = max(_ROWS_FOR_AN_ELLIPSOID, _CELLS_FOR_AN_ELLIPSOID // d)
+        return Plan("ellipsoids", layer, min(count, max(1, n // rows)), 0.5, shaped=True)
 
     for count in range(most, most // 2, -1):
         sets = [ellipsoids(own) for own in (count - count * 5 // 12, count * 5 // 12) if own]

@@ -12,6 +12,7 @@ _SPHERE_ROUNDS, _ROUNDS = 4, 8
 _POOLED_ROWS = 0.25
 """For each axis, how many rows of the clusters' pooled covariance an ellipsoid starts from."""
 _MOST_FAULTS = 0.05
+_LEAST_GROUP, _FEWEST_IN_GROUP, _SEARCHED_ROWS = 0.012, 8, 4000
 _FENCE = 3.0
 """In distances from the 80th centile of log scores to the 95th. An exponential tail has 1 row in 1,300 beyond it."""
 
@@ -62,10 +63,23 @@ def find_clusters(points: Floats, count: int, shaped: bool, rng: np.random.Gener
 def find_faults(points: Floats, shaped: bool, false_alarms: float, rng: np.random.Generator) -> Bools:
     """Which points [n] stand far apart from a few clusters that the strangest points had no part in."""
     count = int(np.clip(len(points) // 50, 1, 8 if shaped else 16))
-    fits = (find_clusters(points, count, shaped, rng, _MOST_FAULTS).clusters for _ in range(2))
+    # Many clusters fit healthy rows closely, and few cannot bend to take a group of faults in.
+    fits = (find_clusters(points, -(-count // fewer), shaped, rng, _MOST_FAULTS).clusters for fewer in (1, 2, 3))
     scores = np.mean([np.log(clusters(points).min(axis=1)) for clusters in fits], axis=0)
     high, higher = np.quantile(scores, [1 - 4 * _MOST_FAULTS, 1 - _MOST_FAULTS])
     # Whoever asks for fewer false alarms than 1% needs more of the tail taken as healthy.
     fence = _FENCE + max(0.0, np.log(0.01 / false_alarms) / np.log(4))
-    apart: Bools = scores > higher + fence * (higher - high + 0.01)
-    return apart
+    excess = (scores - higher) / (higher - high + 0.01)
+    return (excess > fence) | _strange_together(points, excess, rng)
+
+
+def _strange_together(points: Floats, excess: Floats, rng: np.random.Generator) -> Bools:
+    """Which points [n] form a group of their own among the strangest. It would otherwise get a cluster, and hide."""
+    strange, sample = np.flatnonzero(excess > 0), rng.permutation(len(points))[:_SEARCHED_ROWS]
+    size, together = max(_FEWEST_IN_GROUP, round(_LEAST_GROUP * len(sample))), np.zeros(len(points), bool)
+    if len(strange) >= size:
+        distances = Clusters(points[sample], np.zeros((len(sample), 0, 0)), np.zeros(len(sample)))(points[strange])
+        near = sample[np.argpartition(distances, size - 1)[:, :size]]
+        inside = ((excess[near] > 0).mean(axis=1) >= 0.9) & (np.median(excess[near], axis=1) > 0.5)
+        together[strange] = inside | (np.isin(near, near[inside]).mean(axis=1) > 0.5)
+    return together

@@ -65,12 +65,13 @@ def test_the_threshold_holds_for_new_recordings_of_a_log(side):
     assert alarms(detector(log(100, 0), false_alarms=0.05), log(500, 1)) > 0.3
 
 
-@pytest.mark.parametrize("fault", ["one cluster", "scattered", "wild"])
+@pytest.mark.parametrize("fault", ["one cluster", "near cluster", "scattered", "wild"])
 def test_two_percent_of_hidden_faults_do_not_blind_it(fault):
     def faults(count, seed):
         rows = faulty(count, seed, size=6.0)[0] if fault == "scattered" else readings(count, seed)
-        if fault == "one cluster":
-            rows = readings(1, 9) + [5, -5, 0, 0, 5, 0] + 0.2 * np.random.default_rng(seed).normal(size=(count, 6))
+        if fault.endswith("cluster"):
+            away = np.array([1, -1, 0, 0, 1, 0]) * (5 if fault == "one cluster" else 1.2)
+            rows = readings(1, 9) + away + 0.2 * np.random.default_rng(seed).normal(size=(count, 6))
         return rows + np.eye(6)[0] * 1e6 * (fault == "wild")
 
     rows = np.vstack([readings(1960, 0), faults(40, 1)])
