@@ -70,7 +70,8 @@ def find_faults(points: Floats, shaped: bool, false_alarms: float, rng: np.rando
     # Whoever asks for fewer false alarms than 1% needs more of the tail taken as healthy.
     fence = _FENCE + max(0.0, np.log(0.01 / false_alarms) / np.log(4))
     excess = (scores - higher) / (higher - high + 0.01)
-    return (excess > fence) | _strange_together(points, excess, rng)
+    faults: Bools = (excess > fence) | _strange_together(points, excess, rng)
+    return faults
 
 
 def _strange_together(points: Floats, excess: Floats, rng: np.random.Generator) -> Bools:
