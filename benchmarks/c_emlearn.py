@@ -1,20 +1,24 @@
-"""Size-budget models on an emulated Cortex-M4F, beside emlearn: python -m benchmarks.c_emlearn DATASETS_FOLDER
+"""Budgeted models on an emulated Cortex-M4F, beside emlearn: python -m benchmarks.c_emlearn DATASETS [--chart FILE]
 
 It needs tests/devices/setup_cortex_m.sh to have run. Everything is compiled with -O2, and flash counts the C
 library's share. emlearn's models are the largest of their kind whose flash fits the same budget. Among forests of
 several numbers of trees, a fifth of the training rows chooses. Accuracy is that of the C on the emulator.
+Ours are given 3,000 instructions, and half of the MLP's mean. Instructions are means over the test rows.
 """
 
-import sys
+import argparse
 import tempfile
 import warnings
 from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import emlearn
 import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
@@ -29,7 +33,7 @@ from elmedge_runtime.serve.inputs import to_features
 from tests.devices.cortex_m import Subject, exported_subject
 
 SETS = ("letter", "satimage", "spambase")
-BUDGETS_KB = (16, 64)
+FLASH, FEW_INSTRUCTIONS = 16 * 1024, 3000
 TREE_COUNTS = (1, 3, 10, 30)
 # emlearn leaves scaling to its user. Its forests take int16 unless told otherwise, which makes them smallest.
 EMLEARN_SUBJECT = """
@@ -99,40 +103,87 @@ def forest(x: np.ndarray, y: np.ndarray, budget: int, folder: Path) -> tuple[str
     return f"emlearn forest, {trees} trees", build(trees, leaves)
 
 
-def figures(subject: Subject, rows: np.ndarray, truth: np.ndarray, n_outputs: int) -> list[str]:
+class Result(NamedTuple):
+    data: str
+    family: str
+    model: str
+    accuracy: float
+    flash: int
+    ram: int
+    instructions: float
+
+
+def measured(subject: Subject, rows: np.ndarray, truth: np.ndarray, n_outputs: int) -> tuple[float, int, int, float]:
     run, size = subject.run(rows, n_outputs), subject.size(libraries=True)
-    accuracy, ram = np.mean(run.statuses == truth), size.data + size.zeroed + run.stack
-    return [f"{100 * accuracy:.1f}", f"{size.flash / 1024:.1f}", f"{ram:,}", f"{run.instructions.mean():,.0f}"]
+    return (
+        100 * np.mean(run.statuses == truth),
+        size.flash,
+        size.data + size.zeroed + run.stack,
+        run.instructions.mean(),
+    )
 
 
-def contest(split: Split, budget_kb: int, folder: Path) -> list[list[str]]:
+def contest(split: Split, seeds: int, folder: Path) -> list[Result]:
     classes, y = np.unique(split.y_train, return_inverse=True)
-    truth = np.searchsorted(classes, split.y_test)
-    model = elmedge.ELMEnsembleClassifier(max_size=f"{budget_kb}KB").fit(split.x_train, split.y_train).model_
-    report = elmedge.export(model, folder / "pump.c")
-    rows = to_features(model.schema, split.x_test).astype(report.input_type)
-    name = f"elmedge, {sum(len(member.layer) for member in model.members)} nodes, {report.precision}"
-    table = [[name, *figures(exported_subject(folder / "pump.c"), rows, truth, len(classes))]]
-    x_train, x_test = split.peer_matrices()
+    truth, (x_train, x_test), results = np.searchsorted(classes, split.y_test), split.peer_matrices(), []
     for peer in (mlp, forest):
-        name, subject = peer(x_train, y, 1024 * budget_kb, folder)
-        table.append([name, *figures(subject, x_test, truth, 1)])
-    return [[split.name, f"{budget_kb}KB", *row] for row in table]
+        name, subject = peer(x_train, y, FLASH, folder)
+        results.append(Result(split.name, *name.split(", "), *measured(subject, x_test, truth, 1)))
+    for limit in (FEW_INSTRUCTIONS, int(results[0].instructions / 2)):
+        for seed in range(seeds):
+            estimator = elmedge.ELMEnsembleClassifier(max_flash=FLASH, max_instructions=limit, random_state=seed)
+            model = estimator.fit(split.x_train, split.y_train).model_
+            report = elmedge.export(model, folder / "pump.c")
+            rows = to_features(model.schema, split.x_test).astype(report.input_type)
+            members = " and ".join(f"{member.layer.kind} {len(member.layer)}" for member in model.members)
+            figures = measured(exported_subject(folder / "pump.c"), rows, truth, len(classes))
+            results.append(
+                Result(split.name, "elmedge", f"at most {limit:,}: {members}, {report.arithmetic}", *figures)
+            )
+    return results
 
 
-def main(folder: str) -> None:
-    rows = []
+def draw(results: list[Result], path: str) -> None:
+    figure = Figure(figsize=(9, 3), layout="constrained")
+    styles = {"elmedge": "o-", "emlearn MLP": "s", "emlearn forest": "^"}
+    for axes, data in zip(figure.subplots(1, len(SETS), sharex=True), SETS, strict=True):
+        for family, style in styles.items():
+            own = sorted((one.instructions, one.accuracy) for one in results if one[:2] == (data, family))
+            axes.plot(*zip(*own, strict=True), style, label=family)
+        axes.set(title=data, xscale="log", xlim=(400, 40_000))
+        axes.grid(alpha=0.3)
+    figure.axes[0].legend(loc="upper left")
+    figure.axes[0].set_ylabel("test accuracy, %")
+    figure.supxlabel("instructions for one prediction on a Cortex-M4F, in 16 KB of flash", fontsize="medium")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "elmedge"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datasets")
+    parser.add_argument("--seeds", type=int, default=1, help="of our models")
+    parser.add_argument("--chart", metavar="FILE.svg")
+    options, results = parser.parse_args(), []
     with (
         tempfile.TemporaryDirectory() as scratch,
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        for split in load_splits(folder, regression=False):
+        for split in load_splits(options.datasets, regression=False):
             if split.name in SETS:
-                rows += [row for budget in BUDGETS_KB for row in contest(split, budget, Path(scratch))]
-    print_table(["set", "budget", "model", "accuracy, %", "flash, KB", "RAM, B", "instructions"], rows)
+                results += contest(split, options.seeds, Path(scratch))
+    print_table(
+        ["set", "model", "", "accuracy, %", "flash, KB", "RAM, B", "instructions"],
+        [
+            [*r[:3], f"{r.accuracy:.2f}", f"{r.flash / 1024:.1f}", f"{r.ram:,}", f"{r.instructions:,.0f}"]
+            for r in results
+        ],
+    )
+    if options.chart:
+        draw(results, options.chart)
 
 
 if __name__ == "__main__":
     # Importing emlearn makes NumPy raise on every underflow.
     with threadpool_limits(1), np.errstate(all="warn", under="ignore"):
-        main(sys.argv[1] if len(sys.argv) == 2 else sys.exit(__doc__))
+        main()

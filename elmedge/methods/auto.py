@@ -17,6 +17,7 @@ from elmedge.methods.search import search_member
 from elmedge.nodes.drawing import Family
 from elmedge.nodes.growth import Style
 from elmedge.recipe import Recipe
+from elmedge_runtime.model.dense import Activation
 
 # Beside a setting, "+3%" is what held-out loss rose by without it: the geometric mean over twelve public tables of
 # the dense members' log-loss or RMSE on validation splits, where the seed alone moves it by 1%.
@@ -119,7 +120,8 @@ def _sizes(styles: list[Style], setting: Setting) -> list[tuple[int, int]]:
     require_within_limits(d, k, most, "Ask for fewer members or nodes.", recipe.updatable)
     if _takes_rules(recipe) and setting.budget.on_device and not setting.budget.precision_for([blank_dense(d, 1, k)]):
         return []
-    cap = setting.budget.most_nodes(lambda m: [blank_dense(d, m, k)] * (recipe.n_members or 1), low, max(most))
+    activations: list[Activation] = [style.family.activation for style in styles] if recipe.n_members else ["sigmoid"]
+    cap = setting.budget.most_nodes(lambda m: [blank_dense(d, m, k, one) for one in activations], low, max(most))
     return [(low, min(size, cap)) for size in most]
 
 

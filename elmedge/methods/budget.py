@@ -16,7 +16,7 @@ from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.size import OnnxSize
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_limit
-from elmedge_runtime.model.dense import Dense
+from elmedge_runtime.model.dense import Activation, Dense
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Precision
@@ -37,9 +37,9 @@ def require_within_limits(
         raise DataError(f"The model would have {excess}. {advice}")
 
 
-def blank_dense(inputs: int, nodes: int, outputs: int) -> Member:
+def blank_dense(inputs: int, nodes: int, outputs: int, activation: Activation = "sigmoid") -> Member:
     """A dense member of this shape, for asking whether one would fit."""
-    layer = Dense("sigmoid", np.ones((inputs, nodes)), np.zeros(nodes))
+    layer = Dense(activation, np.ones((inputs, nodes)), np.zeros(nodes))
     return Member(layer, Linear.of(np.zeros((nodes + 1, outputs))))
 
 

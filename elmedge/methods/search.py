@@ -1,6 +1,7 @@
 """Finding a dense member's size and ridge: grow it on every fold at once, and watch the held-out rows."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -19,7 +20,11 @@ _FIRST_SIZE, _FIRST_RIDGE, _RIDGE_STEP = 16, 1.0, 3.0
 _RIDGE_RANGE = (1e-4, 1e4)
 # Where a device leaves no room to grow, this share of new nodes competes with the old for their places, round after
 # round, until so many rounds in a row have not cut the held-out loss.
-_NEWCOMERS, _MOST_EXCHANGES, _PATIENCE = 0.3, 40, 8
+_NEWCOMERS, _MOST_EXCHANGES, _PATIENCE = 0.3, 24, 6
+# The newcomers are mostly variations on the old nodes, and more are drawn for each.
+_VARIED, _CHOICE = 0.9, 10
+# Under a weaker ridge, a logistic readout's few steps leave it too far from its solution to judge nodes by.
+_LEAST_LOGISTIC_RIDGE = 0.1
 
 
 class _Trial:
@@ -34,7 +39,7 @@ class _Trial:
         self._growths = [Growth(style, examples.take(fold.train), most, rng) for fold in folds]
         self._held_inputs = [examples.inputs[fold.held] for fold in folds]
         self._free, self._ridge = given is None, _FIRST_RIDGE if given is None else given / self._unit
-        self._factor, self._temperature = 1 / _RIDGE_STEP, 1.0
+        self._factor, self._temperature, self._least_ridge = 1 / _RIDGE_STEP, 1.0, _RIDGE_RANGE[0]
 
     @property
     def nodes(self) -> int:
@@ -48,23 +53,30 @@ class _Trial:
     def exchange(self, fits: Callable[[Member], bool]) -> Candidate | None:
         """Grow, and then drop the weakest nodes until the rest fit. None if too few of them would."""
         first, extra = self._growths[0], math.ceil(_NEWCOMERS * len(self._growths[0].layer)) + 2
+        if self._free and self._style.solver == "logistic":
+            self._least_ridge, self._ridge = _LEAST_LOGISTIC_RIDGE, max(self._ridge, _LEAST_LOGISTIC_RIDGE)
         for growth in self._growths:
+            growth.style = replace(self._style, family=replace(self._style.family, varied=_VARIED), choice=_CHOICE)
             growth.grow(extra, self._ridge)
             growth.fit.solution = growth.fit.solve(self._ridge)
         weakest = [growth.weakest(min(3 * extra // 2, len(first.layer) - 1), self._ridge) for growth in self._growths]
-        for count in range(1, len(weakest[0]) + 1):
+
+        def fits_without(count: int) -> bool:
             kept = np.delete(np.arange(len(first.layer) + 1), weakest[0][:count])
-            if fits(Member(first.layer.take(kept[:-1]), Linear.of(first.fit.solution[kept]))):
-                for growth, nodes in zip(self._growths, weakest, strict=True):
-                    growth.drop(nodes[:count])
-                return self._judged()
-        return None
+            return fits(Member(first.layer.take(kept[:-1]), Linear.of(first.fit.solution[kept])))
+
+        count = bisect_left(range(len(weakest[0]) + 1), True, key=fits_without)
+        if count > len(weakest[0]):
+            return None
+        for growth, nodes in zip(self._growths, weakest, strict=True):
+            growth.drop(nodes[:count])
+        return self._judged()
 
     def _judged(self) -> Candidate:
         """Solve, and step the ridge the way that last paid. If it does not pay, the next round tries the other."""
         designs = [design_matrix(g.layer, inputs) for g, inputs in zip(self._growths, self._held_inputs, strict=True)]
         best = self._accept(*self._attempt(self._ridge, designs))
-        while self._free and _RIDGE_RANGE[0] <= (ridge := self._ridge * self._factor) <= _RIDGE_RANGE[1]:
+        while self._free and self._least_ridge <= (ridge := self._ridge * self._factor) <= _RIDGE_RANGE[1]:
             other, solutions = self._attempt(ridge, designs)
             if not other.held.loss < best.held.loss:
                 break

@@ -37,7 +37,7 @@ class Growth:
     """A layer on fixed rows with float32 inputs, and its readout. Arrays have rows last."""
 
     def __init__(self, style: Style, examples: Examples, capacity: int, rng: np.random.Generator) -> None:
-        self._style, self._inputs, self._rng = style, examples.inputs, rng
+        self.style, self._inputs, self._rng = style, examples.inputs, rng
         self._buffer = np.empty((capacity + 1, len(examples)), np.float32)
         self._buffer[0] = 1
         d = self._inputs.shape[1]
@@ -50,7 +50,7 @@ class Growth:
 
     def grow(self, count: int, ridge: float) -> None:
         """Add `count` nodes, drawn around the rows that are still wrong."""
-        style, fit, rng, had = self._style, self.fit, self._rng, len(self.layer)
+        style, fit, rng, had = self.style, self.fit, self._rng, len(self.layer)
         fitted, bend, residuals, errors = self._mistakes()
         relevance = self._relevance(fitted, residuals)
         anchors = rng.choice(len(errors), count * style.choice, p=errors / errors.sum())

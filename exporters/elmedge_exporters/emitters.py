@@ -18,6 +18,8 @@ FloatType = Literal["float32", "float64"]
 Arithmetic = Literal["float", "integer"]
 # float32 holds these, and their products, without overflow.
 SAFE_MAGNITUDES = (1e-25, 1e25)
+DOUBLE_BYTES = 2550
+"""What libgcc adds for arithmetic on doubles."""
 WEIGHT_COSTS = {"float32": (2, 8), "float16": (6, 22), "int8": (4, 16)}
 """The instructions that multiplying by one weight in a row takes, and their bytes."""
 

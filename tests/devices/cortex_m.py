@@ -58,6 +58,9 @@ class Subject:
         kinds = (".text", ".rodata", ".data", ".bss")
         return Size(*(sum(int(row[1]) for row in sections if row and row[0].startswith(kind)) for kind in kinds))
 
+    def listing(self):
+        return _call("arm-none-eabi-objdump", "-d", self.object)
+
     def run(self, features, n_outputs, result_type="float32"):
         """Run on features [n, columns], which must be of the type that the subject takes."""
         types = {"FEATURE": C_TYPES[features.dtype.name], "RESULT": C_TYPES[result_type]}

@@ -31,7 +31,8 @@ def alone(model, index):
 
 
 COSTED = {
-    "one-node": lambda: CASES["one-node"],
+    "small": lambda: relu(numeric=8, outputs=3, nodes=(32,)),
+    "double-out": lambda: firing(CASES["double-out"]),
     "26-classes": lambda: relu(numeric=16, outputs=26, nodes=(160,)),
     "40-classes": lambda: relu(numeric=9, outputs=40, nodes=(24, 24)),
     "wide": lambda: relu(numeric=57, outputs=2, nodes=(64,)),

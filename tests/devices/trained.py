@@ -18,6 +18,7 @@ from elmedge_exporters.rounding import round_weights
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.serve.inputs import to_features
+from tests.rules.builders import with_rules
 
 HERE = Path(__file__).parent
 DEVICES = HERE.parents[1] / ".devices"
@@ -25,6 +26,7 @@ RUNTIME = HERE.parents[1] / "runtime"
 NAMES = (
     "mixed",
     "mixed-int8",
+    "rules-int8",
     "regression",
     "digits-float16",
     "fi-elm",
@@ -81,6 +83,7 @@ def cases():
     return {
         "mixed": Case(default, rows),
         "mixed-int8": Case(round_weights(default, "int8"), rows),
+        "rules-int8": Case(round_weights(with_rules(default, (5,)), "int8"), rows),
         "regression": Case(elmedge.ELMEnsembleRegressor().fit(frame, amounts).model_, rows),
         "digits-float16": Case(round_weights(classifier(digits[:600], digit[:600]), "float16"), digits[-60:]),
         "fi-elm": Case(classifier(frame, state, method="fi-elm"), rows),

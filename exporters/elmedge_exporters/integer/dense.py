@@ -81,7 +81,14 @@ class IntegerDense(DenseEmitter, IntegerMember):
         groups, pairs = -(-model.front.n_inputs // 4), -(-model.schema.n_outputs // 2)
         looped = 4 * groups > _MOST_UNROLLED
         written = 4 + _MOST_UNROLLED // 4 - (_MOST_UNROLLED // 4 - groups) % 4 if looped else groups
-        flash = 400 + 42 * (written + block // 4) + 8 * min(pairs, 14) + 420 * ("tanh" in kinds) + 80 * (len(kinds) - 1)
+        flash = (
+            200
+            + 220 * (len(members) > 1)
+            + 42 * (written + block // 4)
+            + 8 * min(pairs, 14)
+            + 420 * ("tanh" in kinds)
+            + 80 * (len(kinds) - 1)
+        )
         flash += 100 * any(one.sparse.size for one in members)
         instructions = 0.0
         for one in members:
@@ -90,7 +97,13 @@ class IntegerDense(DenseEmitter, IntegerMember):
             flash += terms + one.sources.nbytes
             activation = (4 if one.arranged.activation == "relu" else 14) + 2 * (len(kinds) - 1)
             instructions += one.full_nodes * (groups * (5 + 0.5 * looped) + 3) + 10 * one.sparse.size + 7 * terms
-            instructions += nodes * activation + blocks * (30 + pairs * (2.5 * block + 5)) + 50 + 22 * pairs
+            instructions += (
+                nodes * activation
+                + blocks * (30 + pairs * (2.5 * block + 5))
+                + 20
+                + 50 * (len(members) > 1)
+                + 22 * pairs
+            )
         return Cost(flash, math.ceil(instructions))
 
     @classmethod

@@ -58,7 +58,7 @@ class IntegerFilters(FiltersEmitter, IntegerLinear):
             count, mixed = len(layer.taps), int(np.count_nonzero(layer.channels))
             flash += 20 + 8 * k + count * (36 + NODES * k)
             instructions += 20 * taps_in_reach(layer, length, _BLOCK) + mixed * blocks * (12 + 10 * TAPS) + 40 + 15 * k
-            instructions += count * (blocks * 90 + 24 * length + 90 + NODES * (6 + 6 * k))
+            instructions += count * (blocks * 90 + 33 * length + 90 + NODES * (6 + 6 * k))
         return Cost(flash, instructions)
 
     @classmethod

@@ -27,7 +27,8 @@ def whole(values: Floats, most: int = LARGEST) -> Ints:
 
 def product(left: Ints, right: Array) -> Ints:
     # BLAS is far quicker than NumPy's integer product, and float64 holds these sums exactly.
-    return (left.astype(float) @ right.astype(float)).astype(np.int64)
+    sums: Ints = (left.astype(float) @ right.astype(float)).astype(np.int64)
+    return sums
 
 
 def quotient(values: Ints, divisor: int) -> Ints:

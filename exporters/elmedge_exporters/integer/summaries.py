@@ -70,7 +70,7 @@ class _Intervals:
         stored["roughness"] = "whole_log((int64_t)steps + {}) - {}".format(*self._floor(size - 1))
         stores = "\n".join(f"        *statistics++ = {stored[name]};" for name in summary.statistics)
         source = kernel("intervals_integer.c", function=function, parts=summary.parts, size=size, stores=stores)
-        flash, instructions = interval_work(summary, size, _LOG_INSTRUCTIONS, 2)
+        flash, instructions = interval_work(summary, size, _LOG_INSTRUCTIONS, 1.1)
         return CPiece(source, flash, 64, instructions=instructions)
 
 

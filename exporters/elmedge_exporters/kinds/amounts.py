@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from elmedge_exporters.c_text import C_TYPES, array, kernel, number_literals
-from elmedge_exporters.emitters import SAFE_MAGNITUDES, CPiece, FloatType, HeadEmitter, Port
+from elmedge_exporters.emitters import DOUBLE_BYTES, SAFE_MAGNITUDES, CPiece, FloatType, HeadEmitter, Port
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.amounts import Amounts
@@ -13,7 +13,7 @@ from elmedge_runtime.model.interval import Interval
 
 # float32 resolves 6e-8 of a value, and parity allows 1e-4 of a spread. A target this many spreads from 0 needs more.
 _DISTANT = 300.0
-_CLIP_BYTES, _INTERVAL_BYTES = 96, 1100
+_CLIP_BYTES, _INTERVAL_BYTES = 96, 1200
 
 
 class AmountsEmitter(HeadEmitter):
@@ -81,7 +81,12 @@ class AmountsEmitter(HeadEmitter):
         fields = {"results": "predictions", "RESULT_KIND": "TARGETS", "returns": "0", "head_declarations": declarations}
         wide = self.output_type == "float64"
         each = (170 + 90 * bool(self.head.clip)) if wide else 7 + 10 * bool(self.head.clip)
-        return CPiece(source, flash + 40, fields=fields, instructions=each * len(self.head.scale))
+        return CPiece(
+            source,
+            flash + 40 + DOUBLE_BYTES * (wide and self.front.input_type == "float32"),
+            fields=fields,
+            instructions=each * len(self.head.scale),
+        )
 
     @property
     def _ends(self) -> Floats:

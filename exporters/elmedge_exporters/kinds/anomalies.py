@@ -16,7 +16,7 @@ from elmedge_runtime.model.learning import Learner
 from elmedge_runtime.model.model import Member
 from elmedge_runtime.serve.session import CLASS_INDEX
 
-_LEARNING_CODE_BYTES, _LEARNING_FRAME_BYTES, _RECORD_BYTES = 3072, 256, 28
+_LEARNING_CODE_BYTES, _LEARNING_FRAME_BYTES, _RECORD_BYTES = 6100, 256, 28
 _PROGRESS = 4
 """The floats that come before the members' in a state: rows, counted, raised and faded."""
 

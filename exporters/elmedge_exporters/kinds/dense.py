@@ -115,20 +115,27 @@ class DenseEmitter(MemberEmitter):
             np.dtype(precision).itemsize,
         )
         (each, code), by_node = WEIGHT_COSTS[precision], k <= _MOST_HELD
-        flash = 330 + (code + 10) * lanes + ((code + 12) * k if by_node else 300 + code * lanes)
+        flash = (
+            170
+            + 200 * (len(members) > 1)
+            + (code + 10) * lanes
+            + ((code + 12 + 6 * (size < 4)) * k if by_node else 300 + code * lanes)
+        )
         flash += 240 * ("tanh" in kinds) + 40 * (len(kinds) - 1) + 100 * any(one.sparse.size for one in members)
-        read, test = (min(d, len(model.schema.columns)), 3) if _skips_zeros(model) else (d, 0)
+        read, test = (d - model.schema.width + len(model.schema.columns), 3) if _skips_zeros(model) else (d, 0)
         instructions = 0
         for one in members:
             nodes, terms = len(one.member.layer), int(one.sparse.sum())
             blocks, full_blocks = -(-nodes // lanes), -(-one.full_nodes // lanes)
             flash += 44 + size * (one.full_nodes * d + terms + (blocks * k + 1) * lanes) + one.sources.nbytes
             flash += 4 * blocks * lanes * (1 + (size == 1)) + 4 * k * (1 + (size < 4))
-            activation = (3 if one.arranged.activation == "relu" else 22) + 2 * (len(kinds) - 1)
+            activation = (4 if one.arranged.activation == "relu" else 28) + 2 * (len(kinds) - 1)
             instructions += full_blocks * (read * lanes * each + d * (4 + test) + 3 * lanes + 15)
-            instructions += 14 * one.sparse.size + (each + 6) * terms + 60 + 9 * k
+            instructions += 14 * one.sparse.size + (each + 6) * terms + 30 + 40 * (len(members) > 1) + 9 * k
             readouts = nodes if by_node else blocks * lanes
-            instructions += readouts * (6 + activation + each * k) + blocks * (25 + (2 if by_node else 7) * k)
+            instructions += readouts * (7 + activation + each * k) + blocks * (
+                25 + (3 if by_node else 9 + lanes // 2) * k
+            )
         return Cost(flash, instructions)
 
     @classmethod

@@ -13,7 +13,7 @@ from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.model.filters import MIXED, NODES, RAMPS, TAPS, Filters
 
-_CODE_BYTES, _FILTER_BYTES, _STACK_BYTES = 1500, 36, 256
+_CODE_BYTES, _FILTER_BYTES, _STACK_BYTES = 1350, 36, 256
 
 
 class FiltersEmitter(MemberEmitter):
@@ -60,7 +60,7 @@ def _instructions(layer: Filters, front: FrontEmitter) -> int:
     length, block = front.shape[1], cast(WindowEmitter, front).gap
     blocks, mixed = -(-length // block), int(np.count_nonzero(layer.channels))
     responding = (2 * block + 5) * taps_in_reach(layer, length, block) + mixed * (70 + blocks * (8 + 7 * TAPS))
-    return responding + len(layer.taps) * (100 + blocks * (60 + 29 * block))
+    return responding + len(layer.taps) * (100 + blocks * (60 + 32 * block))
 
 
 def onnx_nodes(b: Builder, layer: Filters, name: str, inputs: str, channels: int) -> str:

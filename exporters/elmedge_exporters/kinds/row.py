@@ -8,7 +8,16 @@ from typing import Self, cast
 import numpy as np
 
 from elmedge_exporters.c_text import array, braced, comment_text, definition, kernel, number_literals, numbered
-from elmedge_exporters.emitters import SAFE_MAGNITUDES, Cost, CPiece, FloatType, FrontEmitter, GraphInputs, InputFormat
+from elmedge_exporters.emitters import (
+    DOUBLE_BYTES,
+    SAFE_MAGNITUDES,
+    Cost,
+    CPiece,
+    FloatType,
+    FrontEmitter,
+    GraphInputs,
+    InputFormat,
+)
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError
@@ -24,7 +33,6 @@ _ROUNDING_ALLOWANCE = 3e-5
 # A device pays dearly for doubles, so C takes them only if float would move the average answer by more than this,
 # in probability or in the target's standard deviations.
 _NOTICEABLE_SHIFT = 1e-3
-_DOUBLE_BYTES = 2300  # Of libgcc, on a Cortex-M4F.
 # Softsign leaves a value this much shrunk as it is, so one node serves linear and squashed columns together.
 _SHRINK = 2.0**-32
 # Up to this many columns, multiplying by a diagonal matrix takes less time than the nodes that it replaces.
@@ -137,7 +145,7 @@ class RowEmitter(FrontEmitter):
                 count * (7 + 3 * bool(categorical)) + 18 * categorical,
             )
             return Cost(
-                flash + wide * (40 + _DOUBLE_BYTES * bool(categorical)),
+                flash + wide * (40 + DOUBLE_BYTES * bool(categorical)),
                 instructions + wide * (4 * count + 260 * categorical),
             )
         squashed, flags = sum(t.kind == "softsign" for t in transforms), any(t.flag_missing for t in transforms)
@@ -147,7 +155,7 @@ class RowEmitter(FrontEmitter):
             count * (21 + 3 * mixed + 4 * flags) + 6 * squashed + 12 * categorical + 7 * sum(self.row.categories)
         )
         return Cost(
-            flash + wide * _DOUBLE_BYTES, instructions + wide * (190 * count + 760 * squashed + 100 * categorical)
+            flash + wide * DOUBLE_BYTES, instructions + wide * (190 * count + 760 * squashed + 100 * categorical)
         )
 
     def c(self, name: str) -> CPiece:

@@ -16,7 +16,7 @@ from elmedge_runtime.model.rules import Lookup, Rules, Source
 FACTOR_BITS = 16
 """In integer arithmetic, the fraction bits of the factors on the sums of cells."""
 # The instructions that adding one weight takes, and their bytes.
-_CELL_COSTS = {"float32": (2, 12), "float16": (6, 24), "int8": (2, 10)}
+_CELL_COSTS = {"float32": (2, 12), "float16": (5, 24), "int8": (2, 10)}
 
 
 class _Lowered(NamedTuple):
@@ -67,14 +67,17 @@ class RulesEmitter(MemberEmitter):
         above = b.op("Reshape", b.cast(b.op("Greater", b.op("Gather", values, picks), cuts)), b.ints(depth, -1))
         places = b.constant(2.0 ** np.arange(depth)[None, ::-1])
         cells = b.op("Reshape", b.cast(b.op("MatMul", places, above), np.int32), b.ints(tables, -1))
-        beta, intercept = b.widened(rules.beta, f"{name}.beta"), b.constant(rules.intercept, name=f"{name}.intercept")
+        # The scale follows the sum: OpenVINO fuses a Mul into the Gather after it, and then scales the wrong axis.
+        beta, scale = b.widened(Stored(rules.beta.values), f"{name}.beta"), rules.beta.scales()
+        intercept = b.constant(rules.intercept, name=f"{name}.intercept")
         if rules.beta.values.shape[1] == 1:
             # GatherElements takes a sixth of Gather's time for each value.
             found = b.op("GatherElements", b.op("Reshape", beta, b.ints(tables, -1)), cells, axis=1)
             total = b.op("ReduceSum", found, b.ints(0))
-            return b.op("Gemm", total, b.constant(np.eye(outputs)[-1:]), intercept, transA=1)
+            return b.op("Gemm", total, b.constant(np.eye(outputs)[-1:] * scale), intercept, transA=1)
         nodes = b.op("Add", cells, b.constant(np.arange(tables)[:, None] << depth, np.int32))
-        return b.op("Add", b.op("ReduceSum", b.op("Gather", beta, nodes), b.ints(0), keepdims=0), intercept)
+        total = b.op("ReduceSum", b.op("Gather", beta, nodes), b.ints(0), keepdims=0)
+        return b.op("Add", total if rules.beta.scale is None else b.op("Mul", total, b.constant(scale)), intercept)
 
     def _onnx_values(self, b: Builder, name: str, rules: _Lowered, columns: str) -> str:
         """The sources' values [sources, N], from the features [columns, N]."""
@@ -117,17 +120,17 @@ class RulesEmitter(MemberEmitter):
         width, depths = max(rules.beta.values.shape[1] for rules in lowered), {rules.cuts.shape[1] for rules in lowered}
         each, code = _CELL_COSTS[members[0].precision]
         ranked, pick_bytes = any(rules.categories for rules in lowered), max(r.picks.itemsize for r in lowered)
-        comparison = 2 + 4 * words + 3 * (len(depths) > 1)
+        comparison = 2 + 4 * words + 6 * (len(depths) > 1)
         flash = 200 + 60 * ranked + 20 * words * max(depths) + (code + 8) * min(width, 28)
-        instructions = 0
+        instructions, spilled = 0, 2 * (width > (6 if members[0].precision == "int8" else 28))
         for rules in lowered:
             sources, (tables, depth) = rules.numbers + rules.categories, rules.cuts.shape
             flash += 56 + 4 * words * (2 * len(sources) + sum(len(source.ranks) for source in sources))
             flash += (
                 tables * (depth * (pick_bytes + 4 * words) + (width * rules.beta.values.itemsize << depth)) + 8 * width
             )
-            instructions += len(sources) * (6 + 8 * words + 3 * ranked) + 6 * len(rules.categories) + 40 + 12 * width
-            instructions += tables * (6 + depth * comparison + width * (each + 2 * (width > 6)))
+            instructions += len(sources) * (6 + 8 * words + 3 * ranked) + 6 * len(rules.categories) + 60 + 16 * width
+            instructions += tables * (7 + 4 * (width > 2) + depth * comparison + width * (each + spilled))
         return Cost(flash, instructions)
 
     @classmethod

@@ -25,7 +25,7 @@ from elmedge_runtime.model.summaries import (
 
 LOG_BYTES, LOG_INSTRUCTIONS = 800, 90
 """Of newlib's logf."""
-_CODE_BYTES, _FRAME_BYTES = 340, 128
+_CODE_BYTES, _FRAME_BYTES = 400, 128
 _C_STATISTICS = {
     "mean": "mean",
     "slope": "slope * (3.0f / SIZE / SIZE)",
@@ -96,13 +96,15 @@ def c_summaries(
     return CPiece(source, cost.flash_bytes, stack, instructions=cost.instructions)
 
 
-def interval_work(intervals: Intervals, size: int, log: int, comparison: int) -> Cost:
-    """For one channel, given the instructions of a logarithm and of keeping the lesser of two numbers."""
+def interval_work(intervals: Intervals, size: int, log: int, pace: float) -> Cost:
+    """For one channel, given the instructions of a logarithm, and a factor on those that each sample takes."""
     names = set(intervals.statistics)
-    each = {"mean": 2, "slope": 5, "deviation": 7, "roughness": 4, "least": comparison, "greatest": comparison}
+    each = {"mean": 2, "slope": 5, "deviation": 7, "roughness": 4, "least": 3, "greatest": 3}
     sample = 4 + sum(each[name] for name in names) + 3 * bool(names & {"slope", "deviation"})
     logs = len(names & {"deviation", "roughness"})
-    return Cost(100 + 45 * len(names), intervals.parts * (size * sample + 20 + 4 * len(names) + logs * log))
+    return Cost(
+        100 + 45 * len(names), intervals.parts * (math.ceil(size * sample * pace) + 20 + 4 * len(names) + logs * log)
+    )
 
 
 def onnx_statistics(b: Builder, summary: Summary, inputs: str, length: int) -> str:
@@ -160,7 +162,7 @@ def _c_spectrum(spectrum: Spectrum, function: str, length: int) -> CPiece:
     shape = {"bands": bands, "frames": len(spectrum.frames(length)[0]), "together": math.gcd(bands, 4)}
     floors = {"quiet_power": QUIET_POWER, "quiet_share": QUIET_SHARE}
     source = kernel("spectrum.c", function=function, cosines=cosines, sines=sines, **shape, **floors)
-    term = 5 + 3 / shape["together"]
+    term = 6.4 + 5 / shape["together"]
     instructions = shape["frames"] * (20 + bands * (40 + 2 * bands * term)) + bands * (LOG_INSTRUCTIONS + 15) + 40
     return CPiece(source, 600 + 8 * bands, 8 * bands + 64, instructions=math.ceil(instructions))
 
@@ -194,7 +196,7 @@ def _c_intervals(intervals: Intervals, function: str, length: int) -> CPiece:
     source = kernel(
         "intervals.c", function=function, parts=intervals.parts, size=intervals.frames(length)[1], stores=stores
     )
-    flash, instructions = interval_work(intervals, intervals.frames(length)[1], LOG_INSTRUCTIONS, 4)
+    flash, instructions = interval_work(intervals, intervals.frames(length)[1], LOG_INSTRUCTIONS, 0.97)
     return CPiece(source, flash, 64, instructions=instructions)
 
 

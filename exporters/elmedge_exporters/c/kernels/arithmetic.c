@@ -34,21 +34,24 @@
 #define UNROLLED _Pragma("GCC unroll 28")
 #endif
 
-/* A zero that the compiler can see would become a call of memset, which a small C library runs a byte at a time. */
-#if defined(__GNUC__) && PARTS == 1
-#define CLEAR(values, count) do { int at, zero = 0; __asm__("" : "+r"(zero)); UNROLLED \
+/* HOLD keeps a variable in a register, and its value from the compiler. GCC would otherwise work out an array's
+ * address again at every use, and turn CLEAR into memset, which a small C library runs a byte at a time. */
+#if defined(__GNUC__) && defined(__arm__)
+#define HOLD(variable) __asm__("" : "+r"(variable))
+#define CLEAR(values, count) do { int at, zero = 0; HOLD(zero); UNROLLED \
     for (at = 0; at < (count); at++) (values)[at] = (__typeof__((values)[0]))zero; } while (0)
 #else
+#define HOLD(variable) ((void)0)
 #define CLEAR(values, count) do { int at; for (at = 0; at < (count); at++) (values)[at] = 0; } while (0)
 #endif
 
 #ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline, unused))
-#define MAYBE_UNUSED __attribute__((unused))
+#define APART static __attribute__((noinline, unused)) /* so that its loops have the registers to themselves */
 #define ALIGNED __attribute__((aligned(4)))
 #else
 #define INLINE static inline
-#define MAYBE_UNUSED
+#define APART static
 #define ALIGNED
 #endif
 

@@ -62,7 +62,7 @@ static void sum_full_nodes(const FLASH weight_type *row, int width, const float 
 
 /* Activates a block's nodes, and adds them to the outputs. */
 INLINE void read_out(const FLASH struct dense *member, int first, int width, float *RESTRICT hidden,
-                     const FLASH weight_type *row, float (*RESTRICT parts)[PARTS])
+                     const FLASH weight_type *row, float *RESTRICT parts)
 {
     int output, lane;
 #if BY_NODE
@@ -72,7 +72,7 @@ INLINE void read_out(const FLASH struct dense *member, int first, int width, flo
         else if (node <= 0.0f) continue;
         UNROLLED
         for (output = 0; output < OUTPUTS; output++) {
-            parts[output][0] = multiply_add(node, widen(row[output * LANES]), parts[output][0]);
+            parts[output] = multiply_add(node, widen(row[output * LANES]), parts[output]);
         }
     }
 #else
@@ -85,7 +85,7 @@ INLINE void read_out(const FLASH struct dense *member, int first, int width, flo
         for (lane = 0; lane < LANES; lane++) hidden[lane] = tamed(hidden[lane]);
         for (lane = 0; lane < LANES; lane++) hidden[lane] = rational_tanh(hidden[lane]);
     }
-    for (lane = width; lane < LANES; lane++) hidden[lane] = 0.0f;
+    (void)width; /* past it, the weights are 0 */
     for (output = 0; output < OUTPUTS; output++, row += LANES) {
         float weights[LANES];
         UNROLLED
@@ -96,7 +96,7 @@ INLINE void read_out(const FLASH struct dense *member, int first, int width, flo
             for (lane = PARTS; lane < LANES; lane += PARTS) {
                 sum = multiply_add(hidden[lane + part], weights[lane + part], sum);
             }
-            parts[output][part] += sum;
+            parts[output * PARTS + part] += sum;
         }
     }
 #endif
@@ -107,12 +107,12 @@ static void dense_run(int index, const feature_type *features, const float *inpu
     const FLASH struct dense *member = &dense_members[index];
     const FLASH weight_type *weights = member->weights;
     const FLASH ${source_type} *source = member->sources;
-    float parts[OUTPUTS][PARTS], hidden[LANES];
+    float parts[OUTPUTS * PARTS], hidden[LANES];
     int first, output, part;
     (void)features;
+    HOLD(inputs);
     CLEAR(hidden, LANES);
-    UNROLLED
-    for (output = 0; output < OUTPUTS; output++) CLEAR(parts[output], PARTS);
+    CLEAR(parts, OUTPUTS * PARTS);
     for (first = 0; first < member->nodes; first += LANES, weights += OUTPUTS * LANES) {
         const int width = member->nodes - first < LANES ? member->nodes - first : LANES;
         int lane = 0;
@@ -122,17 +122,17 @@ static void dense_run(int index, const feature_type *features, const float *inpu
             weights += (int32_t)INPUTS * lane;
         }
         for (; ANY_SPARSE && lane < width; lane++) {
-            const FLASH weight_type *end = weights + *source++;
+            int terms = *source++;
             float sum = 0.0f;
             do sum = multiply_add(inputs[*source++], widen(*weights++), sum);
-            while (weights < end);
+            while (--terms);
             hidden[lane] = sum;
         }
         read_out(member, first, width, hidden, weights, parts);
     }
     for (output = 0; output < OUTPUTS; output++) {
-        float sum = parts[output][0];
-        for (part = 1; part < PARTS; part++) sum += parts[output][part];
+        float sum = parts[output * PARTS];
+        for (part = 1; part < PARTS; part++) sum += parts[output * PARTS + part];
 #if WEIGHT_BITS != 32
         sum *= member->output_scale[output];
 #endif

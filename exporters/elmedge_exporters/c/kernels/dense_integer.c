@@ -84,10 +84,12 @@ static void dense_run(int index, const feature_type *features, const int16_t *in
     const FLASH int8_t *weights = member->weights, *sparse_weight = member->sparse_weights;
     const FLASH ${source_type} *source = member->sources;
     const FLASH struct node *node = member->nodes;
+    const int16_t *indexed = inputs;
     ALIGNED int16_t hidden[BLOCK];
     int32_t sums[ROWS], *sum;
     int first, output;
     (void)features;
+    HOLD(indexed);
     CLEAR(hidden, BLOCK);
     CLEAR(sums, ROWS);
     for (first = 0; first < member->count; first += BLOCK) {
@@ -100,10 +102,10 @@ static void dense_run(int index, const feature_type *features, const int16_t *in
             next[1] = activated(other, node[1].factor, IS_RELU(member));
         }
         for (end = hidden + (all < BLOCK ? all : BLOCK); ANY_SPARSE && next < end; node++) {
-            const FLASH int8_t *last = sparse_weight + *source++;
+            int terms = *source++;
             int32_t one = node->bias;
-            do one += (int32_t)*sparse_weight++ * inputs[*source++];
-            while (sparse_weight < last);
+            do one += (int32_t)*sparse_weight++ * indexed[*source++];
+            while (--terms);
             *next++ = activated(one, node->factor, IS_RELU(member));
         }
         /* Past the last node the weights are 0. */

@@ -33,9 +33,12 @@ static void filter_nodes(const FLASH struct filter *filter, const float *inputs,
         for (i = 0; i < mixed; i++) {
             int at = first - TAPS / 2 * filter->dilation;
             for (tap = 0; tap < TAPS; tap++, at += filter->dilation) {
+                const float *x;
                 if (at <= -BLOCK || at >= LENGTH) continue;
+                x = rows[i] + at;
+                HOLD(x);
                 UNROLLED
-                for (lane = 0; lane < BLOCK; lane++) z[lane] = multiply_add(weights[i][tap], rows[i][at + lane], z[lane]);
+                for (lane = 0; lane < BLOCK; lane++) z[lane] = multiply_add(weights[i][tap], x[lane], z[lane]);
             }
         }
         if (first + BLOCK > LENGTH) {

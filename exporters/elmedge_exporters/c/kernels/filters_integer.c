@@ -22,7 +22,7 @@ struct filters {
 ${tables}
 
 /* The responses from the sample `first` on. */
-static void respond(const FLASH struct filter *filter, const int16_t *inputs, int first, int32_t *RESTRICT responses)
+APART void respond(const FLASH struct filter *filter, const int16_t *inputs, int first, int32_t *RESTRICT responses)
 {
     int32_t sums[BLOCK];
     int i, tap, lane;

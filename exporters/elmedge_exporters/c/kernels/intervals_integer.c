@@ -1,5 +1,5 @@
 /* Statistics of equal parts of a channel x. The compiler drops those that are not stored. */
-static void ${function}(const int16_t *x, int32_t *RESTRICT statistics)
+APART void ${function}(const int16_t *x, int32_t *RESTRICT statistics)
 {
     enum { COUNT = ${parts}, SIZE = ${size}, WIDER = 4096 / ONE };
     int part, t;

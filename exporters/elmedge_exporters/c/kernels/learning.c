@@ -79,7 +79,7 @@ static void add_row(float *triangle, const float *away, float share)
 /* A cluster's distances count for more if it is rare or wide. */
 static void set_offsets(const FLASH struct mixtures *member, float *mixture, const float *weights)
 {
-    float *offsets = mixture + OFFSETS_OF(member), densest = -HUGE_VALF;
+    float *offsets = mixture + OFFSETS_OF(member), densest = -INFINITY;
     int cluster, row;
     for (cluster = 0; cluster < member->clusters; cluster++) {
         offsets[cluster] = logf(weights[cluster]);

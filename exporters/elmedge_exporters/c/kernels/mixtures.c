@@ -105,7 +105,7 @@ static float lower_score(int index, const float *inputs, const FLASH_OR_RAM floa
     float nodes[MOST_NODES], first, second;
     mixtures_nodes(index, inputs, nodes);
     first = mixture_score(member, member->trained, nodes, &nearest) + faded;
-    if (later == member->trained) return first;
+    if (later == (const FLASH_OR_RAM float *)member->trained) return first;
     second = mixture_score(member, later, nodes, &nearest) - raised;
     return second < first ? second : first;
 }

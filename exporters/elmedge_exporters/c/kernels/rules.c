@@ -45,7 +45,7 @@ static void rules_run(int index, const feature_type *features, const input_type 
     const FLASH pick_type *pick = member->picks;
     const FLASH key_type *cut = member->cuts;
     const FLASH weight_type *cells = member->cells;
-    key_type keys[MOST_SOURCES];
+    key_type own_keys[MOST_SOURCES], *keys = own_keys;
     cell_sum sums[CELL_WIDTH];
     int i, table;
     (void)inputs;
@@ -56,6 +56,7 @@ static void rules_run(int index, const feature_type *features, const input_type 
         else if (ANY_RANKS && source->first_rank >= 0) keys[i] = member->ranks[source->first_rank + (int)x];
         else keys[i] = bits_of(x) < 0 ? -magnitude(x) : magnitude(x);
     }
+    HOLD(keys);
     for (table = member->tables; table; table--, cells += (int32_t)CELL_WIDTH << DEPTH) {
         const FLASH weight_type *row;
         int cell = 0;

@@ -1,5 +1,5 @@
 /* The log of each band's share of the power, in the differences of a channel x. */
-static void ${function}(const float *x, float *RESTRICT logs)
+APART void ${function}(const float *x, float *RESTRICT logs)
 {
     enum { BANDS = ${bands}, SIZE = 2 * BANDS, FRAMES = ${frames}, TOGETHER = ${together} };
     /* Of one step of each band's wave, from the constant band on. */

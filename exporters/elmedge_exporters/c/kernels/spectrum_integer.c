@@ -2,7 +2,7 @@
 ${tables}
 
 /* The log of each band's share of the power, in the differences of a channel x. */
-static void ${function}(const int16_t *x, int32_t *RESTRICT logs)
+APART void ${function}(const int16_t *x, int32_t *RESTRICT logs)
 {
     enum { BANDS = ${bands}, SIZE = 2 * BANDS, FRAMES = ${frames} };
     int64_t powers[BANDS], total = ${quiet}LL;
@@ -19,8 +19,10 @@ static void ${function}(const int16_t *x, int32_t *RESTRICT logs)
             int64_t real = 0, imaginary = 0;
             unsigned angle = 0;
             for (t = 0; t < SIZE; t++, angle = (angle + (unsigned)band + 1) % SIZE) {
-                real += (int64_t)tapered[t] * ${function}_cosines[angle];
-                imaginary += (int64_t)tapered[t] * ${function}_sines[angle];
+                int32_t value = tapered[t];
+                real += (int64_t)value * ${function}_cosines[angle];
+                HOLD(value); /* or GCC widens it once for both, and multiplies the long way */
+                imaginary += (int64_t)value * ${function}_sines[angle];
             }
             real = (int32_t)(real >> ${shift});
             imaginary = (int32_t)(imaginary >> ${shift});

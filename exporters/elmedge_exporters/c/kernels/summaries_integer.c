@@ -19,7 +19,7 @@ struct summary {
 ${tables}
 
 /* The natural logarithm of a whole number above 0, to within 0.001. */
-MAYBE_UNUSED static int32_t whole_log(int64_t value)
+APART int32_t whole_log(int64_t value)
 {
     int32_t doublings = 0, fraction;
     int step;

@@ -1,0 +1,102 @@
+"""max_flash and max_instructions. tests/devices holds their estimates to the real compiler."""
+
+import re
+
+import numpy as np
+import pytest
+
+import elmedge
+from elmedge.methods import search
+from elmedge.nodes.selection import backward_order
+from elmedge_exporters.c.cost import CCost
+from elmedge_exporters.lowering import lower_for_c
+from elmedge_exporters.onnx.file import build_onnx
+from elmedge_runtime import DataError
+from tests.anomaly.machines import readings, vibrations
+
+
+def rings(rows=1500, seed=0):
+    """Three classes in shells around a point, in 8 columns that mix 4 causes."""
+    causes = np.random.default_rng(seed).normal(size=(rows, 4))
+    x = causes @ np.random.default_rng(9).normal(size=(4, 8))
+    return x, np.digitize(np.linalg.norm(causes, axis=1), [1.5, 2.1])
+
+
+def cost(estimator, **options):
+    return CCost(lower_for_c(estimator.model_, **options))(estimator.model_.members)
+
+
+def waves():
+    return np.vstack([vibrations(30, 0), vibrations(30, 1)[:, ::-1]]), np.arange(60) // 30
+
+
+FITS = {
+    "auto": lambda **limits: elmedge.ELMEnsembleClassifier(**limits).fit(*rings(400)),
+    "members": lambda **limits: elmedge.ELMEnsembleClassifier(n_members=2, **limits).fit(*rings(400)),
+    "published": lambda **limits: elmedge.ELMEnsembleClassifier("fi-elm", **limits).fit(*rings(400)),
+    "amounts": lambda **limits: elmedge.ELMEnsembleRegressor(coverage=0.9, **limits).fit(*rings(400)),
+    "windows": lambda **limits: elmedge.ELMWindowClassifier(**limits).fit(*waves()),
+    "detector": lambda **limits: elmedge.ELMAnomalyDetector(updatable=True, **limits).fit(readings(400, 0)),
+}
+
+
+@pytest.mark.parametrize("limit", ["max_flash", "max_instructions"])
+@pytest.mark.parametrize("kind", FITS)
+def test_a_budget_that_cannot_be_met_gives_the_least_that_can(kind, limit):
+    with pytest.raises(DataError, match="--" + limit.replace("_", "-")) as refusal:
+        FITS[kind](**{limit: 100})
+    least = int(re.search(r"possible (?:is|are) (\d+)", str(refusal.value))[1])
+    assert cost(FITS[kind](**{limit: least}))[limit == "max_instructions"] <= least
+    with pytest.raises(DataError, match=f"{least}"):
+        FITS[kind](**{limit: least - 1})
+
+
+def test_all_three_budgets_hold_at_once_and_flash_for_either_arithmetic():
+    fitted = FITS["auto"](max_size="9KB", max_flash="3KB", max_instructions=5000)
+    assert len(build_onnx(fitted.model_)) <= 9 * 1024
+    assert max(cost(fitted).flash_bytes, cost(fitted, arithmetic="integer").flash_bytes) <= 3 * 1024
+    assert cost(fitted).instructions <= 5000
+
+
+def test_few_instructions_choose_integers_and_export_follows(tmp_path):
+    fitted = elmedge.ELMEnsembleClassifier(max_instructions=1500).fit(*rings())
+    fitted.save(tmp_path / "m.elm")
+    report = elmedge.export(elmedge.load(tmp_path / "m.elm"), tmp_path / "pump.c")
+    assert (report.arithmetic, report.warnings) == ("integer", ())
+    assert 1300 < report.instructions <= 1500
+    assert fitted.score(*rings(seed=1)) > 0.85
+    with pytest.warns(UserWarning, match="trained to fit in 1,500"):
+        elmedge.export(fitted, tmp_path / "pump.c", arithmetic="float")
+    pinned = elmedge.ELMEnsembleClassifier(max_instructions=1500, arithmetic="float").fit(*rings(400))
+    assert cost(pinned, arithmetic="float").instructions <= 1500
+
+
+def test_exchanging_nodes_beats_growing_them_once(monkeypatch):
+    def loss():
+        fitted = elmedge.ELMEnsembleClassifier(max_instructions=900, activation="relu").fit(*rings())
+        x, y = rings(4000, seed=1)
+        return -np.log(fitted.predict_proba(x)[np.arange(len(y)), y].clip(1e-6)).mean()
+
+    exchanged = loss()
+    monkeypatch.setattr(search, "_MOST_EXCHANGES", 0)
+    assert exchanged < 0.9 * loss()
+
+
+def test_nodes_are_dropped_as_refitting_without_each_would_have_it():
+    rng = np.random.default_rng(0)
+    design = np.column_stack([rng.normal(size=(60, 7)) @ rng.normal(size=(7, 7)), np.ones(60)])
+    targets, prices, kept, expected = rng.normal(size=(60, 2)), rng.uniform(1, 3, 7), list(range(8)), []
+
+    def error(columns):
+        return np.linalg.lstsq(design[:, columns], targets)[1].sum()
+
+    for _ in range(4):
+        expected.append(min(kept[:-1], key=lambda j: (error([i for i in kept if i != j]) - error(kept)) / prices[j]))
+        kept.remove(expected[-1])
+    beta = np.linalg.lstsq(design, targets)[0].T
+    assert backward_order(np.array([design.T @ design] * 2), beta, prices, 4).tolist() == expected
+
+
+def test_integer_arithmetic_needs_weights_that_may_be_rounded():
+    with pytest.raises(ValueError, match="cannot be integer"):
+        FITS["auto"](arithmetic="integer", updatable=True)
