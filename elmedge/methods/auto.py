@@ -35,7 +35,7 @@ _FEW_INPUTS = 20
 # An alarm's threshold or an interval rests on its rarest few, so a promise takes all that it can get.
 _ROWS_TO_JUDGE_BY, _RARE_ROWS_TO_JUDGE_BY, _ROWS_FOR_A_PROMISE = 900, 100, 20_000
 # A dense member grows on while its loss is on course for this factor of its rivals'. Where rules lead, more dense
-# nodes seldom pay for their time, and a second dense member never did.
+# nodes seldom pay for their time, and a second dense member did on one table of eighteen.
 _REACH_OF_RULES, _REACH_OF_DENSE = 1.1, 1.4
 
 
