@@ -82,8 +82,10 @@ def onnx_nodes(b: Builder, layer: Filters, name: str, inputs: str, channels: int
     joined = b.op("Concat", *responses, axis=1)
     shifted = b.op("Sub", b.op("Unsqueeze", joined, b.ints(2)), b.narrow(layer.knots[:, :RAMPS, None], f"{name}.knots"))
     ramps = b.op("ReduceMean", b.clip(shifted, 1), axes=[3], keepdims=0)
-    peaks = b.op("Div", b.op("ReduceMax", joined, axes=[2]), b.narrow(layer.knots[:, RAMPS:], f"{name}.peaks"))
-    return b.op("Flatten", b.op("Concat", ramps, b.op("Softsign", peaks), axis=2))
+    peaks = b.op("ReduceMax", joined, axes=[2])
+    # Not Div and then Softsign, which OpenVINO fuses wrongly.
+    squashed = b.op("Div", peaks, b.op("Add", b.op("Abs", peaks), b.narrow(layer.knots[:, RAMPS:], f"{name}.peaks")))
+    return b.op("Flatten", b.op("Concat", ramps, squashed, axis=2))
 
 
 def c_nodes(layer: Filters, function: str, front: FrontEmitter) -> CPiece:
