@@ -58,7 +58,8 @@ def command(model: str, output: str, weights: Any, as_json: bool, **options: Any
 
 def describe_parity(parity: Parity, schema: Schema) -> str:
     if not schema.classes:
-        return f"{parity.rows:,} rows, largest difference {parity.max_error:.2g} of the target's standard deviation"
+        unit = "of the target's standard deviation" if schema.targets else "in the score"
+        return f"{parity.rows:,} rows, largest difference {parity.max_error:.2g} {unit}"
     exempt = f", {parity.exempt_rows:,} tied votes exempt" * bool(parity.exempt_rows)
     return (
         f"{parity.rows:,} rows, largest difference in probability {parity.max_error:.2g}, "

@@ -133,7 +133,7 @@ def _roles(task: str, **settings: Any) -> Roles:
             )
     elif not settings["targets"]:
         if not context.params["label_from"]:
-            raise ValueError("Missing option '--target', or else --label-from.")
+            raise ValueError("Missing option '--target', or else --label-from or --task anomaly.")
         settings["targets"] = (LABEL,)
     if not settings["window"] and (settings["stride"] or settings["series"]):
         raise ValueError("--stride and --series say how a log is cut into windows, so they need --window.")
