@@ -20,7 +20,7 @@ Arithmetic = Literal["float", "integer"]
 SAFE_MAGNITUDES = (1e-25, 1e25)
 DOUBLE_BYTES = 2550
 """What libgcc adds for arithmetic on doubles."""
-WEIGHT_COSTS = {"float32": (2, 8), "float16": (6, 22), "int8": (4, 16)}
+WEIGHT_COSTS = {"float32": (2, 8), "float16": (5, 22), "int8": (4, 16)}
 """The instructions that multiplying by one weight in a row takes, and their bytes."""
 
 
@@ -161,7 +161,7 @@ class HeadEmitter(ABC):
     def sharpness(self, member: int) -> float:
         return 1.0
 
-    def scoring_instructions(self, members: int) -> int:
+    def scoring_instructions(self, members: int, arithmetic: Arithmetic) -> int:
         """What `to_scores` takes for one of so many members."""
         return 0
 

@@ -34,6 +34,7 @@ COSTED = {
     "small": lambda: relu(numeric=8, outputs=3, nodes=(32,)),
     "double-out": lambda: firing(CASES["double-out"]),
     "26-classes": lambda: relu(numeric=16, outputs=26, nodes=(160,)),
+    "few-nodes": lambda: relu(numeric=16, outputs=26, nodes=(20,)),
     "40-classes": lambda: relu(numeric=9, outputs=40, nodes=(24, 24)),
     "wide": lambda: relu(numeric=57, outputs=2, nodes=(64,)),
     "sparse": lambda: with_sparse_nodes(relu(numeric=36, outputs=6, nodes=(200,)), 0.7),
@@ -45,7 +46,7 @@ COSTED = {
     "interval": lambda: MODELS["clip-and-interval"],
     "rules-2": lambda: with_rules(random_model(numeric=40, outputs=2, nodes=(1,)), (4,), tables=60),
     "rules-6": lambda: with_rules(random_model(numeric=20, outputs=6, nodes=(1,)), (3,), tables=50),
-    "rules-26": lambda: with_rules(random_model(numeric=8, outputs=26, nodes=(1,)), (5,), tables=12),
+    "rules-26": lambda: with_rules(random_model(numeric=8, outputs=26, nodes=(1,)), (6,), tables=6),
     "rules-mixed": lambda: with_rules(mixed_model(nodes=(1, 1)), (3, 6), tables=20),
     "filters": lambda: alone(window_model(length=128), 0),
     "filters-1": lambda: alone(window_model(channels=1, length=100), 0),
@@ -69,6 +70,7 @@ def estimated_and_measured(model, folder, precision=None, arithmetic=None):
     (folder / "pump.c").write_text(code.source)
     subject = exported_subject(folder / "pump.c")
     rows = model.synthetic(16, seed=1)[:16].astype(lowered.front.input_type)
+    rows[0, [column.kind == "numeric" for column in model.schema.columns]] = np.nan  # Every flag is set.
     run = subject.run(rows.reshape(len(rows), -1), model.schema.n_outputs, lowered.head.output_type)
     called = set(re.findall(r"\b(pump_\w+)\(", code.header)) - {"pump_self_test", "pump_check", "pump_predict_fixed"}
     return code.cost, (

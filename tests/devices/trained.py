@@ -17,8 +17,11 @@ from elmedge_exporters.parity import measure_parity
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.model.model import Model
+from elmedge_runtime.serve.cutting import Cutter, windows_at
 from elmedge_runtime.serve.inputs import to_features
 from tests.rules.builders import with_rules
+from tests.signals.logs import gesture_log, gestures
+from tests.signals.models import window_model
 
 HERE = Path(__file__).parent
 DEVICES = HERE.parents[1] / ".devices"
@@ -34,6 +37,8 @@ NAMES = (
     "twelve-members",
     "vote",
     "float64",
+    "windows",
+    "window-amounts-int8",
 )
 
 
@@ -44,10 +49,11 @@ class Case:
 
     @property
     def features(self):
-        return to_features(self.model.schema, self.rows)
+        rows, window = to_features(self.model.schema, self.rows), self.model.schema.window
+        return windows_at(rows, Cutter(window).ends(len(rows)), window.length) if window else rows
 
     def assert_parity(self, outputs, class_index=None):
-        outputs = np.array(outputs, dtype=float).reshape(len(self.rows), -1)
+        outputs = np.array(outputs, dtype=float).reshape(len(self.features), -1)
         parity = measure_parity(self.model, self.features, outputs, class_index and np.array(class_index))
         assert parity.passed, parity
         assert parity.exempt_rows < len(self.rows) / 10
@@ -76,6 +82,9 @@ def cases():
     digits, digit = load_digits(return_X_y=True, as_frame=True)
     clock = 1.7e9 + np.random.default_rng(2).uniform(-10, 10, 720)
 
+    signal = gesture_log(1).rename(columns={"x": "x0", "y": "x1"})[["x0", "x1"]].eval("x2 = 1000 + x0")
+    signal = signal.mask(np.random.default_rng(3).random(signal.shape) < 0.05)
+
     def classifier(x, y, **settings):
         return elmedge.ELMEnsembleClassifier(**settings).fit(x, y).model_
 
@@ -94,6 +103,8 @@ def cases():
             classifier(frame.assign(level=clock[:600]), clock[:600] > 1.7e9, method="fi-elm"),
             rows.assign(level=clock[600:]),
         ),
+        "windows": Case(elmedge.ELMWindowClassifier(max_size="32KB").fit(*gestures(60)).model_, signal.iloc[:, :2]),
+        "window-amounts-int8": Case(round_weights(window_model(task="regression"), "int8"), signal.add([0, 490, 0])),
     }
 
 

@@ -1,5 +1,6 @@
 """The most flash and instructions that a model's C can take, known before its text is written."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
@@ -9,7 +10,9 @@ from elmedge_exporters.lowering import Lowered
 from elmedge_runtime.model.model import Member
 
 # Of the code that every model has.
-_CODE_BYTES, _INSTRUCTIONS, _OUTPUT_INSTRUCTIONS = 160, 60, 7
+_CODE_BYTES, _INSTRUCTIONS, _OUTPUT_INSTRUCTIONS = 200, 60, 7
+# What GCC inlines and spills differs from one shape of model to the next.
+_FLASH_MARGIN, _INSTRUCTIONS_MARGIN = 1.005, 1.04
 
 
 class CCost:
@@ -30,8 +33,9 @@ class CCost:
         )
         instructions = _INSTRUCTIONS + _OUTPUT_INSTRUCTIONS * self._lowered.reference.schema.n_outputs
         instructions += front.instructions + head.instructions + fusion.instructions
-        scoring = len(members) * self._lowered.head.scoring_instructions(len(members))
-        return Cost(flash, instructions + passes * (scoring + sum(kernel.instructions for kernel in kernels)))
+        scoring = len(members) * self._lowered.head.scoring_instructions(len(members), self._lowered.arithmetic)
+        instructions += passes * (scoring + sum(kernel.instructions for kernel in kernels))
+        return Cost(math.ceil(flash * _FLASH_MARGIN), math.ceil(instructions * _INSTRUCTIONS_MARGIN))
 
 
 def by_kernel(members: Sequence[MemberEmitter]) -> list[list[MemberEmitter]]:

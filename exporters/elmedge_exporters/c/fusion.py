@@ -31,5 +31,5 @@ def fusion_piece(lowered: Lowered, members: int) -> tuple[CPiece, int]:
     passes, unrolled = -(-outputs // held), members <= _MOST_UNROLLED
     flash = 200 + 8 * members + (24 * members**2 if unrolled else 120)
     pair = 5 if unrolled else 15
-    instructions = passes * members * 30 + outputs * (5 + members * (8 + 3 * integer + pair * (members - unrolled)))
+    instructions = passes * members * 30 + outputs * (5 + members * (10 + 4 * integer + pair * (members - unrolled)))
     return CPiece(source, flash, 4 * members * held, instructions=instructions), passes

@@ -99,10 +99,10 @@ class IntegerDense(DenseEmitter, IntegerMember):
             instructions += one.full_nodes * (groups * (5 + 0.5 * looped) + 3) + 10 * one.sparse.size + 7 * terms
             instructions += (
                 nodes * activation
-                + blocks * (30 + pairs * (2.5 * block + 5))
+                + blocks * (30 + pairs * (2.5 * block + 6))
                 + 20
                 + 50 * (len(members) > 1)
-                + 22 * pairs
+                + 26 * pairs
             )
         return Cost(flash, math.ceil(instructions))
 

@@ -5,12 +5,13 @@ from typing import cast
 import numpy as np
 
 from elmedge_exporters.c_text import definition, kernel, number_literals, string_literal
-from elmedge_exporters.emitters import CPiece, HeadEmitter, Port
+from elmedge_exporters.emitters import Arithmetic, CPiece, HeadEmitter, Port
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.serve.session import CLASS_INDEX
 
 _CODE_BYTES = 380
+_SOFTMAX_INSTRUCTIONS = {"float": 33, "integer": 25}
 
 
 class ClassesEmitter(HeadEmitter):
@@ -53,7 +54,7 @@ class ClassesEmitter(HeadEmitter):
         # A name also takes its pointer, its NUL, and padding.
         flash = _CODE_BYTES + sum((len(label.encode(errors="replace")) + 8) // 4 * 4 for label in labels)
         source = kernel("classes.c", name=name, tables=names, softmax=kernel("softmax.c"), **alarm)
-        return CPiece(source, flash, fields=fields, instructions=(17 + 4 * (positive >= 0)) * len(labels))
+        return CPiece(source, flash, fields=fields, instructions=(15 + 4 * (positive >= 0)) * len(labels))
 
-    def scoring_instructions(self, members: int) -> int:
-        return 25 + (32 + 7 * (members > 1)) * self.model.schema.n_outputs
+    def scoring_instructions(self, members: int, arithmetic: Arithmetic) -> int:
+        return 25 + (_SOFTMAX_INSTRUCTIONS[arithmetic] + 9 * (members > 1)) * self.model.schema.n_outputs

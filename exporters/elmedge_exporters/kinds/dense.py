@@ -129,9 +129,9 @@ class DenseEmitter(MemberEmitter):
             blocks, full_blocks = -(-nodes // lanes), -(-one.full_nodes // lanes)
             flash += 44 + size * (one.full_nodes * d + terms + (blocks * k + 1) * lanes) + one.sources.nbytes
             flash += 4 * blocks * lanes * (1 + (size == 1)) + 4 * k * (1 + (size < 4))
-            activation = (4 if one.arranged.activation == "relu" else 28) + 2 * (len(kinds) - 1)
-            instructions += full_blocks * (read * lanes * each + d * (4 + test) + 3 * lanes + 15)
-            instructions += 14 * one.sparse.size + (each + 6) * terms + 30 + 40 * (len(members) > 1) + 9 * k
+            activation = (4 if one.arranged.activation == "relu" else 29 + k // 4) + 2 * (len(kinds) - 1)
+            instructions += full_blocks * (read * lanes * each + d * (4 + test) + 2 * lanes + 15)
+            instructions += 14 * one.sparse.size + (each + 6) * terms + 30 + 20 * (len(members) > 1) + 9 * k
             readouts = nodes if by_node else blocks * lanes
             instructions += readouts * (7 + activation + each * k) + blocks * (
                 25 + (3 if by_node else 9 + lanes // 2) * k

@@ -155,7 +155,7 @@ class RowEmitter(FrontEmitter):
             count * (21 + 3 * mixed + 4 * flags) + 6 * squashed + 12 * categorical + 7 * sum(self.row.categories)
         )
         return Cost(
-            flash + wide * DOUBLE_BYTES, instructions + wide * (190 * count + 760 * squashed + 100 * categorical)
+            flash + wide * DOUBLE_BYTES, instructions + wide * (175 * count + 760 * squashed + 100 * categorical)
         )
 
     def c(self, name: str) -> CPiece:

@@ -121,16 +121,20 @@ class RulesEmitter(MemberEmitter):
         each, code = _CELL_COSTS[members[0].precision]
         ranked, pick_bytes = any(rules.categories for rules in lowered), max(r.picks.itemsize for r in lowered)
         comparison = 2 + 4 * words + 6 * (len(depths) > 1)
-        flash = 200 + 60 * ranked + 20 * words * max(depths) + (code + 8) * min(width, 28)
-        instructions, spilled = 0, 2 * (width > (6 if members[0].precision == "int8" else 28))
+        flash = 140 + 60 * ranked + 20 * words * max(depths) + (code + 8) * min(width, 28)
+        # The sums that do not fit in registers are loaded and stored.
+        spilled = 5 * max(0, width - 6) // 2 if members[0].precision == "int8" else 2 * width * (width > 28)
+        instructions = 0
         for rules in lowered:
             sources, (tables, depth) = rules.numbers + rules.categories, rules.cuts.shape
             flash += 56 + 4 * words * (2 * len(sources) + sum(len(source.ranks) for source in sources))
             flash += (
                 tables * (depth * (pick_bytes + 4 * words) + (width * rules.beta.values.itemsize << depth)) + 8 * width
             )
-            instructions += len(sources) * (6 + 8 * words + 3 * ranked) + 6 * len(rules.categories) + 60 + 16 * width
-            instructions += tables * (7 + 4 * (width > 2) + depth * comparison + width * (each + spilled))
+            instructions += len(sources) * (6 + 8 * words + 3 * ranked) + 6 * len(rules.categories) + 60 + 13 * width
+            instructions += tables * (
+                7 + 4 * (width > 2) + 2 * (depth > 4) + depth * comparison + width * each + spilled
+            )
         return Cost(flash, instructions)
 
     @classmethod

@@ -7,9 +7,10 @@ async function main(folder, ...names) {
   const answers = {};
   for (const name of names) {
     const { type, features } = JSON.parse(fs.readFileSync(`${folder}/${name}.json`));
-    const values = (type === "float64" ? Float64Array : Float32Array).from(features.flat(), (x) => x ?? NaN);
+    const values = (type === "float64" ? Float64Array : Float32Array).from(features.flat(2), (x) => x ?? NaN);
     const session = await ort.InferenceSession.create(fs.readFileSync(`${folder}/${name}.onnx`));
-    const outputs = await session.run({ features: new ort.Tensor(type, values, [features.length, features[0].length]) });
+    const shape = [features, features[0], features[0][0]].filter(Array.isArray).map((axis) => axis.length);
+    const outputs = await session.run({ features: new ort.Tensor(type, values, shape) });
     answers[name] = Object.fromEntries(Object.entries(outputs).map(([port, t]) => [port, Array.from(t.data, Number)]));
   }
   console.log(JSON.stringify(answers));
