@@ -68,10 +68,15 @@ def _widened(part: Weighted) -> dict[str, Array]:
 
 def _solve_ridge(candidates: Sequence[Candidate], rows: EncodedRows) -> list[Solved]:
     totals = rows.total(partial(_sums, tuple(candidate.member.layer for candidate in candidates)), "summing rows")
-    return [
-        replace(_float32_safe(candidate, rows, partial(_ridge_solution, sums, candidate.intercept)), sums=sums)
-        for candidate, sums in zip(candidates, totals.parts, strict=True)
-    ]
+    solved = []
+    for one, sums in zip(candidates, totals.parts, strict=True):
+        if rows.stream is not None and one.ridge_is_free:
+            # The sample settles the ridge. The stream's sums differ in their last bits with the order of adding,
+            # which is enough to tip the float32 check, and a cluster would then give another model.
+            on_sample = partial(_ridge_solution, accumulate(one.member.layer, rows.sample), one.intercept)
+            one = replace(one, ridge=_float32_safe(one, rows, on_sample).ridge, ridge_is_free=False)
+        solved.append(replace(_float32_safe(one, rows, partial(_ridge_solution, sums, one.intercept)), sums=sums))
+    return solved
 
 
 def _sums(layers: tuple[Layer, ...], examples: Examples) -> Totals:
