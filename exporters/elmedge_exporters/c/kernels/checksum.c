@@ -1,6 +1,6 @@
 /* ---- A CRC-32 of every table above, for the self-test ---- */
 
-static uint32_t add_bits(uint32_t sum, uint32_t value, int bits)
+APART uint32_t add_bits(uint32_t sum, uint32_t value, int bits)
 {
     for (sum ^= value; bits > 0; bits--) sum = (sum >> 1) ^ (sum & 1u ? (uint32_t)0xedb88320ul : 0u);
     return sum;
@@ -11,7 +11,7 @@ static uint32_t add_bits(uint32_t sum, uint32_t value, int bits)
 
 /* NaN counts as 0, since compilers spell it in different bits. */
 #if ${has_floats}
-static uint32_t add_float(uint32_t sum, float value)
+APART uint32_t add_float(uint32_t sum, float value)
 {
     union { float value; uint32_t bits; } number;
     number.value = value;
@@ -20,7 +20,7 @@ static uint32_t add_float(uint32_t sum, float value)
 #endif
 
 #if ${has_doubles}
-static uint32_t add_double(uint32_t sum, double value)
+APART uint32_t add_double(uint32_t sum, double value)
 {
     union { double value; uint64_t bits; } number;
     number.value = isnan(value) ? (double)0 : value;
