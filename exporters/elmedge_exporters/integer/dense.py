@@ -102,7 +102,7 @@ class IntegerDense(DenseEmitter, IntegerMember):
                 + blocks * (30 + pairs * (2.5 * block + 6))
                 + 20
                 + 50 * (len(members) > 1)
-                + 26 * pairs
+                + 30 * pairs
             )
         return Cost(flash, math.ceil(instructions))
 

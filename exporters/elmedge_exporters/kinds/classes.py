@@ -11,7 +11,7 @@ from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.serve.session import CLASS_INDEX
 
 _CODE_BYTES = 380
-_SOFTMAX_INSTRUCTIONS = {"float": 33, "integer": 25}
+_SOFTMAX_INSTRUCTIONS = {"float": 33, "integer": 23}
 
 
 class ClassesEmitter(HeadEmitter):

@@ -131,7 +131,7 @@ class RulesEmitter(MemberEmitter):
             flash += (
                 tables * (depth * (pick_bytes + 4 * words) + (width * rules.beta.values.itemsize << depth)) + 8 * width
             )
-            instructions += len(sources) * (6 + 8 * words + 3 * ranked) + 6 * len(rules.categories) + 60 + 13 * width
+            instructions += len(sources) * (6 + 8 * words + 3 * ranked) + 6 * len(rules.categories) + 60 + 12 * width
             instructions += tables * (
                 7 + 4 * (width > 2) + 2 * (depth > 4) + depth * comparison + width * each + spilled
             )
