@@ -29,7 +29,7 @@ from elmedge_runtime.model.rules import Rules
 # The logistic solver's most steps, and the gain at which it stops: in memory, and then in passes over a stream.
 # Those start from the solution on the sample, and by then a pass gains too little to be worth reading the rows for.
 # Stopping as early as growth does costs 2.5% of the held-out loss.
-_IN_MEMORY, _IN_PASSES = (25, 5e-4), (16, 2e-5)
+_IN_MEMORY, _IN_PASSES = (25, 5e-4), (16, 4e-6)
 _STREAM_HESSIAN_ROWS = 10_000
 _CACHED_ROWS = 512
 

@@ -54,7 +54,7 @@ def test_the_size_of_blocks_changes_only_rounding(recipe):
 
 
 def test_a_table_too_long_to_grow_on_keeps_its_rare_class(monkeypatch):
-    monkeypatch.setattr(fit, "_GROWING_ROWS", 500)
+    monkeypatch.setattr(fit, "_GROWING_ROWS", 1000)
     x, y = rings(10_000)
     y = np.where(x[:, 2] > 0.995, 2, y > 0)
     x[y == 2, 2] = 1.5
