@@ -15,14 +15,14 @@ demo: .venv/ready
 	$(BIN)/elmedge demo
 
 test: .venv/ready
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --dist loadfile
 
 test-install: .venv/ready
 	$(BIN)/pytest -q -m install
 
 test-devices: .venv/ready
 	for script in tests/devices/setup_*.sh; do bash $$script || exit 1; done
-	$(BIN)/pytest -q -m devices
+	$(BIN)/pytest -q -m devices -n auto --dist loadfile
 
 # make bench BENCH="accuracy DATASETS". The peers get an environment of their own.
 .venv-bench/ready: pyproject.toml

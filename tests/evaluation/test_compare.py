@@ -10,7 +10,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
 from elmedge.dataset import Dataset
-from elmedge.evaluation.contenders import TITLES, FittedElm, FittedPeer
+from elmedge.evaluation.contenders import FittedElm, FittedPeer
 from elmedge.evaluation.significance import corrected_t_test
 from elmedge.evaluation.splits import make_splits
 from elmedge_runtime import DataError
@@ -125,7 +125,7 @@ def test_every_method_with_a_test_file(tmp_path):
     train, test = write(pump_table(150), tmp_path / "train.csv"), write(pump_table(80, 1), tmp_path / "test.csv")
     result = run_json("compare", train, *STATE, "--test", test, "--splits", 3)
     methods = {entry["method"]: entry for entry in result["methods"]}
-    assert list(methods) == list(TITLES)
+    assert list(methods) == ["elm", "mv-elm", "fi-elm", "auto", "auto-mean", "mlp", "random-forest", "boosted-trees"]
     for entry in methods.values():
         assert min(entry["mean"], entry["test_score"]) > 0.55  # Chance is 0.34.
         assert min(entry["fit_seconds"], entry["onnx_bytes"], entry["latency_us"]) > 0

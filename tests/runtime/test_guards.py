@@ -97,6 +97,7 @@ def test_what_counts_as_mostly_missing(shares, most):
     assert most_missing(Schema("regression", columns, ("y",))) == most
 
 
+@pytest.mark.filterwarnings("ignore:The model is no better than guessing")
 @pytest.mark.parametrize("kind", ["normal", "heavy tails", "nearly constant", "sparse"])
 def test_under_one_percent_of_ordinary_rows_are_flagged(kind, tmp_path):
     rng, shape = np.random.default_rng(0), (8000, 30)

@@ -220,7 +220,7 @@ def test_an_update_keeps_the_alarm_on_its_class_and_says_that_it_is_stale():
 
 def test_rows_that_were_learned_before_are_noticed_and_not_scored():
     frame = machines(3000)[0]
-    state = frame.torque > 0
+    state = frame.torque + frame.wear > 0
     fitted = ELMClassifier(20, updatable=True).fit(frame[:2000], state[:2000])
     with warnings.catch_warnings(action="error"):
         recorded = fitted.partial_fit(frame[2000:2500], state[2000:2500]).model_.training["update"]
