@@ -97,7 +97,6 @@ def test_what_counts_as_mostly_missing(shares, most):
     assert most_missing(Schema("regression", columns, ("y",))) == most
 
 
-@pytest.mark.filterwarnings("ignore:The model is no better than guessing")
 @pytest.mark.parametrize("kind", ["normal", "heavy tails", "nearly constant", "sparse"])
 def test_under_one_percent_of_ordinary_rows_are_flagged(kind, tmp_path):
     rng, shape = np.random.default_rng(0), (8000, 30)
@@ -107,7 +106,8 @@ def test_under_one_percent_of_ordinary_rows_are_flagged(kind, tmp_path):
         "nearly constant": rng.poisson(2e-4, shape).astype(float),
         "sparse": np.where(rng.random(shape) < 0.7, np.nan, rng.normal(size=shape)),
     }[kind]
-    elmedge.ELMRegressor(3).fit(x[:4000], rng.normal(size=4000)).save(tmp_path / "m.elm")
+    with pytest.warns(UserWarning, match="no better than guessing"):
+        elmedge.ELMRegressor(3).fit(x[:4000], rng.normal(size=4000)).save(tmp_path / "m.elm")
     model = Predictor(tmp_path / "m.elm")
     assert sum(map(bool, model.run(x[4000:]).warnings)) < 40
     assert model.predict_one([None] * 30).warnings
