@@ -141,7 +141,6 @@ def _faults_among(test_rows: Sequence[Dataset]) -> list[Dataset]:
 
 
 def _print_comparison(result: Comparison) -> None:
-
     say(f"{describe_target(result.schema)}.")
     say(f"{result.rows:,} {result.schema.noun}s; {result.how}. Scores are mean ± standard deviation.")
     say()

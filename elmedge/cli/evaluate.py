@@ -122,7 +122,6 @@ def _labelled_schema(schema: Schema, target: str | None, normal: str | None) -> 
 
 
 def unseen_class_warnings(scores: Scores) -> list[str]:
-
     unseen = scores.summary().get("unseen_classes")
     if not unseen:
         return []
@@ -136,7 +135,6 @@ def name_files(data: Sequence[str]) -> str:
 
 
 def write_report(path: str, page: bytes) -> None:
-
     with atomic_write(path) as file:
         file.write(page)
     note(f"Wrote {path}.")

@@ -114,7 +114,6 @@ def command(
 
 
 def _print_typing(typing: Typing, streamed: bool) -> None:
-
     say(f"{describe_target(typing.schema)}, because {typing.task_reason}.")
     for name, (low, high) in typing.target_ranges.items():
         say(f"{name!r} runs from {low:.6g} to {high:.6g}.")
