@@ -16,6 +16,8 @@ _QUANTILES = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 _MOST_SOURCES, _MOST_ROWS, _PARTS = 40, 6_000, 5
 # A ramp further than this many widths from zero would magnify float32's rounding beyond parity.
 _STEEPEST = 50
+# So would a ramp on a prediction that is narrower than this, in standard deviations, as where predictions pile up.
+_NARROWEST = 0.4
 # In rows of mean weight. It keeps a ramp that few rows climb from being fitted to them.
 _RIDGE = 3.0
 
@@ -30,7 +32,10 @@ class Spread(NamedTuple):
 
 
 def fit_spread(values: Floats, errors: Floats, weights: Floats) -> Spread:
-    """For absolute errors [n, k] and the values [n, c] that they may depend on. Rows that are alike are neighbours."""
+    """For absolute errors [n, k] and the values [n, c] that they may depend on, the k standardised predictions first.
+
+    Rows that are alike are neighbours.
+    """
     sizes = errors + 0.02 * errors.mean(axis=0) + 1e-9
     sources, starts, widths = _candidates(values, sizes)
     fitted = np.arange(0, len(values), 1 + len(values) // _MOST_ROWS)
@@ -57,7 +62,8 @@ def _candidates(values: Floats, sizes: Floats) -> tuple[Ints, Floats, Floats]:
     for source, column in enumerate(values[some].T):
         present = column[np.abs(column) < 1e30]
         knots = np.quantile(present, _QUANTILES, method="nearest") if len(present) else present
-        spans = [(float(f"{a:.4g}"), float(f"{b - a:.3g}")) for a, b in pairwise(np.unique(knots))]
+        least = _NARROWEST if source < sizes.shape[1] else 0
+        spans = [(float(f"{a:.4g}"), float(f"{max(b - a, least):.3g}")) for a, b in pairwise(np.unique(knots))]
         if spans := [(start, width) for start, width in spans if max(abs(start), 1e-30) < _STEEPEST * width]:
             heights = ramps(column[:, None], *np.transpose(spans))
             found.append((-(np.abs(centred @ heights) / (heights.std(axis=0) + 1e-9)).max(), source, spans))

@@ -149,6 +149,13 @@ def test_error_bars_cover_and_widen_with_the_noise_everywhere(folder):
     assert 0 <= wild.lower <= wild.value <= wild.upper <= 100
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_error_bars_keep_parity_where_predictions_pile_up(seed, tmp_path):
+    x = np.random.default_rng(seed).normal(size=(400, 1))
+    fitted = ELMEnsembleRegressor(coverage=0.9, updatable=True).fit(np.exp(3 * x), np.sign(x[:, 0]))
+    assert elmedge.export(fitted, tmp_path / "m.onnx").parity.passed
+
+
 def test_error_bars_by_group_cover_new_groups():
     def sites(count, seed):
         rng, site = np.random.default_rng(seed), np.repeat(np.arange(count), 10)
