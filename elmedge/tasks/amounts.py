@@ -111,8 +111,8 @@ class AmountObjective(Objective):
         head = replace(self.head, interval=Interval(recipe.coverage, tuple(spread.sources.tolist()), *numbers))
         if (least := shortfall(effective_count(weights), recipe.coverage)) is not None:
             message = (
-                f"Only {len(held):,} rows were held out, too few to promise a coverage of {recipe.coverage:.1%}. "
-                f"On new rows it may be as low as {least:.0%}."
+                f"Only {len(held):,} rows were held out, too few to promise a coverage of {100 * recipe.coverage:g}%. "
+                f"On new rows it may be as low as {np.floor(1000 * least) / 10:g}%."
             )
             warnings.warn(message, DataWarning, stacklevel=2)
         lower, upper = head.bounds(held.features, outputs).values()

@@ -62,6 +62,12 @@ class ClassObjective(Objective):
     def score(self, errors: Floats) -> float:
         return 1 - float(errors[0])
 
+    def evened(self, outputs: Floats, held: Examples) -> tuple[Floats, Examples] | None:
+        if self.watched is None:
+            return None
+        weights = held.weights / (held.targets @ held.mean(held.targets))
+        return outputs / held.mean(outputs).clip(1e-30), replace(held, weights=weights)
+
     def merits(self, errors: Floats) -> Floats:
         return (1 - errors[:, 0]).clip(0)
 
@@ -123,7 +129,7 @@ class ClassObjective(Objective):
             if (least := shortfall(effective_count(weights[positive]), recipe.min_recall)) is not None:
                 message = (
                     f"Only {positive.sum():,} held-out rows are of the class {label!r}, too few to promise a recall of "
-                    f"{recipe.min_recall:.1%}. On new rows it may be as low as {least:.0%}."
+                    f"{100 * recipe.min_recall:g}%. On new rows it may be as low as {np.floor(1000 * least) / 10:g}%."
                 )
                 warnings.warn(message, DataWarning, stacklevel=2)
         labels = cast(Classes, head).classify(outputs)

@@ -64,6 +64,10 @@ class Objective(ABC):
     def score(self, errors: Floats) -> float:
         """The figure that users are shown."""
 
+    def evened(self, outputs: Floats, held: Examples) -> tuple[Floats, Examples] | None:
+        """The same with every class as common as the next, if one matters more than its share of the rows."""
+        return None
+
     @abstractmethod
     def merits(self, errors: Floats) -> Floats:
         """What members' densities [l] are proportional to, unless they are fitted."""

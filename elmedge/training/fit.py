@@ -102,9 +102,9 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     head = objective.fit_head(judged, fusion, held, recipe)
 
     scores = head.scores(np.array([member.outputs for member in judged]))
-    fused = fusion(scores)
-    warn_if_guessing(objective, fused, held)
-    head, findings = objective.finish(head, head(fused), rows.take(ensemble.held_rows), recipe)
+    fused, unencoded = fusion(scores), rows.take(ensemble.held_rows)
+    warn_if_guessing(objective, fused, held, unencoded)
+    head, findings = objective.finish(head, head(fused), unencoded, recipe)
 
     validation = score_facts(objective.metric, objective.score(objective.errors(fused, held))) | findings
     facts = training_facts(recipe, given.count_in_all, validation, ensemble, [one.ridge for one in solved])

@@ -1,36 +1,86 @@
 """Whether a model has learned anything: its held-out error beside that of always giving the same answer."""
 
 import warnings
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
-from elmedge.dataset import Examples
+from elmedge.dataset import Dataset, Examples
+from elmedge.methods.stretches import alone_in_one_recording
 from elmedge.tasks.objective import Objective
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Floats, Ints
 
-_BATCHES = 50
+_BATCHES, _STRETCHES, _FEWEST_GROUPS = 50, 20, 3
 _CLEAR_GAIN = 0.25
 """A model that removes this share of the guess's error has learned something, on however few rows."""
+_WIDE_MARGIN = 0.2
+"""As a share of the guess's error."""
 
 
-def warn_if_guessing(objective: Objective, outputs: Floats, held: Examples) -> None:
-    """Warn unless fused outputs [n, k] beat the commonest class, or the mean, by more than chance would."""
-    guesses = np.broadcast_to(held.mean(held.targets), outputs.shape)
-    own, guessed = objective.errors(outputs, held), objective.errors(guesses, held)
-    if own.mean() <= (1 - _CLEAR_GAIN) * guessed.mean() or not guessed.any():
-        return
-    # The gain's standard error, from batches of rows, since an objective gives only mean errors.
-    batches = np.array_split(np.random.default_rng(0).permutation(len(held)), min(_BATCHES, len(held)))
-    gains = [
-        held.weights[rows].sum()
-        * (objective.errors(guesses[rows], part) - objective.errors(outputs[rows], part)).mean()
-        for rows, part in zip(batches, map(held.take, batches), strict=True)
-    ]
-    if np.mean(gains) <= 2 * np.std(gains) / np.sqrt(len(gains)):
-        warnings.warn(
-            f"The model is no better than guessing, within chance: its validation {objective.metric} is "
+class _Contest(NamedTuple):
+    """The mean errors [c] of a model and of guessing, and the 95% margins on the gain and on the model's error."""
+
+    own: Floats
+    guessed: Floats
+    gain_margin: float
+    own_margin: float
+
+    @classmethod
+    def of(cls, objective: Objective, outputs: Floats, held: Examples, batch: Ints) -> Self:
+        both = np.array([outputs, np.broadcast_to(held.mean(held.targets), outputs.shape)])
+        batches = [batch == i for i in np.unique(batch)]
+        errors = np.array([objective.errors(both[:, rows], held.take(rows)).mean(axis=1) for rows in batches]).T
+        shares = np.array([held.weights[rows].sum() for rows in batches]) / held.weights.sum()
+        freedom = max(1, len(batches) - 1)
+
+        def margin(values: Floats) -> float:
+            deviations = shares * (values - shares @ values)
+            return float(stdtrit(freedom, 0.975) * np.sqrt(deviations @ deviations * len(batches) / freedom))
+
+        own, guessed = objective.errors(both, held)
+        return cls(own, guessed, margin(errors[1] - errors[0]), margin(errors[0]))
+
+    @property
+    def won(self) -> bool:
+        needed = min(_CLEAR_GAIN * self.guessed.mean(), self.gain_margin)
+        return bool(self.guessed.mean() - self.own.mean() > needed or not self.guessed.any())
+
+
+def warn_if_guessing(objective: Objective, outputs: Floats, held: Examples, rows: Dataset) -> None:
+    """Warn unless fused outputs [n, k] beat the commonest class, or the mean, by more than chance would.
+
+    `rows` are the held rows before encoding.
+    """
+    batch, groups = _batches(rows)
+    contest, metric = _Contest.of(objective, outputs, held, batch), objective.metric
+    if not contest.won and (evened := objective.evened(outputs, held)):
+        contest, metric = _Contest.of(objective, *evened, batch), f"balanced {metric}"
+    own, guessed, _, margin = contest
+    if not contest.won:
+        message = (
+            f"The model is no better than guessing, within chance: its validation {metric} is "
             f"{objective.score(own):.4g}, and always giving the same answer scores {objective.score(guessed):.4g}. "
-            "Check the target column and any warnings above, or add rows or more telling columns.",
-            UserWarning,
-            stacklevel=2,
+            "Check the target column and any warnings above, or add rows or more telling columns."
         )
+    elif groups and margin > _WIDE_MARGIN * guessed.mean():
+        worst = max(0.0, objective.score(own * (1 + margin / own.mean())))
+        message = (
+            f"The validation {metric} of {objective.score(own):.3g} rests on {groups:,} groups or recordings that "
+            f"disagree, and they chose the members too. On new ones it may be {worst:.2g} or worse. Add more of them."
+        )
+    else:
+        return
+    warnings.warn(message, UserWarning, stacklevel=2)
+
+
+def _batches(rows: Dataset) -> tuple[Ints, int]:
+    """Each row's batch [n], with rows that are alike together; and the number of groups, if the batches are those."""
+    count = len(rows)
+    if rows.groups is not None and not alone_in_one_recording(rows.strata, rows.groups).any():
+        names, codes = np.unique(rows.groups, return_inverse=True)
+        if len(names) >= _FEWEST_GROUPS:
+            return codes % _BATCHES, len(names)
+    if rows.ends is not None:
+        return rows.ends.argsort().argsort() * _STRETCHES // count, 0
+    return np.random.default_rng(0).permutation(count) % _BATCHES, 0

@@ -57,6 +57,15 @@ def test_a_model_that_has_learned_nothing_says_so(shuffled):
     assert train(curve().assign(y=shuffled(curve().y))).stderr == ""
 
 
+@pytest.mark.parametrize("flags", ["", "--positive True --min-recall 0.8"])
+def test_a_rare_class_is_judged_as_if_it_were_common(flags):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(4_000, 2)), columns=["a", "b"])
+    # No row is more likely than not to be a fault, so no model can beat the accuracy of guessing.
+    assert "guessing" not in train(frame.assign(y=rng.random(4_000) < 0.3 * (frame.a > 1)), flags).stderr
+    assert "balanced accuracy" in train(frame.assign(y=rng.random(4_000) < 0.05), flags).stderr
+
+
 @pytest.mark.parametrize("output", ["m.onnx", "m.c"])
 def test_rounding_that_changes_many_answers_is_told_first(output):
     frame = curve().assign(
