@@ -115,6 +115,16 @@ def test_double_is_taken_only_where_float_would_matter(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Rounding to float32")
+def test_rules_on_a_column_too_fine_for_float_keep_parity_in_float(tmp_path):
+    steps = np.random.default_rng(0).uniform(0, 10, (1_500, 4))
+    fitted = elmedge.ELMEnsembleRegressor(coverage=0.9).fit(1e7 + steps, np.floor(3 * steps[:, 0]) % 2)
+    assert fitted.model_.members[0].layer.kind == "rules"
+    report = elmedge.export(fitted, tmp_path / "pump.c", input_type="float")
+    assert report.parity.passed
+    assert report.rounding.max_error > 0.1
+
+
+@pytest.mark.filterwarnings("ignore:Rounding to float32")
 def test_the_user_may_overrule_it(tmp_path):
     report = elmedge.export(offset_model(1.7e9, 300), tmp_path / "pump.c", input_type="float")
     assert (report.input_type, report.parity.passed) == ("float32", True)

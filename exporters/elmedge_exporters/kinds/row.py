@@ -218,7 +218,8 @@ def _narrowed(model: Model) -> Model:
         center, fill = float(np.float32(t.center)), float(np.float32(t.fill))
         offset = t.offset + (center - t.center) * t.scale * t.gain * (t.kind == "linear")
         transforms.append(replace(t, center=center, fill=fill, offset=offset))
-    return NarrowModel(**{**vars(model), "front": replace(row, transforms=tuple(transforms))})
+    members = tuple(replace(member, layer=member.layer.narrowed()) for member in model.members)
+    return NarrowModel(**{**vars(model), "front": replace(row, transforms=tuple(transforms)), "members": members})
 
 
 def _matters(model: Model, columns: list[int]) -> bool:

@@ -120,6 +120,10 @@ class Layer(Weighted, ABC):
         """A layer whose nodes give positive factors [m] times what these do, if this kind has one."""
         return None
 
+    def narrowed(self) -> Layer:
+        """The layer for float32 features, with whatever stands in for one rounded alike."""
+        return self
+
 
 class Readout(Weighted, ABC):
     roundable: ClassVar[bool] = True

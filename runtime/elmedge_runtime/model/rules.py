@@ -5,7 +5,7 @@ A table of D comparisons has 2^D cells, and a row lies in one of them. H is ther
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,6 +82,9 @@ class Rules(Layer):
             "fills": np.array([source.fill for source in self.sources]),
             "ranks": np.array([rank for source in self.sources for rank in source.ranks]),
         }
+
+    def narrowed(self) -> Rules:
+        return replace(self, sources=tuple(replace(one, fill=float(np.float32(one.fill))) for one in self.sources))
 
     @property
     def depth(self) -> int:
