@@ -160,6 +160,17 @@ def test_a_last_word_that_may_be_cut_is_kept_and_doubted(tmp_path):
     assert "'bloc' may be 'blocked' cut short" in said
 
 
+@pytest.mark.parametrize(("last", "doubted"), [("8", True), ("8261", False)])
+def test_a_last_number_shorter_than_all_above_is_doubted(tmp_path, last, doubted):
+    text = FANS[["fault", "heat", "rpm"]].to_csv(index=False) + f"blocked,41,{last}"
+    assert ("may be a number cut short" in told(write(tmp_path / "log", text))[1]) == doubted
+
+
+def test_a_lone_label_that_starts_a_common_one_is_doubted(tmp_path):
+    said = told(write(tmp_path / "log", lines(HEADER, *ROWS[:20], "41,2400,900,yard,bl", *ROWS[20:])))[1]
+    assert "'bl', which may be 'blocked' cut short" in said
+
+
 @pytest.mark.parametrize("chunk_rows", [None, 7])
 @pytest.mark.parametrize(
     "row",
@@ -173,8 +184,11 @@ def test_a_last_word_that_may_be_cut_is_kept_and_doubted(tmp_path):
         b"41,2400,900,\xff\xff,blocked",
         b'41,2400,900,"ya',
         b"41,24e,900,yard,blocked",
+        b"41.2,24" + HEADER.encode(),
+        b"41.2," + HEADER.encode(),
+        b"41." + HEADER.encode(),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_other_damage_needs_the_users_word(tmp_path, row, chunk_rows):
     path = write(tmp_path / "log", lines(HEADER, *ROWS[:20]).encode() + row + lines("", *ROWS[20:]).encode())
@@ -231,6 +245,7 @@ def draw(name, *shape):
         (spoilt(MANY.heat, *[-999, -9_999] * 3), ["-999", "-9999"]),
         (spoilt(draw("uniform", 18, 25), *[85] * 4), ["85"]),
         (spoilt(draw("integers", 1, 6), *[-99] * 4), ["-99"]),
+        (spoilt(draw("uniform", 1_200, 1_800), *[-1] * 9), ["-1"]),
         (spoilt(MANY.flow, *[0] * 300), []),
         (spoilt(draw("exponential", 5_000).round(), *[0] * 350, *[99_999] * 5), []),
         (draw("lognormal", 7, 1.5).round().clip(max=9_999), []),

@@ -24,6 +24,8 @@ def some(*values):
     ("name", "values", "reason"),
     [
         ("n", range(1, N + 1), "numbers the rows"),
+        ("uptime_ms", range(777, 777 + 10 * N, 10), "numbers the rows"),
+        ("countdown", range(9_000, 9_000 - N, -1), "numbers the rows"),
         ("", RNG.permutation(5 * N)[:N], "identifier"),
         ("PumpID", RNG.permutation(5 * N)[:N], "identifier"),
         ("tag", [f"F-{i:04}" for i in range(N)], "identifier"),

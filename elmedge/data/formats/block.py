@@ -102,7 +102,7 @@ class Block:
         if absent:
             raise DataError(
                 f"{self.origin.name} has no column {listed(absent)}; it has {listed(offered)}. "
-                "Every file needs the same columns, apart from those given to --ignore."
+                "Every file needs the columns of the first, apart from those given to --ignore."
             )
         return [self.cells.column(position) for position in found]
 

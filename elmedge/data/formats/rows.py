@@ -30,7 +30,9 @@ def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: fl
             if (found := bare(cells)) in header.lines or not found:
                 skipped += [Skip(row.line, "header" if found else "nul")] * (not found or found == header.lines[0])
                 continue
-            if header.lines and len(names.intersection(found)) > max(1, width / 2):
+            if header.lines and _runs_into(found, header.lines[0]):
+                fault = "it is cut short, and runs into a repeated header, as after a power cut."
+            elif header.lines and len(names.intersection(found)) > max(1, width / 2):
                 raise DataError(
                     f"{origin.name}, {origin.unit} {row.line}: the header comes again, with other columns or in "
                     "another order. Split the file there, and give both parts."
@@ -51,6 +53,12 @@ def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: fl
     ]
     lines = np.array([row.line for row in kept], dtype=np.int64)
     return Block(pa.table(columns, names=list(header.names)), lines, origin, blank, size, tuple(skipped))
+
+
+def _runs_into(cells: tuple[str, ...], names: tuple[str, ...]) -> bool:
+    """Whether a line is some readings, and then the header."""
+    line, header = ",".join(cells), ",".join(names)
+    return line.endswith(header) and any(map(str.isdigit, line.removesuffix(header)))
 
 
 def without_repeats(block: Block, header: Header) -> Block:

@@ -86,7 +86,7 @@ class Extremes:
             if gap[0] <= 4 * tail:
                 return np.zeros(1, bool)
             # A value that looks like a code needs less evidence, unless it may be the cap of a sparse column.
-            negative = (values < 0) & (values % 10 == 0) & (rest.min() >= 0)
+            negative = (values < 0) & ((values % 10 == 0) | (values == -1)) & (rest.min() >= 0)
             code = negative | [_is_code(value) and (value < 0 or not mostly_zero) for value in values.tolist()]
             lone = (gap > (10 if mostly_zero else 4) * span) & (len(rest) >= _TAIL)
             # Several repeated values out there are a second level of the readings.

@@ -10,7 +10,7 @@ from elmedge.data.formats.block import Block
 from elmedge.data.formats.cells import count_texts, trimmed
 from elmedge_runtime.model.schema import NUMBER_PATTERN, quoted
 
-_MOST_PLACES = 5
+_MOST_PLACES, _LEAST_ABOVE = 5, 50
 _PASSED_OVER = {
     "header": "Passed over {count} repeated header{s}, as after a restart: {places}.",
     "nul": "Passed over {count} line{s} of NUL bytes, as after a power cut: {places}.",
@@ -71,17 +71,22 @@ class Gaps:
 
 
 def _doubts(block: Block) -> list[tuple[int, str, str]]:
-    """A last cell that looks like the start of a word above it. Many sound files have no last line end, so it stays."""
+    """A last cell that starts a word above it, or a number shorter than all above it.
+
+    Many sound files have no last line end, so the row stays.
+    """
     if not block.unended or not len(block):
         return []
     cells = trimmed(block.cells.columns[-1])
     last, others = cells[-1].as_py(), count_texts(cells[:-1])
-    whole = next((text for text, count in others.items() if count > 1 and text.startswith(last)), None)
-    if not last or last in others or whole is None or re.fullmatch(NUMBER_PATTERN, last):
+    if not last or last in others:
         return []
-    return [
-        (int(block.lines[-1]), "doubt", f"{quoted(last)} may be {quoted(whole)} cut short. If so, remove that line.")
-    ]
+    if re.fullmatch(NUMBER_PATTERN, last):
+        wholes = ["a number"] * (others.total() >= _LEAST_ABOVE and all(len(last) < len(text) for text in others))
+    else:
+        wholes = [quoted(text) for text, count in others.items() if count > 1 and text.startswith(last)]
+    reasons = [f"{quoted(last)} may be {whole} cut short. If so, remove that line." for whole in wholes[:1]]
+    return [(int(block.lines[-1]), "doubt", reason) for reason in reasons]
 
 
 def count_by_column(counts: Mapping[str, int]) -> str:

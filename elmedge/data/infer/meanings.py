@@ -44,6 +44,8 @@ _WORD = re.compile(r"(?!(?i:deg|volt|amp|watt|ohm|mbar))[A-Za-z][a-z]{3,}")
 _NO_UNIT = re.compile(rf"{_MONTH}|(?i:am|pm|st|nd|rd|th)")
 # What an experiment may well raise by one in each row.
 _SWEPT_WORDS = {"setpoint", "temperature", "wavelength", "frequency", "angle", "position", "year", "day", "hour", "age"}
+# With any step but one, only a name tells a counter from a sweep.
+_COUNTER_WORDS = {"counter", "count", "cnt", "countdown", "tick", "ticks", "millis", "micros", "uptime", "packet"}
 _TIME_WORDS = {"time", "timestamp", "ts", "epoch", "date", "datetime", "unix", "unixtime", "utc", "at"}
 
 
@@ -132,6 +134,9 @@ def _objection_to_numbers(name: str, values: Floats, lines: Ints) -> str | None:
     # The hour of the day rises by one too, but it comes round again. So does a counter of one byte.
     runs_on = len(np.unique(values)) > len(values) / 2 or values.max() == 255
     if from_start or (rises and runs_on and not _SWEPT_WORDS.intersection(words)):
+        return "it numbers the rows"
+    steps = np.diff(values) / np.diff(lines).clip(1)
+    if _COUNTER_WORDS.intersection(words) and runs_on and np.mean((steps == np.median(steps)) & (steps != 0)) > 0.9:
         return "it numbers the rows"
     named_as_id = _ID_WORDS.intersection(words) and set(words) <= _ID_WORDS | {"no", "nr", "number", "level"}
     if (named_as_id or words[-1:] == ["id"]) and len(np.unique(values)) > 0.95 * len(values):

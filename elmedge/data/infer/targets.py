@@ -117,6 +117,12 @@ class LabelPlan(TargetPlan):
                 f"The classes of {self.names[0]!r} are numbers, but for {listed(odd)}. Give that to --missing if it "
                 "means that there is no label."
             )
+        for text in (text for text in odd if counts[text] == 1):
+            if whole := next((other for other in texts if counts[other] >= 10 and other.startswith(text)), None):
+                warnings.append(
+                    f"One row of {self.names[0]!r} has the class {text!r}, which may be {whole!r} cut short. If so, "
+                    "correct it or remove its row."
+                )
         spelt = {text.strip() for text in spellings}
         classes: Sequence[Label] = texts
         if self.boolean and spelt <= {"False", "True"}:
@@ -149,7 +155,7 @@ def plan_targets(
     if len(names) > 1:
         task, reason = task or "regression", "there are several targets"
     elif task is None and names[0] in nominal:
-        task, reason = "classification", f"the file declares {names[0]!r} nominal"
+        task, reason = "classification", f"the input declares {names[0]!r} a category"
     elif task is None:
         task, reason = _choose_task(names[0], sample[names[0]], markers)
     if task != "classification" or not names:
