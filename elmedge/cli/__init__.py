@@ -51,7 +51,7 @@ class _Commands(click.Group):
         open_closed_streams()
         _print_any_text()
         try:
-            with _unwinding_on_termination(), warnings.catch_warnings():
+            with _unwinding_on_termination(), warnings.catch_warnings(action="default", category=UserWarning):
                 warnings.showwarning = lambda message, *_, **__: warn(str(message))
                 return super().invoke(ctx)
         except KeyboardInterrupt:

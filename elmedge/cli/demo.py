@@ -46,7 +46,8 @@ def command(output: str | None, as_json: bool) -> None:
         else:
             say(f"Simulated data: a wand's accelerometer at {_RATE} Hz, in six hands to learn from and three to test.")
             for step in (*_STEPS.values(), _PREDICT):
-                say(f"\n$ elmedge {step}")
+                say()
+                say(f"$ elmedge {step}")
                 _run(step)
         scored, answers = _report("evaluate wand.onnx test.csv"), pd.read_csv("predictions.csv")
     if as_json:

@@ -42,7 +42,9 @@ def test_groups_and_times_go_together(trained):
 
 
 def test_demo_runs_the_whole_job_and_keeps_files_only_on_request():
-    assert "from unseen hands right" in run("demo").stdout
+    printed = run("demo").stdout
+    assert "from unseen hands right" in printed
+    assert "\n$ elmedge export wand.elm -o wand.c\n" in printed
     assert not list(Path().iterdir())
     result = report("demo -o kept")
     assert result["verify"]["passed"]
