@@ -4,6 +4,7 @@ import functools
 import glob
 import math
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from elmedge_runtime.files.limits import MAX_WINDOW, MIN_WINDOW
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
+_ABOUT_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|pdf|png|jpe?g)|thumbs\.db|desktop\.ini")
 
 
 class _Text(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -30,9 +32,16 @@ class _Text(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
 
 def _open_folders(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
-    """With --label-from, a folder stands for all the files in and below it."""
+    """With --label-from, a folder stands for all the files in and below it, but for those that describe it."""
+
+    def files(folder: str) -> list[str]:
+        found = sorted(filter(os.path.isfile, glob.glob(os.path.join(glob.escape(folder), "**", "*"), recursive=True)))
+        if not (data := [path for path in found if not _ABOUT_DATA.fullmatch(os.path.basename(path))]):
+            raise click.BadParameter(f"the folder {folder} has no data files.")
+        return data
+
     labelled = context.params.get("label_from")
-    return tuple(os.path.join(glob.escape(p), "**", "*") if labelled and os.path.isdir(p) else p for p in paths)
+    return tuple(file for path in paths for file in (files(path) if labelled and os.path.isdir(path) else [path]))
 
 
 TEXT = _Text()

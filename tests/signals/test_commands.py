@@ -1,5 +1,6 @@
 """Logs as people have them, through the commands."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,8 @@ def test_a_partly_labelled_log_goes_through_every_command():
 
     gesture_log().eval("ms = ms / 2").to_csv("quick.csv", index=False)
     assert "'ms' steps by 10, where it stepped by 20" in run("predict m.elm quick.csv").stderr
+    gesture_log().eval("ms = ms * 2").to_csv("slow.csv", index=False)
+    assert "slow.csv: The sampling rate differs" in run("predict m.elm slow.csv", status=1).stderr
     compared = report(
         "compare log.csv --target gesture --window 16 --series subject --splits 2 --method auto --method mlp"
     )
@@ -58,6 +61,30 @@ def test_a_label_that_only_names_the_recording_validates_as_a_guess():
     assert report(TRAIN)["training"]["validation"]["score"] < 0.75
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_score_that_a_few_recordings_gave_by_luck_draws_a_warning(seed):
+    rng, rows = np.random.default_rng(seed), np.arange(12 * 200)
+    pace, size, level = np.repeat(rng.uniform([0.1, 0.5, -1], 2, (12, 3)), 200, axis=0).T
+    x = level + size * np.sin(pace * rows) + rng.normal(0, 0.1, len(rows))
+    pd.DataFrame({"x": x, "subject": rows // 200, "gesture": rows // 200 % 2}).to_csv("log.csv", index=False)
+    assert re.search("no better than guessing|rests on 12 groups or recordings", run(TRAIN).stderr)
+
+
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_a_recording_at_another_rate_is_named_and_does_not_set_the_rate(factor):
+    log = gesture_log()
+    log.assign(ms=log.ms * np.where(log.subject == "s1", factor, 1)).to_csv("log.csv", index=False)
+    trained = report(f"{TRAIN} --time ms")
+    assert trained["window"]["period"] == 20
+    assert f"steps by {20 * factor:g} in 's1', and by 20 elsewhere" in "".join(trained["warnings"])
+
+
+def test_an_uneven_clock_is_no_other_rate():
+    log = gesture_log(subjects=20, rows=30)
+    log.assign(ms=np.random.default_rng(0).exponential(20, len(log)).cumsum()).to_csv("log.csv", index=False)
+    assert "rate" not in run(f"{TRAIN} --time ms").stderr
+
+
 @pytest.mark.parametrize(("how", "pattern"), [("file", "data/{}.{}.csv"), ("folder", "data/{}/take{}.csv")])
 def test_labels_come_from_names_and_a_new_gesture_is_taught(how, pattern):
     def write(gesture, number):
@@ -66,7 +93,7 @@ def test_labels_come_from_names_and_a_new_gesture_is_taught(how, pattern):
         take(gesture, 120, np.random.default_rng(number)).to_csv(path, index=False)
         return path
 
-    write("slow", 1), write("fast", 2)
+    write("slow", 1), write("fast", 2), Path("data/README.md").write_text("Our gestures\n")
     trained = report(f"train data --label-from {how} --window 16 --updatable -o m.elm")
     assert (trained["classes"], trained["windows"]["learned"]) == (["fast", "slow"], 2 * 27)
     assert "stretches of time" in trained["training"]["validation"]["how"]

@@ -104,3 +104,12 @@ def test_a_faulty_channel_is_named(spoil, words, fitted, tmp_path):
     assert warning.startswith("'x0'")
     assert words in warning
     assert not any([first, *others])
+
+
+@pytest.mark.parametrize("gain", [1, 1.1, 1.4, 1.8])
+def test_no_degree_of_clipping_goes_unnoticed(gain, tmp_path):
+    windows, labels = gestures(60, length=48)
+    elmedge.ELMWindowClassifier(max_size="12KB").fit(gain * windows, labels).save(tmp_path / "m.elm")
+    spoilt, limits = np.repeat(gain * windows[1:2], 30, axis=0), gain * np.linspace(0.02, 0.7, 30)[:, None]
+    spoilt[:, 0] = spoilt[:, 0].clip(-limits, limits)
+    assert all(Predictor(tmp_path / "m.elm").run(spoilt).warnings)

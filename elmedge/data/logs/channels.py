@@ -1,19 +1,15 @@
-"""What a training log's columns show of themselves: which are channels, which look faulty, and how its clock runs."""
+"""What a training log's columns show of themselves: which are channels, and which look faulty."""
 
 import math
 import re
 from collections.abc import Collection, Sequence
-from functools import partial
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from elmedge.data.formats.cells import read_numbers
-from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import FeaturePlan
 from elmedge.data.infer.sampling import RowSample
-from elmedge.data.infer.side_columns import read_times
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.schema import listed
@@ -34,7 +30,6 @@ _CLOCK_WORDS = {
     "tick",
     "ticks",
 }
-_CLOCK_BLOCKS = 50
 _WRONG_UNIT = 8
 """Between the likes of g and m/s², and more than one wearer or machine differs from the next."""
 
@@ -51,16 +46,6 @@ def not_channels(sample: RowSample, features: FeaturePlan, included: Collection[
             if np.count_nonzero(steps > 0) > 3 * np.count_nonzero(steps < 0):
                 unfit[name] = "it looks like a clock, which --time would check for gaps"
     return unfit
-
-
-def longest_step(table: Table, name: str) -> float:
-    """The longest step of the clock that is not a gap: half as much again as the usual, and more if it is uneven."""
-    read = partial(read_times, name=name)
-    steps = np.concatenate([np.diff(block.sound(read)[1]) for block in islice(table.blocks(), _CLOCK_BLOCKS)])
-    if not (steps > 0).any():
-        return math.inf
-    usual, long = np.quantile(steps[steps > 0], [0.5, 0.95])
-    return float(f"{1.5 * usual + 4 * (long - usual):.4g}")
 
 
 def channel_warnings(samples: Floats, windows: Dataset, recordings: Sequence[object]) -> list[str]:

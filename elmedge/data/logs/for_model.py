@@ -36,6 +36,7 @@ class Cut(NamedTuple):
     """How many data rows came before these."""
     ends: Ints  # [n], within the block
     windows: Floats  # [n, channels, length]
+    times: Floats | None  # [rows]
 
 
 @dataclass
@@ -55,7 +56,7 @@ class LogTable(ModelTable):
 
     def batches(self, most_rows: int = _ALL) -> Iterator[tuple[Block, Batch]]:
         """Each window's last row, with its number in a first column `row`; and the windows."""
-        for block, _, before, ends, windows in self.cuts():
+        for block, _, before, ends, windows, _ in self.cuts():
             cells = block.cells.take(ends)
             cells = cells.drop_columns([name for name in cells.column_names if name == "row"])
             last = Block(cells.add_column(0, "row", pa.array(before + ends + 1)), block.lines[ends], block.origin)
@@ -86,11 +87,12 @@ class LogTable(ModelTable):
                 block = Block(
                     whole.cells.slice(start, rows.stop - start), whole.lines[rows], whole.origin, skipped=skipped
                 )
+                names, clock = (None if side is None else side[rows] for side in (series, times))
                 try:
-                    cut = cutter.cut(samples[rows], *(None if side is None else side[rows] for side in (series, times)))
+                    cut = cutter.cut(samples[rows], names, clock)
                 except CellError as error:
                     raise DataError(f"{block.place(error.row)}, {error.problem}") from None
-                yield Cut(block, samples[rows], before, *cut)
+                yield Cut(block, samples[rows], before, *cut, clock)
                 start, before = rows.stop, before + len(block) + sum(bool(skip.reason) for skip in skipped)
                 if skipped:
                     cutter.restart()

@@ -14,7 +14,8 @@ from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.gaps import Gaps
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
-from elmedge.data.logs.channels import channel_warnings, longest_step, not_channels
+from elmedge.data.logs.channels import channel_warnings, not_channels
+from elmedge.data.logs.clock import longest_step, step_sums, usual_period
 from elmedge.data.logs.for_model import LogTable
 from elmedge.dataset import Dataset, Total, windows_to_search
 from elmedge.recipe import Progress, no_progress
@@ -67,11 +68,14 @@ class LogWindows:
 def load_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple[LogWindows, Typing]:
     typing, roles = _type_log(table, spec, progress), spec.roles
     log = LogTable(table, typing.schema, progress)
-    samples, parts, owners, held = [], [], [], 0
+    samples, parts, owners, steps, held = [], [], [], [], 0
     for cut, windows in log.labelled_cuts(roles.weight):
         ends = np.asarray(windows.ends) - cut.before
         names = log.names_in(cut.block, roles.group or log.window.series)
-        owners.append(np.full(len(ends), cut.block.origin.name, object) if names is None else names[ends])
+        names = np.full(len(cut.block), cut.block.origin.name, object) if names is None else names
+        owners.append(names[ends])
+        if cut.times is not None:
+            steps.append(step_sums(cut.times, names, log.window.gap))
         parts.append(replace(windows, features=np.empty((len(ends), 0)), ends=held + ends))
         held += len(cut.samples)
         samples.append(cut.samples.clip(-3e38, 3e38).astype(np.float32))
@@ -82,11 +86,12 @@ def load_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tu
 
     whole, schema = np.concatenate(samples), parts[-1].schema
     columns = tuple(map(_measured, schema.columns, whole.T))
-    schema = replace(schema, columns=columns, window=replace(log.window, period=log.cutter.period))
+    period, other_rates = usual_period(steps, log.window.time) if steps else (0.0, [])
+    schema = replace(schema, columns=columns, window=replace(log.window, period=period or log.cutter.period))
     groups, recordings = pd.factorize(np.concatenate(owners), use_na_sentinel=False)
     weights = joined("weights") if roles.weight else None
     index = Dataset(schema, joined("features"), joined("targets"), weights, groups, ends=joined("ends"))
-    warnings = [*typing.warnings, *log.warnings(), *_unlearned(index, log)]
+    warnings = [*typing.warnings, *log.warnings(), *other_rates, *_unlearned(index, log)]
     warnings += channel_warnings(whole, index, list(recordings))
     typing = replace(typing, schema=schema, rows=len(whole), warnings=tuple(dict.fromkeys(warnings)))
     return LogWindows(whole, index, seed), replace(typing, windows=_counts(index, log))

@@ -21,6 +21,7 @@ FARTHEST = 1000.0
 HARDLY_ANY = 0.002
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _SYNTHETIC_SAMPLES = 1 << 14
+_QUIET = 0.25
 
 
 class Channel(NamedTuple):
@@ -33,6 +34,12 @@ class Channel(NamedTuple):
     """Hardly any training window's greatest and least samples were closer than this."""
     most_pinned: float = 1.0
     """Hardly any lively training window had a larger share of its samples at its greatest and least."""
+
+    @property
+    def lively_swing(self) -> float:
+        """Quieter windows may dwell at their extremes for want of resolution. It is 0 if training had none."""
+        swing = 2.0**self.exponent * _QUIET
+        return swing if self.least_swing <= swing else 0.0
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,7 @@ class Window(Front):
     def widened(self, features: Floats) -> Window:
         channels, (ranges, pinned) = [], swings(features)
         for channel, own, shares in zip(self.channels, ranges.T, pinned.T):
-            known, lively = np.sort(own[~np.isnan(own)]), -np.sort(-shares[own > 2.0**channel.exponent])
+            known, lively = np.sort(own[~np.isnan(own)]), -np.sort(-shares[own > _QUIET * 2.0**channel.exponent])
             swing = min([channel.least_swing, *known[int(HARDLY_ANY * len(known)) :][:1]])
             share = max([channel.most_pinned, *lively[int(HARDLY_ANY * len(lively)) :][:1]])
             channels.append(channel._replace(least_swing=float(f"{swing:.2g}"), most_pinned=round(float(share), 2)))

@@ -11,7 +11,7 @@ from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.serve.inputs import CellError
 
-_RATE_TOLERANCE, _STEPS_TO_JUDGE_BY = 0.1, 200
+RATE_TOLERANCE, _STEPS_TO_JUDGE_BY = 0.1, 200
 
 
 def run_lengths(starts: Bools, before: int = 0) -> Ints:
@@ -103,7 +103,7 @@ class Cutter:
             return None
         if self.gaps > steps:
             found = f"mostly by more than {self.window.gap:.4g}"
-        elif abs(self.period / period - 1) > _RATE_TOLERANCE:
+        elif abs(self.period / period - 1) > RATE_TOLERANCE:
             found = f"by {self.period:.4g}"
         else:
             return None
@@ -122,8 +122,10 @@ class Cutter:
 
     def why_none(self) -> str:
         """Why there was no window."""
-        between = " between gaps in the clock" * bool(self.gaps)
-        rate = f" Also, {rate}." if (rate := self.rate_warning()) else ""
+        between, rate = " between gaps in the clock" * bool(self.gaps), self.rate_warning()
+        if rate and self.gaps > self._steps:
+            return f"{rate[0].upper()}{rate[1:]}. No window crosses such steps. Resample, or train at this rate."
+        rate = f" Also, {rate}." if rate else ""
         together = f" Each recording's rows must come together: sort by {self.window.series!r}."
         return (
             f"No recording has the {self.window.length:,} rows{between} that a window needs. Record for longer, or "

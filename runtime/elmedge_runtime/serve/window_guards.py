@@ -22,10 +22,11 @@ _FAULTS = (
 
 
 def window_limits(schema: Schema, front: Window) -> tuple[Floats, ...]:
-    """Each [channels]: the lowest and highest quiet sample, the least swing, the spread, and the most pinned share."""
+    """Each [channels]: the lowest and highest quiet sample, the least and lively swings, and the most pinned share."""
     lower, upper = np.array([quiet_range(column) for column in schema.columns]).T
-    swing, pinned = np.array([(channel.least_swing, channel.most_pinned) for channel in front.channels]).T
-    return lower, upper, swing / _FAINTER, front.spreads(schema), pinned + np.maximum(pinned / 2, _MORE_PINNED)
+    swing, lively, pinned = np.array([(c.least_swing, c.lively_swing, c.most_pinned) for c in front.channels]).T
+    swing /= _FAINTER
+    return lower, upper, swing, np.maximum(lively, swing), pinned + np.maximum(pinned / 2, _MORE_PINNED)
 
 
 class WindowGuards:
@@ -33,7 +34,7 @@ class WindowGuards:
 
     def __init__(self, schema: Schema, front: Window) -> None:
         self._columns = schema.columns
-        lower, upper, self._least_swing, self._spreads, self._most_pinned = window_limits(schema, front)
+        lower, upper, self._least_swing, self._lively, self._most_pinned = window_limits(schema, front)
         self._lower, self._upper = lower[:, None], upper[:, None]
 
     def all_quiet(self, features: Floats) -> bool:
@@ -60,7 +61,7 @@ class WindowGuards:
         swing, pinned = swings(windows)
         far = ((windows < self._lower) | (windows > self._upper)).any(axis=2)
         faint = swing < self._least_swing
-        clipped = (swing > self._spreads) & (pinned > self._most_pinned)
+        clipped = (swing > self._lively) & (pinned > self._most_pinned)
         return np.stack(
             [np.isnan(windows).any(axis=2), far, faint & (swing == 0), faint & (swing > 0), clipped], axis=2
         )

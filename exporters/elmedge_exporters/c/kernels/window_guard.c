@@ -2,7 +2,7 @@
 /* ---- Windows unlike any in training ---- */
 
 struct guard {
-    float lower, upper, least_swing, spread;
+    float lower, upper, least_swing, lively_swing;
     int32_t most_pinned;
 };
 
@@ -25,7 +25,7 @@ int ${name}_check(const float *window, unsigned char *causes)
         for (t = 0; t < LENGTH; t++) pinned += window[t] <= low || window[t] >= high;
         if (low < guard->lower || high > guard->upper) own |= ${NAME}_WARNING_FAR;
         if (high - low < guard->least_swing) own |= high > low ? ${NAME}_WARNING_FAINT : ${NAME}_WARNING_DEAD;
-        if (high - low > guard->spread && pinned > guard->most_pinned) own |= ${NAME}_WARNING_CLIPPED;
+        if (high - low > guard->lively_swing && pinned > guard->most_pinned) own |= ${NAME}_WARNING_CLIPPED;
         if (causes) causes[channel] = (unsigned char)own;
         found |= own;
     }
