@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from elmedge.data import in_memory as inputs
 from elmedge.dataset import Dataset
-from elmedge.recipe import Recipe, parse_size
+from elmedge.recipe import Method, Recipe, parse_size
 from elmedge.training import fit_model, fit_stream, update_model
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
@@ -49,6 +49,8 @@ class IfUpdatable:
 class Estimator(BaseEstimator):  # type: ignore[misc]
     model_: Model
     _task: Task
+    _method: Method = "elm"
+    """Unless that is one of its parameters."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
         """Fit to an array or a DataFrame, in memory or Dask's. `groups` or `times` [n] shape the validation."""
@@ -120,7 +122,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         save_model(self.model_, path)
 
     def _recipe(self) -> Recipe:
-        settings = {"method": "elm", **self.get_params(deep=False)}
+        settings = {"method": self._method, **self.get_params(deep=False)}
         seed = settings.pop("random_state")
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)

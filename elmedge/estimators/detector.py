@@ -28,7 +28,7 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
     density_sum, fusion, the budgets, updatable, random_state : as for ELMEnsembleClassifier, with no vote.
     """
 
-    _task = "anomaly"
+    _task, _method = "anomaly", "auto"
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
             warn_left_out(left_out)
         schema = Schema(self._task, columns, (), named=hasattr(self, "feature_names_in_"), window=window)
         rows = inputs.make_dataset(schema, features, np.empty((len(features), 0)), None, groups, times)
-        self._keep(fit_model(rows, replace(recipe, method="auto")))
+        self._keep(fit_model(rows, recipe))
         return self
 
     def _keep(self, model: Model) -> None:

@@ -1,17 +1,18 @@
 """The estimators for windows of a signal."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 from elmedge.data import in_memory as inputs
 from elmedge.estimators.base import Classifier, Ensemble, Regressor, Seed
-from elmedge.recipe import ClassWeight, FusionChoice, Recipe, Ridge
+from elmedge.recipe import ClassWeight, FusionChoice, Ridge
 from elmedge_exporters.emitters import Arithmetic
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.schema import Label, Schema
 
 
 class _OfWindows(Ensemble):
+    _method = "auto"
+
     def _read_features(self, X: Any) -> tuple[Schema, Floats]:
         columns, windows, window = inputs.training_windows(self, X)
         return Schema(self._task, columns, (), named=False, window=window), windows
@@ -19,9 +20,6 @@ class _OfWindows(Ensemble):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
         """Fit to X [cases, channels, length]. Cases that overlap need `groups` [n], which name their recordings."""
         return self._fit(self._recipe(), X, y, sample_weight, groups, times)
-
-    def _recipe(self) -> Recipe:
-        return replace(super()._recipe(), method="auto")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -113,3 +113,9 @@ def test_no_degree_of_clipping_goes_unnoticed(gain, tmp_path):
     spoilt, limits = np.repeat(gain * windows[1:2], 30, axis=0), gain * np.linspace(0.02, 0.7, 30)[:, None]
     spoilt[:, 0] = spoilt[:, 0].clip(-limits, limits)
     assert all(Predictor(tmp_path / "m.elm").run(spoilt).warnings)
+
+
+def test_an_estimator_may_be_trained_for_integers(tmp_path):
+    model = elmedge.ELMWindowClassifier(arithmetic="integer", max_flash="8KB").fit(*gestures(30))
+    report = elmedge.export(model, tmp_path / "wand.c")
+    assert (report.arithmetic, report.parity.passed) == ("integer", True)
