@@ -82,8 +82,8 @@ class IntegerDense(DenseEmitter, IntegerMember):
         looped = 4 * groups > _MOST_UNROLLED
         written = 4 + _MOST_UNROLLED // 4 - (_MOST_UNROLLED // 4 - groups) % 4 if looped else groups
         flash = (
-            200
-            + 220 * (len(members) > 1)
+            280
+            + 140 * (len(members) > 1)
             + 42 * (written + block // 4)
             + 8 * min(pairs, 14)
             + 420 * ("tanh" in kinds)

@@ -58,9 +58,9 @@ class MixturesEmitter(MemberEmitter):
             records.append(braced([f"{name}_0", f"{name}_{count - 1}", *map(str, shape)]) + ",")
             flash += sum(values.nbytes for values in numbers.values()) + _RECORD_BYTES + pieces[-1].flash_bytes
             if readout.triangles.size:
-                cluster = 25 + (nodes * (nodes + 6) if nodes <= _MOST_UNROLLED else nodes * (5 * nodes // 2 + 16))
+                cluster = 16 + (nodes * (nodes + 6) if nodes <= _MOST_UNROLLED else nodes * (5 * nodes // 2 + 16))
             else:
-                cluster = 40 + 21 * (nodes // 4) + 7 * (nodes % 4)
+                cluster = 31 + 21 * (nodes // 4) + 7 * (nodes % 4)
             instructions += (
                 pieces[-1].instructions + 40 + count * (40 + LOG_INSTRUCTIONS + 18 * nodes + clusters * cluster)
             )

@@ -133,7 +133,7 @@ class RulesEmitter(MemberEmitter):
             )
             instructions += len(sources) * (6 + 8 * words + 3 * ranked) + 6 * len(rules.categories) + 60 + 12 * width
             instructions += tables * (
-                7 + 4 * (width > 2) + 2 * (depth > 4) + depth * comparison + width * each + spilled
+                8 + 4 * (width > 2) + 2 * (depth > 4) + depth * comparison + width * each + spilled
             )
         return Cost(flash, instructions)
 
