@@ -11,10 +11,10 @@ from scipy.optimize import nnls
 
 from elmedge.dataset import Dataset, Examples
 from elmedge.fusion.measure import make_fusion
-from elmedge.heads.conformal import conformal_limit, effective_count, shortfall
+from elmedge.heads.conformal import conformal_limit
 from elmedge.heads.spread import fit_spread
 from elmedge.recipe import Recipe
-from elmedge.tasks.objective import HeldOutputs, Objective
+from elmedge.tasks.objective import HeldOutputs, Objective, warn_if_too_few
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.amounts import Amounts
@@ -109,12 +109,7 @@ class AmountObjective(Objective):
         spread.solution[-1] += np.log(np.maximum(factors, 1e-9))
         numbers = (tuple(map(_short, part.ravel())) for part in (spread.starts, spread.widths, spread.solution))
         head = replace(self.head, interval=Interval(recipe.coverage, tuple(spread.sources.tolist()), *numbers))
-        if (least := shortfall(effective_count(weights), recipe.coverage)) is not None:
-            message = (
-                f"Only {len(held):,} rows were held out, too few to promise a coverage of {100 * recipe.coverage:g}%. "
-                f"On new rows it may be as low as {np.floor(1000 * least) / 10:g}%."
-            )
-            warnings.warn(message, DataWarning, stacklevel=2)
+        warn_if_too_few(weights, "rows were held out", "coverage", recipe.coverage)
         lower, upper = head.bounds(held.features, outputs).values()
         return head, facts | {"width": _short(np.average((upper - lower).mean(axis=1), weights=weights))}
 

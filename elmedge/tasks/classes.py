@@ -1,6 +1,5 @@
 """Classification: members are fitted to one-hots, and judged by accuracy and calibrated log-loss."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,12 +11,11 @@ from elmedge.dataset import Dataset, Examples
 from elmedge.fusion.calibration import Truth, fit_common_temperature, fit_densities, fit_temperature, mixture_loss
 from elmedge.fusion.measure import make_fusion, solve_lambda
 from elmedge.heads.alarm import alarm_threshold, average_precision, rare_class
-from elmedge.heads.conformal import effective_count, shortfall
 from elmedge.recipe import Recipe
 from elmedge.solvers.logistic import posteriors
-from elmedge.tasks.objective import LONGEST_NUMBER, HeldOutputs, Objective
+from elmedge.tasks.objective import LONGEST_NUMBER, HeldOutputs, Objective, warn_if_too_few
 from elmedge_runtime.arrays import Array, Floats
-from elmedge_runtime.errors import DataError, DataWarning
+from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.classes import Alarm, Classes
 from elmedge_runtime.model.fusion import Fusion, FusionKind
 from elmedge_runtime.model.model import Model
@@ -126,12 +124,7 @@ class ClassObjective(Objective):
             threshold = alarm_threshold(probabilities, positive, weights, recipe.min_recall)
             head = replace(cast(Classes, head), alarm=Alarm(self.watched, threshold))
             facts = {f"{name}_before": value for name, value in figures(outputs.argmax(axis=1)).items()}
-            if (least := shortfall(effective_count(weights[positive]), recipe.min_recall)) is not None:
-                message = (
-                    f"Only {positive.sum():,} held-out rows are of the class {label!r}, too few to promise a recall of "
-                    f"{100 * recipe.min_recall:g}%. On new rows it may be as low as {np.floor(1000 * least) / 10:g}%."
-                )
-                warnings.warn(message, DataWarning, stacklevel=2)
+            warn_if_too_few(weights[positive], f"held-out rows are of the class {label!r}", "recall", recipe.min_recall)
         labels = cast(Classes, head).classify(outputs)
         facts |= figures(labels) | {"average_precision": average_precision(probabilities, positive, weights)}
         facts["guessing"] = np.bincount(held.targets, weights).max() / weights.sum()

@@ -3,14 +3,19 @@
 Outputs are [n, k], or [l, n, k] for several members.
 """
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from elmedge.dataset import Dataset, Examples
+from elmedge.heads.conformal import effective_count, shortfall
 from elmedge.recipe import Recipe
 from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.errors import DataWarning
 from elmedge_runtime.model.fusion import Fusion, FusionKind
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Head
@@ -107,3 +112,13 @@ class Objective(ABC):
     def longest_head(self, members: int, recipe: Recipe) -> Head:
         """A head that takes as many bytes as a fitted one can."""
         return self.plain_head()
+
+
+def warn_if_too_few(weights: Floats, rows: str, promise: str, share: float) -> None:
+    """Warn if held-out rows with these weights [n], which `rows` describes, cannot promise this share."""
+    if (least := shortfall(effective_count(weights), share)) is not None:
+        message = (
+            f"Only {len(weights):,} {rows}, too few to promise a {promise} of {100 * share:g}%. "
+            f"On new rows it may be as low as {np.floor(1000 * least) / 10:g}%."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)

@@ -93,7 +93,8 @@ def test_labels_come_from_names_and_a_new_gesture_is_taught(how, pattern):
         take(gesture, 120, np.random.default_rng(number)).to_csv(path, index=False)
         return path
 
-    write("slow", 1), write("fast", 2), Path("data/README.md").write_text("Our gestures\n")
+    write("slow", 1), write("fast", 2)
+    Path("data/README.md").write_text("Our gestures\n")
     trained = report(f"train data --label-from {how} --window 16 --updatable -o m.elm")
     assert (trained["classes"], trained["windows"]["learned"]) == (["fast", "slow"], 2 * 27)
     assert "stretches of time" in trained["training"]["validation"]["how"]

@@ -82,11 +82,13 @@ def _doubts(block: Block) -> list[tuple[int, str, str]]:
     if not last or last in others:
         return []
     if re.fullmatch(NUMBER_PATTERN, last):
-        wholes = ["a number"] * (others.total() >= _LEAST_ABOVE and all(len(last) < len(text) for text in others))
+        shortest = others.total() >= _LEAST_ABOVE and all(len(last) < len(text) for text in others)
+        whole = "a number" if shortest else None
     else:
-        wholes = [quoted(text) for text, count in others.items() if count > 1 and text.startswith(last)]
-    reasons = [f"{quoted(last)} may be {whole} cut short. If so, remove that line." for whole in wholes[:1]]
-    return [(int(block.lines[-1]), "doubt", reason) for reason in reasons]
+        whole = next((quoted(text) for text, count in others.items() if count > 1 and text.startswith(last)), None)
+    if whole is None:
+        return []
+    return [(int(block.lines[-1]), "doubt", f"{quoted(last)} may be {whole} cut short. If so, remove that line.")]
 
 
 def count_by_column(counts: Mapping[str, int]) -> str:

@@ -118,11 +118,16 @@ def are_spoilt_numbers(values: Floats, texts: Cells) -> bool:
     return n_numbers > n_texts and (n_texts <= _FEW_VALUES or (mostly_numbers and not like_identifiers))
 
 
+def words_in(name: str) -> list[str]:
+    """The words of a column's name, in lower case, as `uptime` and `ms` are of uptimeMs or uptime_ms."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
 def _objection_to_numbers(name: str, values: Floats, lines: Ints) -> str | None:
     if len(values) < _LEAST_ROWS:
         return None
     # Being sorted or all distinct proves nothing: measurements are too. The name must agree, or the values count rows.
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    words = words_in(name)
     if _TIME_WORDS.intersection(words) and _are_instants(values):
         return "it holds timestamps"
     if {"date", "datetime", "timestamp"}.intersection(words) and 30_000 < values.min() < values.max() < 60_000:
@@ -135,13 +140,17 @@ def _objection_to_numbers(name: str, values: Floats, lines: Ints) -> str | None:
     runs_on = len(np.unique(values)) > len(values) / 2 or values.max() == 255
     if from_start or (rises and runs_on and not _SWEPT_WORDS.intersection(words)):
         return "it numbers the rows"
-    steps = np.diff(values) / np.diff(lines).clip(1)
-    if _COUNTER_WORDS.intersection(words) and runs_on and np.mean((steps == np.median(steps)) & (steps != 0)) > 0.9:
+    if runs_on and _COUNTER_WORDS.intersection(words) and _step_evenly(values, lines):
         return "it numbers the rows"
     named_as_id = _ID_WORDS.intersection(words) and set(words) <= _ID_WORDS | {"no", "nr", "number", "level"}
     if (named_as_id or words[-1:] == ["id"]) and len(np.unique(values)) > 0.95 * len(values):
         return "it is an identifier, different in each row"
     return None
+
+
+def _step_evenly(values: Floats, lines: Ints) -> bool:
+    steps = np.diff(values) / np.diff(lines).clip(1)
+    return bool(np.mean((steps == np.median(steps)) & (steps != 0)) > 0.9)
 
 
 def _are_instants(values: Floats) -> bool:

@@ -1,7 +1,6 @@
 """What a training log's columns show of themselves: which are channels, and which look faulty."""
 
 import math
-import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from elmedge.data.formats.cells import read_numbers
 from elmedge.data.infer.columns import FeaturePlan
+from elmedge.data.infer.meanings import words_in
 from elmedge.data.infer.sampling import RowSample
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
@@ -40,8 +40,7 @@ def not_channels(sample: RowSample, features: FeaturePlan, included: Collection[
         name: "it holds text, and a channel is a number" for name, kind in features.kinds.items() if kind != "numeric"
     }
     for name in features.kinds:
-        words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-        if name not in unfit and name not in included and _CLOCK_WORDS.intersection(words):
+        if name not in unfit and name not in included and _CLOCK_WORDS.intersection(words_in(name)):
             steps = np.diff(read_numbers(sample.cells[name], features.markers).values)
             if np.count_nonzero(steps > 0) > 3 * np.count_nonzero(steps < 0):
                 unfit[name] = "it looks like a clock, which --time would check for gaps"

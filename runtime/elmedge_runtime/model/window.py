@@ -36,10 +36,14 @@ class Channel(NamedTuple):
     """Hardly any lively training window had a larger share of its samples at its greatest and least."""
 
     @property
+    def quiet_swing(self) -> float:
+        """A window that swings no more than this may dwell at its extremes for want of resolution."""
+        return _QUIET * 2.0**self.exponent
+
+    @property
     def lively_swing(self) -> float:
-        """Quieter windows may dwell at their extremes for want of resolution. It is 0 if training had none."""
-        swing = 2.0**self.exponent * _QUIET
-        return swing if self.least_swing <= swing else 0.0
+        """Windows that swing more are judged for clipping: all, if training had no quiet ones."""
+        return self.quiet_swing if self.least_swing <= self.quiet_swing else 0.0
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class Window(Front):
     def widened(self, features: Floats) -> Window:
         channels, (ranges, pinned) = [], swings(features)
         for channel, own, shares in zip(self.channels, ranges.T, pinned.T):
-            known, lively = np.sort(own[~np.isnan(own)]), -np.sort(-shares[own > _QUIET * 2.0**channel.exponent])
+            known, lively = np.sort(own[~np.isnan(own)]), -np.sort(-shares[own > channel.quiet_swing])
             swing = min([channel.least_swing, *known[int(HARDLY_ANY * len(known)) :][:1]])
             share = max([channel.most_pinned, *lively[int(HARDLY_ANY * len(lively)) :][:1]])
             channels.append(channel._replace(least_swing=float(f"{swing:.2g}"), most_pinned=round(float(share), 2)))
