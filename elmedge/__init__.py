@@ -39,12 +39,11 @@ _HOMES = dict.fromkeys(__all__, "elmedge.estimators") | {
     "ModelFileError": "elmedge_runtime.errors",
     "ParityError": "elmedge_exporters.parity",
     "export": "elmedge.exporting",
+    "__version__": "elmedge_runtime.version",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("elmedge")
     if name not in _HOMES:
         raise AttributeError(f"module 'elmedge' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

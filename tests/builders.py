@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from elmedge.fusion.measure import proportional_densities, solve_lambda
-from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.dense import Dense
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
+from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.row import Row, Transform
 from elmedge_runtime.model.schema import Column, Schema
 
@@ -65,7 +65,7 @@ def random_model(
     rule = Fusion(fusion, tuple(densities.tolist()), solve_lambda(densities))
     head = Classes(tuple(rng.uniform(0.4, 1.5, len(nodes)).tolist()) if calibrated else None)
     if regression:
-        head = Amounts(*(tuple(unit * (i + 1) for i in range(outputs)) for unit in (100.0, 7.0)))
+        head = Regression(*(tuple(unit * (i + 1) for i in range(outputs)) for unit in (100.0, 7.0)))
     return Model(schema, front, members, rule if len(nodes) > 1 else Fusion(), head)
 
 

@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # Each of a package's folders and top modules may import only those before it.
 ORDERS = {
-    "runtime/elmedge_runtime": "arrays errors model files serve __init__ __main__",
+    "runtime/elmedge_runtime": "version arrays errors model files serve __init__ __main__",
     "exporters/elmedge_exporters": (
         "rounding parity onnx_builder c_text emitters kinds integer lowering report onnx c __init__"
     ),

@@ -11,6 +11,7 @@ from elmedge_exporters.onnx.file import export_onnx
 from elmedge_exporters.onnx.size import OnnxSize
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import Predictor
+from elmedge_runtime.files.document import FORMAT_VERSION
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.files.opening import load_model
 from elmedge_runtime.model import kinds
@@ -67,7 +68,7 @@ def test_a_kind_is_saved_loaded_and_exported(name, precision, tmp_path, monkeypa
     for file in ("m.elm", "m.onnx"):
         predictor = Predictor(tmp_path / file)
         assert self_test(predictor).passed
-        assert predictor.document["format_version"] == model.version
+        assert predictor.document["format_version"] == FORMAT_VERSION
 
     size = OnnxSize(replace(model, members=()))
     assert 0 <= size.frame + sum(map(size.member, model.members)) - onnx.size < 600

@@ -4,21 +4,14 @@ from collections.abc import Sequence
 
 import click
 
+from elmedge.cli.column_options import column_options
 from elmedge.cli.console import note, print_json, progress_bar, say, show, warn
 from elmedge.cli.evaluate import name_files, report_option, unseen_class_warnings, write_report
-from elmedge.cli.options import (
-    column_options,
-    data_argument,
-    false_alarms_option,
-    json_option,
-    make_recipe,
-    normal_option,
-    positive_option,
-    reading_options,
-    seed_option,
-)
+from elmedge.cli.options import false_alarms_option, json_option, normal_option, positive_option, seed_option
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import load_training_data, open_data
+from elmedge.cli.reading_options import data_argument, reading_options
+from elmedge.cli.recipe_options import make_recipe
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.roles import Roles

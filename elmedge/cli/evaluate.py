@@ -8,16 +8,15 @@ import click
 from elmedge.cli.console import note, print_json, progress_bar, show, warn
 from elmedge.cli.options import (
     column_option,
-    data_argument,
     json_option,
     model_argument,
     normal_option,
     positive_option,
-    reading_options,
     threads_option,
 )
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_data
+from elmedge.cli.reading_options import data_argument, reading_options
 from elmedge.data.formats.labels import LABEL
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand

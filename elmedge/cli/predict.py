@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from elmedge.cli.console import note, progress_bar, warn
-from elmedge.cli.options import column_option, data_argument, model_argument, reading_options, threads_option
+from elmedge.cli.options import column_option, model_argument, threads_option
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_for_model
+from elmedge.cli.reading_options import data_argument, reading_options
 from elmedge.data.formats.cells import plain_values
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand

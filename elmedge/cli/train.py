@@ -8,10 +8,13 @@ from contextlib import nullcontext
 
 import click
 
+from elmedge.cli.column_options import column_options
 from elmedge.cli.console import note, print_json, progress_bar, say, warn
-from elmedge.cli.options import column_options, data_argument, json_option, reading_options, recipe_options
+from elmedge.cli.options import json_option
 from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
 from elmedge.cli.reading import open_data
+from elmedge.cli.reading_options import data_argument, reading_options
+from elmedge.cli.recipe_options import recipe_options
 from elmedge.cli.summary import print_columns, print_members
 from elmedge.data.for_training import load_rows
 from elmedge.data.formats.options import ReadOptions

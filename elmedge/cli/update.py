@@ -3,9 +3,10 @@
 import click
 
 from elmedge.cli.console import print_json, print_table, progress_bar, say, warn
-from elmedge.cli.options import column_option, data_argument, json_option, model_argument, reading_options
+from elmedge.cli.options import column_option, json_option, model_argument
 from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
 from elmedge.cli.reading import open_for_model
+from elmedge.cli.reading_options import data_argument, reading_options
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.extremes import usual_targets

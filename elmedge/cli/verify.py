@@ -7,8 +7,9 @@ import click
 
 from elmedge.cli.console import print_json, say
 from elmedge.cli.export import describe_parity
-from elmedge.cli.options import json_option, model_argument, reading_options, threads_option
+from elmedge.cli.options import json_option, model_argument, threads_option
 from elmedge.cli.reading import open_for_model
+from elmedge.cli.reading_options import reading_options
 from elmedge.data.formats.options import ReadOptions
 from elmedge_exporters.parity import Parity, measure_parity
 from elmedge_exporters.rounding import round_weights

@@ -20,8 +20,8 @@ from elmedge.training import fit_model, fit_stream, update_model
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.elm import save_model
-from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.schema import Schema, Task
 
 Seed = int | np.random.RandomState | None
@@ -208,7 +208,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return outputs[:, 0] if outputs.shape[1] == 1 and not self._column_target else outputs
 
     def _in_own_units(self, scores: Floats) -> Floats:
-        head = cast(Amounts, self.model_.head)
+        head = cast(Regression, self.model_.head)
         return replace(head, clip=None)(scores)
 
     def _read_targets(self, y: Any, known: Schema, classes: Any) -> tuple[Schema, Array]:

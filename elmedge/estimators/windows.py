@@ -53,7 +53,7 @@ class ELMWindowClassifier(Classifier, _OfWindows):
 
 
 class ELMWindowRegressor(Regressor, _OfWindows):
-    """Amounts from windows of a raw signal. The parameters are those of ELMEnsembleRegressor."""
+    """Regression on windows of a raw signal. The parameters are those of ELMEnsembleRegressor."""
 
     def __init__(
         self,

@@ -1,14 +1,14 @@
 """Scoring a model, and comparing methods."""
 
-from elmedge.evaluation.amounts import AmountScores
 from elmedge.evaluation.anomalies import AnomalyScores
 from elmedge.evaluation.classes import ClassScores
+from elmedge.evaluation.regression import RegressionScores
 from elmedge.evaluation.scores import Questions, Scores
 from elmedge_runtime.model.schema import Schema
 
 _SCORES: dict[str, type[Scores]] = {
     "classification": ClassScores,
-    "regression": AmountScores,
+    "regression": RegressionScores,
     "anomaly": AnomalyScores,
 }
 

@@ -19,9 +19,9 @@ from elmedge_runtime.model.rules import Lookup
 
 # These bound the time of a prediction and the file: 120 KB of float32, however many classes there are.
 _MOST_TABLES, _MOST_WEIGHTS = 150, 30_000
-# A label tells less than an amount, so it bears fewer cells. Amounts gain from short steps and a joint solution.
+# A label tells less than an amount, so it bears fewer cells. Regression gains from short steps and a joint solution.
 _CLASS_DEPTH, _CLASS_RATE = 6, 0.25
-_AMOUNT_DEPTH, _AMOUNT_RATE = 7, 0.17
+_REGRESSION_DEPTH, _REGRESSION_RATE = 7, 0.17
 _LOG_ROWS_IN_CELL, _RIDGE = 4.5, 1.0
 # Growth goes on to half as many tables again as last cut the held-out loss by this share, and so many more.
 _LEAST_GAIN, _PATIENCE = 0.002, 25
@@ -91,7 +91,7 @@ class RuleSearch:
         self._setting, self._held = setting, examples.take(held_rows(folds))
         self.folds, self.rng, self.unit = folds, rng, float(examples.weights.mean())
         self.loss = Loss.of(examples.targets, examples.weights / self.unit, classes)
-        self._rate, deepest = (_CLASS_RATE, _CLASS_DEPTH) if classes else (_AMOUNT_RATE, _AMOUNT_DEPTH)
+        self._rate, deepest = (_CLASS_RATE, _CLASS_DEPTH) if classes else (_REGRESSION_RATE, _REGRESSION_DEPTH)
         self._depth = int(np.clip(round(math.log2(len(examples)) - _LOG_ROWS_IN_CELL), 2, deepest))
         categories = tuple(len(column.categories) for column in setting.rows.schema.columns)
         # Each fold orders the categories by its own rows, or its held-out targets would leak into the rules.

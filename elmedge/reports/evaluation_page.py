@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from functools import singledispatch
 
-from elmedge.evaluation.amounts import AmountScores
 from elmedge.evaluation.anomalies import AnomalyScores
 from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.evaluation import Evaluation
 from elmedge.evaluation.importance import Importance
+from elmedge.evaluation.regression import RegressionScores
 from elmedge.evaluation.scores import METRICS, Metric, Scores
 from elmedge.evaluation.signals import Contributions, Trace
 from elmedge.reports import Listing, listings
@@ -146,7 +146,7 @@ def _class_cards(scores: ClassScores, whose: str) -> list[Html]:
 
 
 @score_cards.register
-def _amount_cards(scores: AmountScores, whose: str) -> list[Html]:
+def _regression_cards(scores: RegressionScores, whose: str) -> list[Html]:
     meaning = "RMSE and MAE are in each target's own unit."
     if len(scores.targets) > _MOST_SCATTERS:
         meaning += f" The first {_MOST_SCATTERS} targets are drawn below."

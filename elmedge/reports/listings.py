@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from elmedge.data.infer.gaps import counted
-from elmedge.evaluation.amounts import AmountScores
 from elmedge.evaluation.anomalies import AnomalyScores
 from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.importance import Importance
+from elmedge.evaluation.regression import RegressionScores
 from elmedge.evaluation.scores import METRICS, Metric, Scores
 from elmedge.reports import Listing
 from elmedge.reports.wording import rounded
@@ -35,7 +35,7 @@ def score_lines(scores: Scores) -> list[str | Listing]:
 
 
 @score_lines.register
-def _(scores: AmountScores) -> list[str | Listing]:
+def _(scores: RegressionScores) -> list[str | Listing]:
     return [f"Errors on {counted(scores.rows, 'row')}:", target_listing(scores)]
 
 
@@ -130,7 +130,7 @@ def mistake_listing(scores: ClassScores) -> Listing:
     return Listing(("true", "predicted", "rows"), rows, (2,))
 
 
-def target_listing(scores: AmountScores) -> Listing:
+def target_listing(scores: RegressionScores) -> Listing:
     rows = [
         (entry["target"], f"{entry['rmse']:.5g}", f"{entry['mae']:.5g}", number(entry["r2"], ".4f"))
         + ((f"{entry['coverage']:.1%}", rounded(entry["width"], 4)) if scores.interval else ())

@@ -1,10 +1,10 @@
 """Each task's objective."""
 
-from elmedge.tasks.amounts import AmountObjective
 from elmedge.tasks.classes import ClassObjective
 from elmedge.tasks.objective import Objective
+from elmedge.tasks.regression import RegressionObjective
 
 OBJECTIVES: dict[str, type[Objective]] = {
     "classification": ClassObjective,
-    "regression": AmountObjective,
+    "regression": RegressionObjective,
 }

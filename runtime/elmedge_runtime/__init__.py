@@ -2,5 +2,6 @@
 
 from elmedge_runtime.errors import DataError, DataWarning, ModelFileError
 from elmedge_runtime.serve.predictor import Prediction, Predictions, Predictor
+from elmedge_runtime.version import __version__
 
-__all__ = ["DataError", "DataWarning", "ModelFileError", "Prediction", "Predictions", "Predictor"]
+__all__ = ["DataError", "DataWarning", "ModelFileError", "Prediction", "Predictions", "Predictor", "__version__"]

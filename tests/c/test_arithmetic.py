@@ -12,8 +12,8 @@ from elmedge_exporters.c.source import write_source
 from elmedge_exporters.lowering import lower
 from elmedge_exporters.parity import measure_parity
 from elmedge_exporters.rounding import round_weights
-from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.row import Row, Transform
 from tests.builders import dense_member, random_model, with_arrays, with_transforms
 from tests.c.cases import CASES, STRICT, mixed_model
@@ -58,7 +58,7 @@ def test_tanh_is_as_good_as_float32_allows():
         random_model(task="regression", numeric=1, outputs=1, nodes=(1,)),
         front=Row((Transform("linear"),), (0,)),
         members=(dense_member("tanh", np.ones((1, 1)), np.zeros(1), np.ones((1, 1)), np.zeros(1)),),
-        head=Amounts((0.0,), (1.0,)),
+        head=Regression((0.0,), (1.0,)),
     )
     magnitudes = np.concatenate([np.linspace(1e-3, 10, 200_000), np.logspace(-30, 38, 2_000)])
     x = np.concatenate([magnitudes, -magnitudes]).astype(np.float32)[:, None]
@@ -71,7 +71,7 @@ def test_every_half_is_widened_exactly():
     model = replace(
         random_model(task="regression", numeric=1, outputs=len(halves), nodes=(1,)),
         members=(dense_member("relu", np.zeros((1, 1)), np.ones(1), halves[None], np.zeros(len(halves))),),
-        head=Amounts((0.0,) * len(halves), (1.0,) * len(halves)),
+        head=Regression((0.0,) * len(halves), (1.0,) * len(halves)),
         precision="float16",
     )
     np.testing.assert_array_equal(run(model, np.zeros((1, 1))).results[0], halves)
@@ -86,7 +86,7 @@ def test_the_published_value_of_the_integral():
             dense_member("tanh", np.zeros((1, 1)), np.zeros(1), np.zeros((1, 1)), np.array([v])) for v in values
         ),
         fusion=Fusion("choquet", values, lam),
-        head=Amounts((0.0,), (1.0,)),
+        head=Regression((0.0,), (1.0,)),
     )
     assert run(model, np.zeros((1, 1))).results[0, 0] == pytest.approx(0.3404428048, abs=1e-7)
 

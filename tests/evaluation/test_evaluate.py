@@ -9,8 +9,8 @@ from sklearn import metrics
 
 import elmedge
 from elmedge.dataset import Dataset
-from elmedge.evaluation.amounts import AmountScores
 from elmedge.evaluation.classes import ClassScores
+from elmedge.evaluation.regression import RegressionScores
 from elmedge.evaluation.scores import Questions
 from tests.builders import random_model
 from tests.evaluation.helpers import pump_table, run, run_json, write
@@ -133,7 +133,7 @@ def test_reliability_of_probabilities_that_are_true_by_construction():
 def test_value_scores_keep_their_digits_and_their_size():
     schema, rng = random_model(task="regression", outputs=1).schema, np.random.default_rng(0)
     truth = np.sort(rng.normal(0, 10, (200_000, 1)), axis=0)
-    scores = AmountScores(schema, Questions())
+    scores = RegressionScores(schema, Questions())
     tracemalloc.start()
     for block in np.split(truth, 100):
         scores.add(Dataset(schema, block, 1.7e9 + block), 1.7e9 + block / 2)

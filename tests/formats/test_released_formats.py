@@ -1,8 +1,6 @@
 """Files of every released format still open, whole. Add a folder for a new version; never replace a file."""
 
 import json
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +13,6 @@ from elmedge_runtime import Predictor
 from elmedge_runtime.__main__ import main
 from elmedge_runtime.files.document import FORMAT_VERSION
 from elmedge_runtime.serve.predictor import outputs_of
-from tests.training.data import pumps
 
 HERE = Path(__file__).parent
 FILES = sorted([*HERE.glob("v*/*.elm"), *HERE.glob("v*/*.onnx")])
@@ -72,22 +69,3 @@ def test_a_model_of_version_1_goes_on_learning():
     merits = right.sum(axis=0) + 20 * before.state["merits"]
     fitted.model_ = replace(fitted.model_, fusion=make_fusion("choquet", merits, sum(before.fusion.densities)))
     np.testing.assert_allclose(fitted.predict_proba(rows), expected["outputs_after_update"], atol=1e-6)
-
-
-@pytest.mark.install
-@pytest.mark.parametrize("method", ["auto", "mv-elm"])
-def test_the_first_release_runs_a_model_that_needs_nothing_new(method, tmp_path):
-    archive = subprocess.run(
-        ["git", "archive", "9340cd9:runtime"], cwd=HERE.parent.parent, capture_output=True, check=True
-    )
-    subprocess.run(["tar", "x"], input=archive.stdout, cwd=tmp_path, check=True)
-    frame, state = pumps()
-    frame.to_csv(tmp_path / "rows.csv", index=False)
-    fitted = elmedge.ELMEnsembleClassifier(method, updatable=True).fit(frame, state)
-    fitted.save(tmp_path / "m.elm")
-    elmedge.export(fitted, tmp_path / "m.onnx")
-    for name in ("m.elm", "m.onnx"):
-        command = [sys.executable, "-m", "elmedge_runtime", "predict", name, "rows.csv", "--json"]
-        lines = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout.splitlines()
-        answers = [list(json.loads(line)["probabilities"].values()) for line in lines]
-        np.testing.assert_allclose(answers, fitted.predict_proba(frame), atol=1e-4)

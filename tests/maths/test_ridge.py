@@ -9,8 +9,8 @@ from elmedge.dataset import Examples
 from elmedge.methods.ridge_member import RIDGES, fit_leave_one_out
 from elmedge.solvers.ridge import CholeskyRidge
 from elmedge.solvers.sums import accumulate, float32_suffices
-from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.dense import Dense
+from elmedge_runtime.model.regression import Regression
 
 ACTIVATIONS = {"sigmoid": lambda z: 1 / (1 + np.exp(-z)), "tanh": np.tanh, "relu": lambda z: z * (z > 0)}
 
@@ -27,7 +27,7 @@ def applied(hidden, solution):
 
 
 def fit_member(layer, examples, C, rows):
-    return fit_leave_one_out(layer, examples, C, rows, Amounts((), ()), 1.0)
+    return fit_leave_one_out(layer, examples, C, rows, Regression((), ()), 1.0)
 
 
 def reference(hidden, problem, C, intercept=False):

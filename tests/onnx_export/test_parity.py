@@ -11,8 +11,8 @@ from elmedge.fusion.measure import solve_lambda
 from elmedge_exporters.onnx.file import build_onnx, export_onnx
 from elmedge_exporters.parity import measure_parity
 from elmedge_exporters.rounding import round_weights
-from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.row import Transform
 from elmedge_runtime.model.schema import Column
 from elmedge_runtime.serve.session import open_session
@@ -166,7 +166,7 @@ def test_extreme_units_beside_a_squashed_column(unit, tmp_path):
 
 
 def test_a_target_far_from_zero_comes_out_in_float64():
-    model = replace(random_model(task="regression", outputs=1), head=Amounts((1.7e9,), (10.0,)))
+    model = replace(random_model(task="regression", outputs=1), head=Regression((1.7e9,), (10.0,)))
     rows = model.synthetic(50)
     outputs = assert_parity(model, rows)
     assert outputs.dtype == np.float64

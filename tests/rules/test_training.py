@@ -55,7 +55,7 @@ def test_rules_come_near_the_noise_where_dense_members_do_not(fitted):
 def test_rules_are_dropped_where_they_add_nothing():
     x = np.random.default_rng(0).normal(size=(1000, 8))
     model = ELMEnsembleRegressor().fit(x, x.sum(axis=1)).model_
-    assert ({member.layer.kind for member in model.members}, model.version) == ({"dense"}, 1)
+    assert {member.layer.kind for member in model.members} == {"dense"}
 
 
 def test_a_plain_mean_keeps_no_member_that_would_spoil_it():

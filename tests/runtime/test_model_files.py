@@ -14,7 +14,7 @@ from onnx.external_data_helper import set_external_data
 
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import DataError, ModelFileError, Predictor
-from elmedge_runtime.model.amounts import Amounts
+from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.serve.selftest import self_test
 from tests.builders import random_model
 from tests.runtime.files import ROWS, pump_model, write
@@ -92,7 +92,7 @@ def test_without_onnxruntime_the_error_points_to_the_elm_file(tmp_path, monkeypa
         random_model(mixed=True),
         random_model(numeric=1, fusion="vote"),
         random_model(numeric=90, outputs=26),
-        replace(random_model(task="regression", outputs=2), head=Amounts((0.0, 1.7e9), (1e-7, 10.0))),
+        replace(random_model(task="regression", outputs=2), head=Regression((0.0, 1.7e9), (1e-7, 10.0))),
     ],
 )
 def test_the_self_test_passes_on_a_sound_file(model, name, tmp_path):

@@ -1,12 +1,12 @@
 """The emitters of each kind of part."""
 
 from elmedge_exporters.emitters import FrontEmitter, HeadEmitter, MemberEmitter
-from elmedge_exporters.kinds.amounts import AmountsEmitter
 from elmedge_exporters.kinds.anomalies import AnomaliesEmitter
 from elmedge_exporters.kinds.classes import ClassesEmitter
 from elmedge_exporters.kinds.dense import DenseEmitter
 from elmedge_exporters.kinds.filters import FiltersEmitter
 from elmedge_exporters.kinds.mixtures import MixturesEmitter
+from elmedge_exporters.kinds.regression import RegressionEmitter
 from elmedge_exporters.kinds.row import RowEmitter
 from elmedge_exporters.kinds.rules import RulesEmitter
 from elmedge_exporters.kinds.summaries import SummaryEmitter
@@ -29,6 +29,6 @@ MEMBERS: dict[tuple[str, str], type[MemberEmitter]] = {
 """By layer and readout, which a target computes together."""
 HEADS: dict[str, type[HeadEmitter]] = {
     "classification": ClassesEmitter,
-    "regression": AmountsEmitter,
+    "regression": RegressionEmitter,
     "anomaly": AnomaliesEmitter,
 }

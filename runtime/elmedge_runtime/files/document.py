@@ -14,13 +14,13 @@ from elmedge_runtime.files.limits import exceeded_limit, exceeded_window_limit
 from elmedge_runtime.model import fields
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.fusion import Fusion
-from elmedge_runtime.model.kinds import HEADS, UNSTATED
+from elmedge_runtime.model.kinds import HEADS
 from elmedge_runtime.model.model import Member, Model
-from elmedge_runtime.model.parts import Head, Part, Precision
+from elmedge_runtime.model.parts import Head, Precision
 from elmedge_runtime.model.schema import Column, Label, Schema, Windowing
 
 FORMAT_VERSION = 2
-"""The newest that this release reads. A file has the lowest that can hold its model."""
+"""The version that this release writes. It reads every earlier one too."""
 _CLASS_TYPES: dict[str, type] = {"text": str, "integer": int, "real": float, "boolean": bool}
 
 
@@ -48,11 +48,11 @@ class Description:
 def describe(model: Model) -> Document:
     schema = model.schema
     document: Document = {
-        "format_version": model.version,
+        "format_version": FORMAT_VERSION,
         "task": schema.task,
         "targets": list(schema.targets),
         "columns": [_describe_column(column) for column in schema.columns],
-        **_kind("front", model.front),
+        "front": model.front.kind,
         "members": [describe_member(member) for member in model.members],
         **model.fusion.describe(),
         "precision": model.precision,
@@ -73,12 +73,8 @@ def describe(model: Model) -> Document:
 
 
 def describe_member(member: Member) -> Document:
-    kinds = {**_kind("layer", member.layer), **_kind("readout", member.readout)}
+    kinds = {"layer": member.layer.kind, "readout": member.readout.kind}
     return {**kinds, **member.layer.describe(), **member.readout.describe(), "nodes": len(member.layer)}
-
-
-def _kind(key: str, part: Part) -> Document:
-    return {} if part.kind == UNSTATED[key] else {key: part.kind}
 
 
 def _describe_column(column: Column) -> Document:

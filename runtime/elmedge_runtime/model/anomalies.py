@@ -22,7 +22,6 @@ class Anomalies(Head):
     kind = "anomaly"
     port = "score"
     answer = "score"
-    version = 2
 
     false_alarms: float
     """The share of healthy rows that should score above the threshold."""

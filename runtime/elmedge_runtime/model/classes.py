@@ -32,10 +32,6 @@ class Classes(Head):
     alarm: Alarm | None = None
 
     @property
-    def version(self) -> int:
-        return 2 if self.alarm else 1
-
-    @property
     def promises(self) -> bool:
         return self.alarm is not None
 

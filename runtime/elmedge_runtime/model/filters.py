@@ -27,7 +27,6 @@ class Filters(Layer):
     """
 
     kind = "filters"
-    version = 2
 
     taps: Ints  # [f, TAPS], from -127 to 127
     gains: Floats  # [f], a factor on the taps

@@ -14,7 +14,6 @@ from elmedge_runtime.model.row import Row
 @dataclass(frozen=True, eq=False)
 class Inputs(Layer):
     kind = "inputs"
-    version = 2
 
     count: int
 

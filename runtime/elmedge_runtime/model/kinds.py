@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.anomalies import Anomalies
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.dense import Dense
@@ -11,6 +10,7 @@ from elmedge_runtime.model.inputs import Inputs
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.mixtures import Mixtures
 from elmedge_runtime.model.parts import Front, Head, Layer, Readout
+from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.row import Row
 from elmedge_runtime.model.rules import Lookup, Rules
 from elmedge_runtime.model.statistics import Statistics
@@ -37,8 +37,8 @@ READOUTS: dict[str, type[Readout]] = {
 }
 HEADS: dict[str, type[Head]] = {
     Classes.kind: Classes,
-    Amounts.kind: Amounts,
+    Regression.kind: Regression,
     Anomalies.kind: Anomalies,
 }
 UNSTATED = {"front": Row.kind, "layer": Dense.kind, "readout": Linear.kind}
-"""The kinds that a file does not name, since format 1 has no others."""
+"""The kinds of the parts that a file of format 1 or 2 leaves unnamed."""

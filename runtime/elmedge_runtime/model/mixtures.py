@@ -70,7 +70,6 @@ class Mixtures(Readout):
     """The least score of s mixtures: the one that was trained and, after an update, the one learned since."""
 
     kind = "mixtures"
-    version = 2
     roundable = False
 
     center: Floats  # [s, m]

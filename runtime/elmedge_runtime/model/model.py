@@ -54,12 +54,6 @@ class Model:
     """The sums that an updatable model needs to go on learning. Never exported."""
 
     @property
-    def version(self) -> int:
-        """The lowest format version that can hold it."""
-        parts = (part for member in self.members for part in (member.layer, member.readout))
-        return max(part.version for part in (self.front, self.head, *parts))
-
-    @property
     def needs_inputs(self) -> bool:
         """False if every member reads the raw features, so that the front has only to check them."""
         return not (self.members and all(member.layer.reads_features for member in self.members))

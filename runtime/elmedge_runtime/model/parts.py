@@ -25,11 +25,6 @@ Load = Callable[[str, tuple[int, ...]], Floats]
 class Part:
     kind: ClassVar[str]
 
-    @property
-    def version(self) -> int:
-        """The lowest format version that can hold it."""
-        return 1
-
     def describe(self) -> Document:
         """Its keys in a file's document, from which `read` makes it again."""
         return {}

@@ -51,10 +51,6 @@ class Rules(Layer):
     picks: Array  # [tables, depth], whole numbers
     cuts: Floats  # [tables, depth]
 
-    @property
-    def version(self) -> int:
-        return 2
-
     @classmethod
     def read(cls, entry: Document, load: Load, front: Front, nodes: int) -> Rules:
         if not isinstance(front, Row):

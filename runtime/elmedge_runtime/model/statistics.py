@@ -15,7 +15,6 @@ from elmedge_runtime.model.window import window_shape
 @dataclass(frozen=True, eq=False)
 class Statistics(Layer):
     kind = "statistics"
-    version = 2
 
     summary: Spectrum | Intervals
     channels: int

@@ -138,7 +138,6 @@ class Intervals(Summary):
 class SummaryLayer(Layer):
     """H = clip(Σ weights·statistics[sources] + bias, -1, 1)."""
 
-    version = 2
     summary_kind: ClassVar[Any]
 
     summary: Summary

@@ -54,7 +54,6 @@ class Window(Front):
     """
 
     kind = "window"
-    version = 2
     exact_type = "float32"
 
     channels: tuple[Channel, ...]

@@ -8,18 +8,18 @@ from elmedge_exporters.c_text import C_TYPES, array, kernel, number_literals
 from elmedge_exporters.emitters import DOUBLE_BYTES, SAFE_MAGNITUDES, CPiece, FloatType, HeadEmitter, Port
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.interval import Interval
+from elmedge_runtime.model.regression import Regression
 
 # float32 resolves 6e-8 of a value, and parity allows 1e-4 of a spread. A target this many spreads from 0 needs more.
 _DISTANT = 300.0
 _CLIP_BYTES, _INTERVAL_BYTES = 96, 1200
 
 
-class AmountsEmitter(HeadEmitter):
+class RegressionEmitter(HeadEmitter):
     @property
-    def head(self) -> Amounts:
-        return cast(Amounts, self.model.head)
+    def head(self) -> Regression:
+        return cast(Regression, self.model.head)
 
     @property
     def output_type(self) -> FloatType:
@@ -41,7 +41,7 @@ class AmountsEmitter(HeadEmitter):
             return b.op("Clip", value, *ends) if ends else value
 
         prediction = clipped(b.op("Add", widened(fused), center))
-        ports = {Amounts.port: prediction}
+        ports = {Regression.port: prediction}
         if head.interval:
             standardised = b.cast(b.op("Div", b.op("Sub", prediction, center), scale))
             reach = widened(_reach(b, head.interval, standardised, features, len(head.scale)))
@@ -58,7 +58,7 @@ class AmountsEmitter(HeadEmitter):
             if self.head.clip
             else "value"
         )
-        source, declarations = kernel("amounts.c", tables=tables, clipped=clipped), ""
+        source, declarations = kernel("regression.c", tables=tables, clipped=clipped), ""
         flash = sum(values.nbytes for values in scaling.values()) + _CLIP_BYTES * bool(self.head.clip)
         if interval := self.head.interval:
             ramps = {key: np.array(getattr(interval, key), np.float32) for key in ("starts", "widths", "weights")}

@@ -15,7 +15,7 @@ from elmedge_runtime.model.schema import Schema
 
 
 @dataclass(frozen=True)
-class Amounts(Head):
+class Regression(Head):
     kind = "regression"
     port = "prediction"
 
@@ -27,15 +27,11 @@ class Amounts(Head):
     interval: Interval | None = None
 
     @property
-    def version(self) -> int:
-        return 2 if self.clip or self.interval else 1
-
-    @property
     def promises(self) -> bool:
         return self.interval is not None
 
     @classmethod
-    def read(cls, document: Document, schema: Schema, members: int) -> Amounts:
+    def read(cls, document: Document, schema: Schema, members: int) -> Regression:
         fields.require(bool(schema.targets) and not schema.classes, "targets", "the targets' names, with no classes")
         scale = fields.numbers(document, "target_scale", schema.n_outputs)
         fields.require(min(scale) > 0, "target_scale", "positive")

@@ -8,17 +8,17 @@ from elmedge.dataset import Dataset
 from elmedge.evaluation.reservoir import Reservoir
 from elmedge.evaluation.scores import METRICS, Questions, Scores, share
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.model.amounts import Amounts
+from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.schema import Schema
 
 _SAMPLED_ROWS = 1_500
 
 
-class AmountScores(Scores):
+class RegressionScores(Scores):
     def __init__(self, schema: Schema, questions: Questions) -> None:
         self.targets = schema.targets
         self.metric = METRICS["rmse" if len(self.targets) == 1 else "scaled_rmse"]
-        self.rows, self._sample, self._head = 0, Reservoir(_SAMPLED_ROWS), cast(Amounts | None, questions.head)
+        self.rows, self._sample, self._head = 0, Reservoir(_SAMPLED_ROWS), cast(Regression | None, questions.head)
         self.interval = self._head.interval if self._head else None
         self._covered, self._width = np.zeros((2, schema.n_outputs))
         self._squared, self._absolute, self._mean, self._variation = np.zeros((4, schema.n_outputs))

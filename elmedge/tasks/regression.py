@@ -17,22 +17,22 @@ from elmedge.recipe import Recipe
 from elmedge.tasks.objective import HeldOutputs, Objective, warn_if_too_few
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError, DataWarning
-from elmedge_runtime.model.amounts import Amounts
 from elmedge_runtime.model.fusion import Fusion, FusionKind
 from elmedge_runtime.model.interval import MOST_RAMPS, Interval
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Head
+from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.schema import Schema
 
 _LONGEST_SHORT = -1.2345e-05
 
 
 @dataclass(frozen=True, eq=False)
-class AmountObjective(Objective):
+class RegressionObjective(Objective):
     metric = "rmse"
     solvers = ("ridge",)
 
-    head: Amounts
+    head: Regression
 
     @classmethod
     def of(cls, data: Dataset, recipe: Recipe) -> Self:
@@ -54,11 +54,11 @@ class AmountObjective(Objective):
                 f"bar can reach them. They run from {data.targets.min():g} to {data.targets.max():g}."
             )
             warnings.warn(message, DataWarning, stacklevel=2)
-        return cls(len(scale), None, Amounts(tuple(center.tolist()), tuple(scale.tolist()), clip))
+        return cls(len(scale), None, Regression(tuple(center.tolist()), tuple(scale.tolist()), clip))
 
     @classmethod
     def resumed(cls, model: Model, class_weights: Floats | None) -> Self:
-        return cls(model.schema.n_outputs, None, cast(Amounts, model.head))
+        return cls(model.schema.n_outputs, None, cast(Regression, model.head))
 
     def encode(self, targets: Array) -> Floats:
         standardised: Floats = (targets - self.head.center) / self.head.scale
@@ -93,7 +93,7 @@ class AmountObjective(Objective):
             self.fusion_kind(recipe), inverse_errors if recipe.published else _best_weights(members, held), 1.0
         )
 
-    def fit_head(self, members: Sequence[HeldOutputs], fusion: Fusion, held: Examples, recipe: Recipe) -> Amounts:
+    def fit_head(self, members: Sequence[HeldOutputs], fusion: Fusion, held: Examples, recipe: Recipe) -> Regression:
         return self.head
 
     def finish(self, head: Head, outputs: Floats, held: Dataset, recipe: Recipe) -> tuple[Head, dict[str, Any]]:
@@ -116,10 +116,10 @@ class AmountObjective(Objective):
     def longest_findings(self, schema: Schema, recipe: Recipe) -> dict[str, Any]:
         return {} if recipe.coverage is None else {"width": _LONGEST_SHORT}
 
-    def plain_head(self) -> Amounts:
+    def plain_head(self) -> Regression:
         return self.head
 
-    def longest_head(self, members: int, recipe: Recipe) -> Amounts:
+    def longest_head(self, members: int, recipe: Recipe) -> Regression:
         if recipe.coverage is None:
             return self.head
         numbers, weights = (_LONGEST_SHORT,) * MOST_RAMPS, (_LONGEST_SHORT,) * (MOST_RAMPS + 1) * self.n_outputs

@@ -1,0 +1,78 @@
+"""The argument DATA, and the options that say how its files are read."""
+
+import glob
+import os
+import re
+from typing import Any
+
+import click
+
+from elmedge.cli.options import COUNT, TEXT, bundle
+from elmedge.data.formats.options import ReadOptions
+
+_ABOUT_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|pdf|png|jpe?g)|thumbs\.db|desktop\.ini")
+
+
+def _open_folders(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """With --label-from, a folder stands for all the files in and below it, but for those that describe it."""
+
+    def files(folder: str) -> list[str]:
+        found = sorted(filter(os.path.isfile, glob.glob(os.path.join(glob.escape(folder), "**", "*"), recursive=True)))
+        if not (data := [path for path in found if not _ABOUT_DATA.fullmatch(os.path.basename(path))]):
+            raise click.BadParameter(f"the folder {folder} has no data files.")
+        return data
+
+    labelled = context.params.get("label_from")
+    return tuple(file for path in paths for file in (files(path) if labelled and os.path.isdir(path) else [path]))
+
+
+data_argument = click.argument(
+    "data", nargs=-1, required=True, type=click.Path(allow_dash=True), callback=_open_folders
+)
+
+
+def _read_options(delimiter: str | None, bad_rows: str, **settings: Any) -> ReadOptions:
+    words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+    delimiter = words.get(delimiter or "", delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise ValueError(f"--delimiter takes one character, or the word tab or space, not {delimiter!r}.")
+    if settings["no_header"] and settings["header_rows"]:
+        raise ValueError("Give --no-header or --header-rows, not both.")
+    try:
+        "".encode(settings["encoding"] or "utf-8")
+    except (LookupError, UnicodeError):
+        raise ValueError(f"--encoding {settings['encoding']!r} is not known. Try utf-16 or cp1252.") from None
+    missing = tuple(dict.fromkeys(marker.strip() for marker in settings.pop("missing") if marker.strip()))
+    return ReadOptions(delimiter=delimiter, missing=missing, skip_bad_rows=bad_rows == "skip", **settings)
+
+
+reading_options = bundle(
+    "reading",
+    _read_options,
+    [
+        click.option(
+            "--delimiter", type=TEXT, metavar="CHAR", help="Between cells: a character, tab or space. [default: found]"
+        ),
+        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: found]"),
+        click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1252. [default: UTF-8]"),
+        click.option("--skip-rows", type=click.IntRange(min=0), metavar="N", help="Lines above the header."),
+        click.option("--header-rows", type=COUNT, metavar="N", help="Rows of header; the first has the names."),
+        click.option("--no-header", is_flag=True, help="There is no header: call the columns column1, column2..."),
+        click.option("--sheet", type=TEXT, metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
+        click.option("--missing", type=TEXT, multiple=True, metavar="TEXT", help="A cell that means no value: -999."),
+        click.option(
+            "--bad-rows",
+            type=click.Choice(["stop", "skip"]),
+            default="stop",
+            help="At a damaged row: stop, or skip and count it. [default: stop]",
+        ),
+        click.option(
+            "--label-from",
+            type=click.Choice(["file", "folder"]),
+            is_eager=True,
+            help="Label each file's rows with its name up to the first dot, or with its folder's.",
+        ),
+        click.option("--chunk-rows", type=COUNT, metavar="N", help="Stream the data, about N rows at a time."),
+    ],
+)
+"""Passes `reading: ReadOptions`."""

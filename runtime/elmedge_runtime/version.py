@@ -1,0 +1,3 @@
+"""The version of both distributions. Raise it with every release."""
+
+__version__ = "0.3.0"
