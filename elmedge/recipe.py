@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from elmedge.applicability import Spelling, spell
 from elmedge_exporters.emitters import Arithmetic
 from elmedge_runtime.model.anomalies import MOST_FALSE_ALARMS
 from elmedge_runtime.model.dense import Activation
@@ -64,12 +65,14 @@ class Recipe:
     """The most that one prediction may take there."""
     arithmetic: Arithmetic | None = None
     """That of the exported C, which those two limits are for."""
+    spelling: Spelling = "parameter"
+    """How messages name these settings."""
 
     def __post_init__(self) -> None:
         def need(name: str, holds: Callable[[Any], bool], what: str) -> None:
             value = getattr(self, name)
             if (value is not None or name == "method") and not holds(value):
-                raise ValueError(f"{name} must be {what}, not {value!r}.")
+                raise ValueError(f"{self.spell(name)} must be {what}, not {value!r}.")
 
         for name, kind in (
             ("method", Method),
@@ -94,15 +97,24 @@ class Recipe:
         )
         need("clip", _is_span, "two finite numbers LOW and HIGH with LOW < HIGH")
         if self.min_recall is not None and self.positive is None:
-            raise ValueError("min_recall needs the class whose recall it is. Name it with --positive (positive=).")
+            raise ValueError(
+                f"{self.spell('min_recall')} needs the class to look for. Name it with {self.spell('positive')}."
+            )
         if self.hidden_range is not None and self.n_hidden is not None:
             raise ValueError("Give a number of hidden nodes or a range for it, not both.")
         if math.inf == self.C and (self.method == "auto" or self.updatable):
-            raise ValueError("C must be finite, unless the method is a published one and is not updatable.")
+            raise ValueError(
+                f"{self.spell('C')} must be finite, unless the method is a published one and is not updatable."
+            )
         if self.arithmetic == "integer" and not self.may_round:
-            raise ValueError("arithmetic cannot be integer for a published method or an updatable model.")
+            raise ValueError(
+                f"{self.spell('arithmetic')} cannot be integer for a published method or an updatable model."
+            )
         if self.method == "elm" and self.n_members not in (None, 1):
             raise ValueError("The method elm has one member. For more, use mv-elm, fi-elm or auto.")
+
+    def spell(self, setting: str) -> str:
+        return spell(setting, self.spelling)
 
     @property
     def published(self) -> bool:

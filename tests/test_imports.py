@@ -14,8 +14,8 @@ ORDERS = {
         "rounding parity onnx_builder c_text emitters kinds integer lowering report onnx c __init__"
     ),
     "elmedge": (
-        "dataset recipe solvers fusion heads nodes tasks methods training data evaluation reports exporting estimators "
-        "cli __init__"
+        "dataset applicability recipe solvers fusion heads nodes tasks methods training data evaluation reports "
+        "exporting estimators cli __init__"
     ),
 }
 

@@ -13,6 +13,8 @@ from typing import Any
 
 import click
 
+import elmedge
+
 __all__ = ["main"]
 
 _COMMANDS = {
@@ -100,10 +102,18 @@ def _unwinding_on_termination() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
+def _print_version(context: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked:
+        click.echo(f"elmedge, version {elmedge.__version__}")
+        context.exit()
+
+
 @click.group(
     "elmedge", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
-@click.version_option(package_name="elmedge")
+@click.option(
+    "--version", is_flag=True, is_eager=True, expose_value=False, callback=_print_version, help="Show the version."
+)
 def main() -> None:
     """Train a small, fast model on a table, and export it for a device.
 

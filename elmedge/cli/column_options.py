@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from elmedge.cli.options import COUNT, bundle, column_option
+from elmedge.applicability import require_applicable
+from elmedge.cli.options import COUNT, bundle, column_option, under
 from elmedge.data.formats.labels import LABEL
 from elmedge.data.infer.roles import Roles
 from elmedge_runtime.files.limits import MAX_WINDOW, MIN_WINDOW
@@ -25,8 +26,7 @@ def _roles(task: str, **settings: Any) -> Roles:
         if not context.params["label_from"]:
             raise ValueError("Missing option '--target', or else --label-from or --task anomaly.")
         settings["targets"] = (LABEL,)
-    if not settings["window"] and (settings["stride"] or settings["series"]):
-        raise ValueError("--stride and --series say how a log is cut into windows, so they need --window.")
+    require_applicable(settings, None, bool(settings["window"]), "flag")
     return Roles(**settings, task=None if task == "auto" else task)  # type: ignore[arg-type]
 
 
@@ -34,37 +34,46 @@ column_options = bundle(
     "roles",
     _roles,
     [
-        column_option("--target", "targets", help="What to predict. Repeat it for several numbers."),
-        click.option(
-            "--task",
-            type=click.Choice(["auto", "classification", "regression", "anomaly"]),
-            default="auto",
-            help="Predict classes or amounts, or learn healthy rows to find anomalies. [default: auto]",
+        *under(
+            "What to learn",
+            column_option("--target", "targets", help="What to predict. Repeat it for several numbers."),
+            click.option(
+                "--task",
+                type=click.Choice(["auto", "classification", "regression", "anomaly"]),
+                default="auto",
+                help="Predict classes or numbers, or learn healthy rows to find anomalies. [default: auto]",
+            ),
+            column_option("--ignore", help="Leave this column out. Repeatable, as are the next two."),
+            column_option("--categorical", help="Read this column as categories, whatever it holds."),
+            column_option("--include", help="Use this column, though it looks like an identifier or a time."),
+            click.option(
+                "--match-case/--ignore-case",
+                default=None,
+                help="Whether OK and ok are two values or one. [default: one, if either is rare]",
+            ),
+            column_option("--sample-weight", "weight", multiple=False, help="How much each row counts."),
         ),
-        column_option("--ignore", help="Leave this column out. Repeatable, as are the next two."),
-        column_option("--categorical", help="Read this column as categories, whatever it holds."),
-        column_option("--include", help="Use this column, though it looks like an identifier or a time."),
-        column_option("--sample-weight", "weight", multiple=False, help="How much each row counts."),
-        column_option("--group", multiple=False, help="Validate on whole groups of rows, such as machines."),
-        column_option(
-            "--time",
-            multiple=False,
-            help="Validate on later rows; with --group, on the latest groups first. With --window, the clock.",
+        *under(
+            "Validation",
+            column_option("--group", multiple=False, help="Validate on whole groups of rows, such as machines."),
+            column_option(
+                "--time",
+                multiple=False,
+                help="Validate on later rows; with --group, on the latest groups first. With --window, the clock.",
+            ),
         ),
-        click.option(
-            "--window",
-            type=click.IntRange(MIN_WINDOW, MAX_WINDOW),
-            metavar="N",
-            help="DATA is a signal: learn from windows of N rows.",
-        ),
-        click.option(
-            "--stride", type=COUNT, metavar="N", help="Rows from one window to the next. [default: a quarter]"
-        ),
-        column_option("--series", multiple=False, help="Names each row's recording. No window crosses two."),
-        click.option(
-            "--match-case/--ignore-case",
-            default=None,
-            help="Whether OK and ok are two values or one. [default: one, if either is rare]",
+        *under(
+            "Signals",
+            click.option(
+                "--window",
+                type=click.IntRange(MIN_WINDOW, MAX_WINDOW),
+                metavar="N",
+                help="DATA is a signal: learn from windows of N rows.",
+            ),
+            click.option(
+                "--stride", type=COUNT, metavar="N", help="Rows from one window to the next. [default: a quarter]"
+            ),
+            column_option("--series", multiple=False, help="Names each row's recording. No window crosses two."),
         ),
     ],
 )

@@ -33,6 +33,30 @@ def column_option(*names: str, help: str, multiple: bool = True) -> Decorator:
     return click.option(*names, type=TEXT, multiple=multiple, metavar="COL", help=help)
 
 
+def under(heading: str, *options: Decorator) -> list[Decorator]:
+    """The same options, which a GroupedCommand lists under this heading."""
+
+    def decorate(option: Decorator, command: Any) -> Any:
+        command = option(command)
+        command.__click_params__[-1].heading = heading
+        return command
+
+    return [functools.partial(decorate, option) for option in options]
+
+
+class GroupedCommand(click.Command):
+    """A command with so many options that its help lists them under headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                groups.setdefault(getattr(parameter, "heading", "Options"), []).append(record)
+        for heading, records in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
 def bundle(name: str, build: Callable[..., object], options: Sequence[Decorator]) -> Decorator:
     """A decorator that adds the options, and passes `build` of their values to the command as `name`."""
 

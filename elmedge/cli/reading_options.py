@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from elmedge.cli.options import COUNT, TEXT, bundle
+from elmedge.cli.options import COUNT, TEXT, bundle, under
 from elmedge.data.formats.options import ReadOptions
 
 _ABOUT_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|pdf|png|jpe?g)|thumbs\.db|desktop\.ini")
@@ -49,7 +49,8 @@ def _read_options(delimiter: str | None, bad_rows: str, **settings: Any) -> Read
 reading_options = bundle(
     "reading",
     _read_options,
-    [
+    under(
+        "Reading files",
         click.option(
             "--delimiter", type=TEXT, metavar="CHAR", help="Between cells: a character, tab or space. [default: found]"
         ),
@@ -73,6 +74,6 @@ reading_options = bundle(
             help="Label each file's rows with its name up to the first dot, or with its folder's.",
         ),
         click.option("--chunk-rows", type=COUNT, metavar="N", help="Stream the data, about N rows at a time."),
-    ],
+    ),
 )
 """Passes `reading: ReadOptions`."""

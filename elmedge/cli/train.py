@@ -8,9 +8,10 @@ from contextlib import nullcontext
 
 import click
 
+from elmedge.applicability import require_applicable
 from elmedge.cli.column_options import column_options
 from elmedge.cli.console import note, print_json, progress_bar, say, warn
-from elmedge.cli.options import json_option
+from elmedge.cli.options import GroupedCommand, json_option
 from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
 from elmedge.cli.reading import open_data
 from elmedge.cli.reading_options import data_argument, reading_options
@@ -31,6 +32,7 @@ from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.c.file import double_notes
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
+from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.document import describe
 from elmedge_runtime.files.elm import save_model
 
@@ -38,7 +40,7 @@ _MOST_COLUMNS_SHOWN = 40
 _UNLEARNED = {"unlabelled": "with no label", "mixed": "of mixed labels"}
 
 
-@click.command("train")
+@click.command("train", cls=GroupedCommand)
 @data_argument
 @click.option("-o", "--output", required=True, type=click.Path(), metavar="FILE", help="The .elm file to write.")
 @column_options
@@ -57,8 +59,11 @@ def command(
 ) -> None:
     """Train a model on DATA: CSV, TSV, Excel, Parquet or JSON Lines files, a pattern, or - for standard input."""
     require_elm(output, "train")
-    if roles.window and scheduler:
-        raise click.UsageError("A log is cut into windows in order, on one machine. Drop --scheduler.")
+    try:
+        settings = vars(recipe) | {"scheduler": scheduler, "sample_weight": roles.weight}
+        require_applicable(settings, roles.task, bool(roles.window), "flag")
+    except DataError as error:
+        raise click.UsageError(str(error)) from None
     check_output(output, expand(data))
     start = time.perf_counter()
     with (

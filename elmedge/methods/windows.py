@@ -11,7 +11,6 @@ from elmedge.methods.candidates import Candidate, Ensemble, Setting
 from elmedge.methods.ensemble import best_within, drop_idle
 from elmedge.methods.folds import Fold, describe_folds, held_rows, make_folds
 from elmedge.nodes.windows import draw_filters, draw_on_summary, intervals_for, spectrum_for
-from elmedge.recipe import Recipe
 from elmedge.solvers.held_out import eliminate, energy, ridge_solutions
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError
@@ -41,7 +40,6 @@ _LEVELS, _TRENDS = Intervals(1, ("deviation", "roughness")), Intervals(1, ("mean
 
 def choose_for_windows(setting: Setting) -> Ensemble:
     budget, rng = setting.budget, np.random.default_rng(setting.recipe.seed)
-    _refuse_settings_for_rows(setting.recipe)
     folds = make_folds(setting.rows, _PARTS, rng)
     held = setting.examples.take(held_rows(folds))
     search = _Search(setting, setting.examples.inputs, folds, held, rng)
@@ -89,20 +87,6 @@ def choose_for_windows(setting: Setting) -> Ensemble:
     assert precision is not None
     priors = tuple((_FILTERS_TRUST if aligned and one in grown[0] else _TRUST) / search.independent for one in kept)
     return Ensemble(tuple(kept), held_rows(folds), describe_folds(setting.rows, folds), precision, priors=priors)
-
-
-def _refuse_settings_for_rows(recipe: Recipe) -> None:
-    given = {
-        f"--method {recipe.method}": recipe.published,
-        "--members": recipe.n_members,
-        "--hidden": recipe.n_hidden,
-        "--hidden-range": recipe.hidden_range,
-        "--activation": recipe.activation,
-    }
-    for flag in filter(given.get, given):
-        raise DataError(
-            f"{flag} is for members that read rows, and cannot go with --window. To set a size, give --max-size."
-        )
 
 
 def _tied(candidates: Sequence[Candidate], setting: Setting, folds: list[Fold]) -> list[Candidate]:

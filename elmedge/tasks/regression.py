@@ -36,12 +36,6 @@ class RegressionObjective(Objective):
 
     @classmethod
     def of(cls, data: Dataset, recipe: Recipe) -> Self:
-        if recipe.fusion == "vote":
-            raise DataError("Members cannot vote on a number. For regression, use the fusion choquet or mean.")
-        if recipe.density_sum not in (None, 1):
-            raise DataError("For regression the densities must sum to 1, since any other sum biases the result.")
-        if recipe.class_weight is not None:
-            raise DataError("Class weights apply to classes, and this is a regression. Weight the rows instead.")
         center = np.average(data.targets, axis=0, weights=data.weights)
         scale = np.sqrt(np.average((data.targets - center) ** 2, axis=0, weights=data.weights))
         scale = np.where(np.ptp(data.targets, axis=0) == 0, np.maximum(np.abs(center), 1.0), scale)

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from elmedge.dataset import Dataset, Stream
+from elmedge.dataset import Dataset
 from elmedge.fusion.measure import make_fusion
 from elmedge.heads.conformal import shortfall
 from elmedge.methods.budget import Budget
@@ -24,7 +24,7 @@ from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
 from elmedge_exporters.kinds.anomalies import learning_bytes
 from elmedge_runtime.arrays import Bools, Floats
-from elmedge_runtime.errors import DataError, DataWarning
+from elmedge_runtime.errors import DataWarning
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.learning import first_state
@@ -34,17 +34,6 @@ from elmedge_runtime.model.parts import Front, Precision
 from elmedge_runtime.model.schema import Schema
 
 DEFAULT_FALSE_ALARMS = 0.01
-_SETTINGS = {
-    "false_alarms",
-    "all_healthy",
-    "max_size",
-    "max_flash",
-    "max_instructions",
-    "updatable",
-    "seed",
-    "fusion",
-    "density_sum",
-}
 _MOST_ROWS, _MOST_CELLS = 50_000, 8_000_000
 _PARTS = 6
 _DENSITY_SUM = 1.3
@@ -85,17 +74,8 @@ _SOURCES = {
 """By the number of axes that one answer's features have."""
 
 
-def fit_model(data: Dataset, recipe: Recipe, progress: Progress) -> Model:
-    return _fit(data, len(data), data.weights is not None, recipe, progress)
-
-
-def fit_stream(stream: Stream, recipe: Recipe, progress: Progress, weighted: bool) -> Model:
-    return _fit(stream.sample, stream.n_rows, weighted, recipe, progress)
-
-
-def _fit(data: Dataset, n_rows: int, weighted: bool, recipe: Recipe, progress: Progress) -> Model:
+def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress) -> Model:
     """`data` holds healthy rows: all `n_rows` of them, or a sample."""
-    _refuse_other_settings(recipe, weighted)
     schema, rng, rate = data.schema, np.random.default_rng(recipe.seed), recipe.false_alarms or DEFAULT_FALSE_ALARMS
     most = min(_MOST_ROWS, max(2_000, _MOST_CELLS // int(np.prod([schema.width, *schema.shape[1:]]))))
     data = usable_rows(data, least=2).take(np.sort(rng.permutation(len(data))[:most]))
@@ -244,15 +224,3 @@ def _at_longest(outline: Model, recipe: Recipe, members: int, precision: Precisi
     return replace(
         outline, fusion=fusion, training=facts | {"update": {"metric": "x" * 16, "score": 1.2345e-05, "rows": 10**12}}
     )
-
-
-def _refuse_other_settings(recipe: Recipe, weighted: bool) -> None:
-    given = [
-        one.name for one in fields(recipe) if one.name not in _SETTINGS and getattr(recipe, one.name) != one.default
-    ]
-    given += ["a vote"] * (recipe.fusion == "vote") + ["sample weights"] * weighted
-    if given:
-        raise DataError(
-            f"An anomaly detector has no use for {', '.join(given)}: it sizes its own members, and its threshold "
-            "counts every row once. Leave that out."
-        )

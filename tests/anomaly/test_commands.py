@@ -80,9 +80,9 @@ def test_compare_runs_scikit_learns_detectors(data):
     ("line", "status", "advice"),
     [
         ("train labelled.csv --task anomaly --target state -o x.elm", 2, "--ignore"),
-        ("train labelled.csv --target state --false-alarms 0.1 -o x.elm", 1, "--task anomaly"),
+        ("train labelled.csv --target state --false-alarms 0.1 -o x.elm", 1, "is for anomaly detection"),
         ("train healthy.csv --task anomaly --false-alarms 5 -o x.elm", 2, "--false-alarms must be a share"),
-        ("train healthy.csv --task anomaly --sample-weight a -o x.elm", 1, "sample weights"),
+        ("train healthy.csv --task anomaly --sample-weight a -o x.elm", 2, "--sample-weight is for"),
         ("export m.elm -o x.onnx --weights int8", 1, "--max-size"),
         ("evaluate m.elm labelled.csv --target state", 2, "--normal"),
         ("evaluate m.elm labelled.csv --target a --normal 1", 1, "as a sensor"),

@@ -196,8 +196,8 @@ def test_too_few_rows_to_promise_are_said_to_be():
         ("--target state --min-recall 0.9", 2, "Name it with --positive"),
         ("--target state --positive fault --min-recall 90", 2, "--min-recall must be a share"),
         ("--target state --positive broken", 1, "not one of the classes"),
-        ("--target state --coverage 0.9", 1, "--coverage is for --task regression"),
-        ("--target load --positive fault", 1, "--positive is for --task classification"),
+        ("--target state --coverage 0.9", 1, "--coverage is for regression"),
+        ("--target load --positive fault", 1, "--positive is for classification"),
         ("--target load --clip 5 5", 2, "--clip must be"),
     ],
 )
