@@ -26,6 +26,10 @@ class Dataset:
     """[n]; validation rows are later than the rows that they are predicted from."""
     ends: Ints | None = None
     """[n], for windows cut from a log: the row at which each ends, which shows those that overlap."""
+    clock: Floats | None = None
+    """[n], the times in a column that was left out as a clock. They may show that the rows are a log."""
+    files: Ints | None = None
+    """[n], each row's file, if its label came from the file's name."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -40,7 +44,7 @@ class Dataset:
         return self.targets if self.schema.classes else np.zeros(len(self), np.int64)
 
     def take(self, rows: Array | slice) -> Self:
-        names = ("features", "targets", "weights", "groups", "times", "ends")
+        names = ("features", "targets", "weights", "groups", "times", "ends", "clock", "files")
         taken = {name: getattr(self, name)[rows] for name in names if getattr(self, name) is not None}
         return replace(self, **taken)
 

@@ -65,6 +65,8 @@ class Recipe:
     """The most that one prediction may take there."""
     arithmetic: Arithmetic | None = None
     """That of the exported C, which those two limits are for."""
+    shuffled: bool = False
+    """Whether rows are validated at random even if they look like a log."""
     spelling: Spelling = "parameter"
     """How messages name these settings."""
 

@@ -7,7 +7,14 @@ import click
 from elmedge.cli.column_options import column_options
 from elmedge.cli.console import note, print_json, progress_bar, say, show, warn
 from elmedge.cli.evaluate import name_files, report_option, unseen_class_warnings, write_report
-from elmedge.cli.options import false_alarms_option, json_option, normal_option, positive_option, seed_option
+from elmedge.cli.options import (
+    false_alarms_option,
+    json_option,
+    normal_option,
+    positive_option,
+    seed_option,
+    shuffled_option,
+)
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import load_training_data, open_data
 from elmedge.cli.reading_options import data_argument, reading_options
@@ -24,6 +31,7 @@ from elmedge.evaluation.detectors import healthy_and_faults
 from elmedge.evaluation.scores import METRICS
 from elmedge.reports.verdicts import TEST_TITLE, guessing_lines, left_out_messages, method_listing, verdict_listing
 from elmedge.reports.wording import describe_target
+from elmedge.training.order import find_order
 
 _METHODS = tuple(TITLES)
 _METRICS = [name.replace("_", "-") for name in METRICS if name != "scaled_rmse"]
@@ -41,6 +49,7 @@ _METRICS = [name.replace("_", "-") for name in METRICS if name != "scaled_rmse"]
 @positive_option
 @normal_option
 @false_alarms_option
+@shuffled_option
 @seed_option
 @report_option
 @reading_options
@@ -57,6 +66,7 @@ def command(
     positive: str | None,
     normal: str | None,
     false_alarms: float | None,
+    shuffled: bool,
     seed: int,
     report: str | None,
     reading: ReadOptions,
@@ -67,7 +77,9 @@ def command(
     With --normal, compare anomaly detectors instead. They learn from the normal rows alone.
     """
     try:
-        recipe = make_recipe(hidden_range=hidden_range, max_size=max_size, false_alarms=false_alarms, seed=seed)
+        recipe = make_recipe(
+            hidden_range=hidden_range, max_size=max_size, false_alarms=false_alarms, seed=seed, shuffled=shuffled
+        )
     except ValueError as error:
         raise click.UsageError(str(error)) from None
 
@@ -84,6 +96,9 @@ def command(
     if normal is not None:
         rows, *faults = healthy_and_faults(rows, normal)
         schema = with_truth(rows.schema, roles.targets[0], normal)
+    rows, finding = find_order(rows, shuffled)
+    if finding:
+        note(f"{finding} If the rows are independent, give --shuffled.")
     if positive is not None and not rows.schema.classes:
         raise click.ClickException("--positive names a class, and this is not a classification.")
     unused = [f"Left out {name!r}: {reason}." for name, reason in typing.left_out.items()]

@@ -94,3 +94,4 @@ false_alarms_option = click.option(
 normal_option = click.option(
     "--normal", type=TEXT, metavar="VALUE", help="For detectors: the --target of healthy rows. Any other is a fault."
 )
+shuffled_option = click.option("--shuffled", is_flag=True, help="Validate at random, even if the rows look like a log.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from elmedge.cli.options import COUNT, bundle, false_alarms_option, positive_option, seed_option, under
+from elmedge.cli.options import COUNT, bundle, false_alarms_option, positive_option, seed_option, shuffled_option, under
 from elmedge.recipe import Recipe, parse_size
 
 
@@ -24,6 +24,7 @@ recipe_options = bundle(
     "recipe",
     make_recipe,
     [
+        *under("Validation", shuffled_option),
         *under(
             "What the answers promise",
             click.option("--class-weight", type=click.Choice(["balanced"]), help="Let every class count equally."),

@@ -37,6 +37,10 @@ def print_members(document: Document) -> None:
     match validation:
         case {"metric": metric, "score": float(score), "how": how}:
             say("Validation {}: {} ({}).".format(*describe_score(metric, score), how))
+    match validation:
+        case {"metric": metric, "groups": [int(count), float(lowest), float(highest)]}:
+            span = " to ".join(describe_score(metric, score)[1] for score in (lowest, highest))
+            say(f"The {count:,} held-out groups or recordings score from {span}.")
     show(*describe_head(document))
     match document.get("training", {}).get("update"):
         case {"metric": metric, "score": float(score), "rows": int(rows)}:

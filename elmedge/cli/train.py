@@ -28,6 +28,7 @@ from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe
 from elmedge.reports.wording import describe_target, describe_window, size_text
 from elmedge.training import fit_model, fit_stream
+from elmedge.training.order import find_order
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.c.file import double_notes
 from elmedge_exporters.lowering import lower_for_c
@@ -74,6 +75,9 @@ def command(
             rows, typing = load_rows(table, roles, recipe.seed, progress, client)
         if not as_json:
             _print_typing(typing, streamed=not isinstance(rows, Dataset))
+            order = find_order(rows if isinstance(rows, Dataset) else rows.sample) if not roles.window else None
+            if order and order.finding and not recipe.shuffled:
+                say(f"{order.finding} If the rows are independent, give --shuffled.")
         for message in typing.warnings:
             warn(message)
 

@@ -54,7 +54,7 @@ def load_rows(
 
 def _spec(table: Table, roles: Roles) -> TableSpec:
     spec = TableSpec.of(table.name, table.names, roles, table.options.missing, not table.options.no_header)
-    return replace(spec, declared=table.sources[0].declared)
+    return replace(spec, declared=table.sources[0].declared, labelled_by_file=bool(table.options.label_from))
 
 
 def _hold(table: Table, progress: Progress) -> list[Block] | None:

@@ -3,8 +3,8 @@
 import numbers
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,10 @@ def _warn(messages: Iterable[str]) -> None:
         warnings.warn(message, UserWarning, stacklevel=4)
 
 
+def warn_left_out(left_out: Mapping[str, str]) -> None:
+    _warn(f"Column {name!r} is left out: {reason}." for name, reason in left_out.items())
+
+
 def _has_names(X: object) -> bool:
     return isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
 
@@ -45,8 +49,15 @@ def _numeric_array(estimator: Any, X: Any, reset: bool) -> Floats:
     return array
 
 
-def training_features(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats, dict[str, str]]:
-    """The columns, features [n, columns] and left-out columns of X. Sets the estimator's `n_features_in_`."""
+class Features(NamedTuple):
+    columns: tuple[Column, ...]
+    values: Floats  # [n, columns]
+    clock: Floats | None = None
+    """[n], the times in a column that was left out as a clock."""
+
+
+def training_features(estimator: Any, X: Any) -> Features:
+    """Warns of the columns that it leaves out, and sets the estimator's `n_features_in_`."""
     if isinstance(X, pd.DataFrame) and (_has_names(X) or not all(map(pd.api.types.is_numeric_dtype, X.dtypes))):
         validate_data(estimator, X, skip_check_array=True)
         names = list(X.columns) if _has_names(X) else [f"x{i}" for i in range(X.shape[1])]
@@ -54,9 +65,10 @@ def training_features(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Float
         spec = TableSpec.of("The data", names, roles, (), _has_names(X))
         rows, typing = type_blocks(spec, [frame_block(X.set_axis(names, axis=1))])
         _warn(typing.warnings)
-        return rows.schema.columns, rows.features, dict(typing.left_out)
+        warn_left_out(typing.left_out)
+        return Features(rows.schema.columns, rows.features, rows.clock)
     features = _numeric_array(estimator, X, reset=True)
-    return _numeric_columns(features), features, {}
+    return Features(_numeric_columns(features), features)
 
 
 def _numeric_columns(features: Floats) -> tuple[Column, ...]:

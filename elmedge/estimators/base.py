@@ -3,7 +3,7 @@
 import numbers
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from types import MethodType
 from typing import Any, Self, cast
@@ -25,11 +25,6 @@ from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.schema import Schema, Task
 
 Seed = int | np.random.RandomState | None
-
-
-def warn_left_out(left_out: Mapping[str, str]) -> None:
-    for name, reason in left_out.items():
-        warnings.warn(f"Column {name!r} is left out: {reason}.", UserWarning, stacklevel=2)
 
 
 class IfUpdatable:
@@ -62,7 +57,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
         recipe = self._recipe()
         stream, typing = type_dask(X, y, task=self._task, seed=recipe.seed)
-        warn_left_out(typing.left_out)
+        inputs.warn_left_out(typing.left_out)
         for message in typing.warnings:
             warnings.warn(message, UserWarning, stacklevel=2)
         return self._adopt(fit_stream(stream, recipe))
@@ -103,18 +98,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         times: Any = None,
         classes: Any = None,
     ) -> Self:
-        blank, features = self._read_features(X)
+        blank, features, clock = self._read_features(X)
         schema, targets = self._read_targets(y, blank, classes)
-        rows = inputs.make_dataset(schema, features, targets, sample_weight, groups, times)
+        rows = replace(inputs.make_dataset(schema, features, targets, sample_weight, groups, times), clock=clock)
         inputs.warn_of_targets(rows)
         self._keep(fit_model(rows, recipe))
         return self
 
-    def _read_features(self, X: Any) -> tuple[Schema, Floats]:
-        """A schema with no targets yet, and the Dataset's features."""
-        columns, features, left_out = inputs.training_features(self, X)
-        warn_left_out(left_out)
-        return Schema(self._task, columns, (), named=hasattr(self, "feature_names_in_")), features
+    def _read_features(self, X: Any) -> tuple[Schema, Floats, Floats | None]:
+        """A schema with no targets yet, and the Dataset's features and clock."""
+        columns, features, clock = inputs.training_features(self, X)
+        return Schema(self._task, columns, (), named=hasattr(self, "feature_names_in_")), features, clock
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a .elm file, whole or not at all."""

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from elmedge.data import in_memory as inputs
-from elmedge.estimators.base import Ensemble, IfUpdatable, Seed, warn_left_out
+from elmedge.estimators.base import Ensemble, IfUpdatable, Seed
 from elmedge.recipe import FusionChoice, Recipe
 from elmedge.training import fit_model
 from elmedge.training.detector import DEFAULT_FALSE_ALARMS
@@ -25,7 +25,7 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
     ----------
     false_alarms : the share of new healthy rows that `predict` should call anomalies.
     all_healthy : learn every row, even those that stand so far apart that they look like faults.
-    density_sum, fusion, the budgets, updatable, random_state : as for ELMEnsembleClassifier, with no vote.
+    density_sum, fusion, the budgets, updatable, random_state, shuffled : as for ELMEnsembleClassifier, with no vote.
     """
 
     _task, _method = "anomaly", "auto"
@@ -42,7 +42,9 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
         random_state: Seed = 0,
         max_flash: int | str | None = None,
         max_instructions: int | None = None,
+        shuffled: bool = False,
     ) -> None:
+        self.shuffled = shuffled
         self.max_flash, self.max_instructions = max_flash, max_instructions
         self.false_alarms, self.all_healthy, self.density_sum = false_alarms, all_healthy, density_sum
         self.fusion, self.max_size, self.updatable, self.random_state = fusion, max_size, updatable, random_state
@@ -76,15 +78,14 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
     def _learn(self, recipe: Recipe, X: Any, groups: Any = None, times: Any = None) -> Self:
         if inputs.is_dask(X):
             raise DataError("A detector learns from at most 50,000 rows. Compute a sample of this Dask collection.")
-        window = None
+        window = clock = None
         if len(X.shape if hasattr(X, "shape") else np.asarray(X, object).shape) == 3:
             columns, features, window = inputs.training_windows(self, X)
         else:
-            columns, features, left_out = inputs.training_features(self, X)
-            warn_left_out(left_out)
+            columns, features, clock = inputs.training_features(self, X)
         schema = Schema(self._task, columns, (), named=hasattr(self, "feature_names_in_"), window=window)
         rows = inputs.make_dataset(schema, features, np.empty((len(features), 0)), None, groups, times)
-        self._keep(fit_model(rows, recipe))
+        self._keep(fit_model(replace(rows, clock=clock), recipe))
         return self
 
     def _keep(self, model: Model) -> None:

@@ -22,7 +22,9 @@ class ELMClassifier(Classifier):
         random_state: Seed = 0,
         positive: Label | None = None,
         min_recall: float | None = None,
+        shuffled: bool = False,
     ) -> None:
+        self.shuffled = shuffled
         self.n_hidden, self.hidden_range, self.activation, self.C = n_hidden, hidden_range, activation, C
         self.class_weight, self.updatable, self.random_state = class_weight, updatable, random_state
         self.positive, self.min_recall = positive, min_recall
@@ -42,7 +44,9 @@ class ELMRegressor(Regressor):
         random_state: Seed = 0,
         coverage: float | None = None,
         clip: tuple[float, float] | None = None,
+        shuffled: bool = False,
     ) -> None:
+        self.shuffled = shuffled
         self.n_hidden, self.hidden_range, self.activation, self.C = n_hidden, hidden_range, activation, C
         self.updatable, self.random_state = updatable, random_state
         self.coverage, self.clip = coverage, clip
@@ -67,6 +71,7 @@ class ELMEnsembleClassifier(Classifier, Ensemble):
     arithmetic : "float" or "integer", of that C. By default it is float, unless `max_instructions` needs integer.
     updatable : keep the sums that `partial_fit` needs.
     random_state : the seed.
+    shuffled : validate at random, even if the rows look like a log.
     positive, min_recall : a class to look for, and the share of it that the alarm level is set to find.
     coverage : for regression, the share of true values that `predict_interval` is set to hold.
     clip : for regression, the (low, high) that predictions stay within.
@@ -92,7 +97,9 @@ class ELMEnsembleClassifier(Classifier, Ensemble):
         max_flash: int | str | None = None,
         max_instructions: int | None = None,
         arithmetic: Arithmetic | None = None,
+        shuffled: bool = False,
     ) -> None:
+        self.shuffled = shuffled
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
         self.activation, self.C, self.density_sum, self.fusion = activation, C, density_sum, fusion
@@ -122,7 +129,9 @@ class ELMEnsembleRegressor(Regressor, Ensemble):
         max_flash: int | str | None = None,
         max_instructions: int | None = None,
         arithmetic: Arithmetic | None = None,
+        shuffled: bool = False,
     ) -> None:
+        self.shuffled = shuffled
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
         self.activation, self.C, self.fusion, self.max_size = activation, C, fusion, max_size

@@ -13,12 +13,12 @@ from elmedge_runtime.model.schema import Label, Schema
 class _OfWindows(Ensemble):
     _method = "auto"
 
-    def _read_features(self, X: Any) -> tuple[Schema, Floats]:
+    def _read_features(self, X: Any) -> tuple[Schema, Floats, None]:
         columns, windows, window = inputs.training_windows(self, X)
-        return Schema(self._task, columns, (), named=False, window=window), windows
+        return Schema(self._task, columns, (), named=False, window=window), windows, None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
-        """Fit to X [cases, channels, length]. Cases that overlap need `groups` [n], which name their recordings."""
+        """Fit to X [cases, channels, length]. `groups` [n] name the recordings or people that they come from."""
         return self._fit(self._recipe(), X, y, sample_weight, groups, times)
 
     def __sklearn_tags__(self) -> Any:
@@ -45,7 +45,9 @@ class ELMWindowClassifier(Classifier, _OfWindows):
         max_flash: int | str | None = None,
         max_instructions: int | None = None,
         arithmetic: Arithmetic | None = None,
+        shuffled: bool = False,
     ) -> None:
+        self.shuffled = shuffled
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.C, self.density_sum, self.fusion, self.class_weight = C, density_sum, fusion, class_weight
         self.max_size, self.positive, self.min_recall = max_size, positive, min_recall
@@ -68,7 +70,9 @@ class ELMWindowRegressor(Regressor, _OfWindows):
         max_flash: int | str | None = None,
         max_instructions: int | None = None,
         arithmetic: Arithmetic | None = None,
+        shuffled: bool = False,
     ) -> None:
+        self.shuffled = shuffled
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.C, self.fusion, self.max_size, self.coverage, self.clip = C, fusion, max_size, coverage, clip
         self.updatable, self.random_state = updatable, random_state

@@ -19,7 +19,7 @@ def make_splits(data: Dataset, count: int, seed: int) -> list[Fold]:
         # Each method validates by time within its training rows too, so those need two times.
         splits = [fold for fold in make_folds(data, 2 * count, rng) if np.ptp(data.times[fold.train]) > 0]
         if len(splits) < 2:
-            raise DataError("The later half of the rows has too few different times to make two splits. Drop --time.")
+            raise DataError("The later half of the rows has too few different times to make two splits.")
         return splits
     # A split that came twice would pass for fresh evidence.
     distinct: dict[bytes, Fold] = {}

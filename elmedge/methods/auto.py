@@ -11,7 +11,7 @@ from elmedge.dataset import Dataset
 from elmedge.methods.budget import blank_dense, require_within_limits
 from elmedge.methods.candidates import Candidate, Ensemble, Setting
 from elmedge.methods.ensemble import best_size, best_within, worth_growing
-from elmedge.methods.folds import Fold, describe_folds, held_rows, make_folds
+from elmedge.methods.folds import Fold, by_time, describe_folds, held_rows, make_folds
 from elmedge.methods.rule_search import RuleSearch
 from elmedge.methods.search import search_member
 from elmedge.nodes.drawing import Family
@@ -19,23 +19,20 @@ from elmedge.nodes.growth import Style
 from elmedge.recipe import Recipe
 from elmedge_runtime.model.dense import Activation
 
-# Beside a setting, "+3%" is what held-out loss rose by without it: the geometric mean over twelve public tables of
-# the dense members' log-loss or RMSE on validation splits, where the seed alone moves it by 1%.
-# Here: `steps` +4%, sparse nodes +2.5%, varied nodes +1%, and a choice among candidates +7%.
 _STYLES = [
     Style("hinges", Family("relu", (1.1, 1.1), sparse=0.45, varied=0.15), "logistic", choice=5, room=1.0),
     Style("steps", Family("tanh", (1.0, 8.0), sparse=0.55), "logistic", choice=4, room=0.5),
 ]
-# The first member may have this many nodes for each square root of a row, more for many classes (+2%), up to a cap.
+# The first member may have this many nodes for each square root of a row, more for many classes, up to a cap.
 _NODES_PER_ROOT, _MOST_NODES = 8, 900
-# On fewer inputs than this it may have more too (+3%): nodes are cheap there, and only local detail is left.
+# On fewer inputs than this it may have more too: nodes are cheap there, and only local detail is left to learn.
 _FEW_INPUTS = 20
-# Sizes, ridges, temperatures and densities are judged by so many rows (+2% with one fold), and by so many outside
-# the commonest class (+10% where 3% of 7,000 rows are faults).
-# An alarm's threshold or an interval rests on its rarest few, so a promise takes all that it can get.
+# Sizes, ridges, temperatures and densities are judged by so many rows, and by so many outside the commonest class.
+# An alarm's threshold or an interval rests on its rarest few, so a promise takes all the rows that it can get.
 _ROWS_TO_JUDGE_BY, _RARE_ROWS_TO_JUDGE_BY, _ROWS_FOR_A_PROMISE = 900, 100, 20_000
+_PARTS_OF_A_LOG = 6
 # A dense member grows on while its loss is on course for this factor of its rivals'. Where rules lead, more dense
-# nodes seldom pay for their time, and a second dense member did on one table of eighteen.
+# nodes seldom pay for their time.
 _REACH_OF_RULES, _REACH_OF_DENSE = 1.1, 1.4
 
 
@@ -127,6 +124,8 @@ def _sizes(styles: list[Style], setting: Setting) -> list[tuple[int, int]]:
 
 def _folds(data: Dataset, recipe: Recipe, rng: np.random.Generator) -> list[Fold]:
     """A fifth to a tenth of the rows held out, as many times over as it takes to have enough to judge by."""
+    if by_time(data):  # A short stretch of a log is much alike, however many rows it has.
+        return make_folds(data, _PARTS_OF_A_LOG, rng)
     folds = make_folds(data, int(np.clip(len(data) // 2000, 5, 10)), rng)
     rare = 1 - np.bincount(data.strata).max() / len(data)
     rows = max(_ROWS_FOR_A_PROMISE if recipe.promises else _ROWS_TO_JUDGE_BY, _RARE_ROWS_TO_JUDGE_BY / (rare or 1))

@@ -56,7 +56,8 @@ def window_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fo
     assert data.ends is not None
     part = deal_windows(data.strata, data.groups, data.ends, parts, rng)
     helds = (np.flatnonzero(part == i) for i in np.unique(part))
-    folds = [Fold(apart_from(data.ends, held, data.schema.shape[1]), held) for held in helds]
+    length = data.schema.window.length if data.schema.window else 1
+    folds = [Fold(apart_from(data.ends, held, length), held) for held in helds]
     if not (folds := [fold for fold in folds if len(fold.train) > 1]):
         raise DataError(
             f"The log gives {len(data):,} windows, too few to validate on some that share no sample with the rest. "

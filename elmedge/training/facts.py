@@ -40,7 +40,7 @@ def longest_facts(recipe: Recipe, members: int, findings: dict[str, Any]) -> dic
     return {
         "method": recipe.method,
         "rows": 10**12,
-        "validation": {**_LONGEST_SCORE, **findings, "how": "x" * 80},
+        "validation": {**_LONGEST_SCORE, **findings, "groups": [10**6, 1.234e-05, 1.234e-05], "how": "x" * 80},
         "members": [{"kind": "x" * 10, "solver": "logistic", "ridge": 1.234e-05}] * members,
         **device_facts(recipe),
     } | ({"update": {**_LONGEST_SCORE, "rows": 10**12}, "stale": True} if recipe.updatable else {})

@@ -22,7 +22,7 @@ from elmedge.training.channels import window_front
 from elmedge.training.encoder import EncodedRows, Encoder
 from elmedge.training.facts import device_facts, longest_facts, score_facts, training_facts
 from elmedge.training.fingerprints import Fingerprint
-from elmedge.training.guessing import warn_if_guessing
+from elmedge.training.guessing import group_scores, warn_if_guessing
 from elmedge.training.readouts import solve_readouts
 from elmedge.training.rounding import round_model
 from elmedge.training.rows import HeldStream, merge_repeats, sample_of, usable_rows
@@ -67,15 +67,15 @@ def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -
     )
 
 
-def fit_stream(stream: Stream, recipe: Recipe, progress: Progress = no_progress, weighted: bool = False) -> Model:
+def fit_stream(stream: Stream, sample: Dataset, recipe: Recipe, progress: Progress, weighted: bool) -> Model:
     """The same for rows that are never held at once. Scaling, nodes, C and fusion come from the sample.
 
     `weighted` says that the rows have weights of their own, as the sample always does.
     """
     if math.inf == recipe.C:
         raise DataError("The pseudo-inverse needs every row in memory, and this input is streamed. Give a finite C.")
-    given = _Given(stream.sample, stream.n_rows, weighted)
-    return _fit(merge_repeats(usable_rows(stream.sample)), stream, given, recipe, progress)
+    given = _Given(sample, stream.n_rows, weighted)
+    return _fit(merge_repeats(usable_rows(sample)), stream, given, recipe, progress)
 
 
 def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, progress: Progress) -> Model:
@@ -107,6 +107,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     head, findings = objective.finish(head, head(fused), unencoded, recipe)
 
     validation = score_facts(objective.metric, objective.score(objective.errors(fused, held))) | findings
+    validation |= group_scores(objective, fused, held, unencoded)
     facts = training_facts(recipe, given.count_in_all, validation, ensemble, [one.ridge for one in solved])
     facts |= {key: value for one in solved for key, value in one.facts.items()}
     facts |= device_facts(recipe, budget.arithmetic_for([candidate.member for candidate in ensemble.candidates]))

@@ -47,6 +47,12 @@ _SWEPT_WORDS = {"setpoint", "temperature", "wavelength", "frequency", "angle", "
 # With any step but one, only a name tells a counter from a sweep.
 _COUNTER_WORDS = {"counter", "count", "cnt", "countdown", "tick", "ticks", "millis", "micros", "uptime", "packet"}
 _TIME_WORDS = {"time", "timestamp", "ts", "epoch", "date", "datetime", "unix", "unixtime", "utc", "at"}
+_DATES, _TIMESTAMPS, _SHEET_DATES = CLOCKS = (
+    "it holds dates or times",
+    "it holds timestamps",
+    "it holds a spreadsheet's dates",
+)
+"""The objections to a column that tells when each row was recorded."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ def find_unit(cells: Cells, markers: Sequence[str], least: int = 3) -> str:
 def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str]) -> Meaning:
     """Judge a column from sampled cells [n] in the order of the input, and the lines [n] that they stand on."""
     if pa.types.is_temporal(cells.type):
-        return Meaning("category", "it holds dates or times")
+        return Meaning("category", _DATES)
     if pa.types.is_boolean(cells.type):
         return Meaning("category")
     unit = find_unit(cells, markers)
@@ -96,7 +102,7 @@ def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str]) -> Meani
         return Meaning("numeric", _objection_to_numbers(name, numbers.values[present], lines[present]))
     texts = trimmed(cells.filter(numbers.bad))
     if matches(texts, _TIMESTAMP).mean() > 0.9 and len(texts) > present.sum():
-        return Meaning("category", "it holds dates or times")
+        return Meaning("category", _DATES)
     if are_spoilt_numbers(numbers.values[present], texts):
         return Meaning("numeric")  # Reading it then stops at the first cell that is not a number, and names it.
     return Meaning("category", _objection_to_texts(count_texts(trimmed(cells.filter(present | numbers.bad)))))
@@ -129,9 +135,9 @@ def _objection_to_numbers(name: str, values: Floats, lines: Ints) -> str | None:
     # Being sorted or all distinct proves nothing: measurements are too. The name must agree, or the values count rows.
     words = words_in(name)
     if _TIME_WORDS.intersection(words) and _are_instants(values):
-        return "it holds timestamps"
+        return _TIMESTAMPS
     if {"date", "datetime", "timestamp"}.intersection(words) and 30_000 < values.min() < values.max() < 60_000:
-        return "it holds a spreadsheet's dates"
+        return _SHEET_DATES
     if (values != np.floor(values)).any():
         return None
     from_start = 0 <= values[0] <= lines[0] + 1 and np.mean(np.diff(values) == np.diff(lines)) > 0.9

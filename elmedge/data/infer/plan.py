@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -15,13 +16,18 @@ from elmedge.data.infer.columns import ColumnTally, FeaturePlan, encode, require
 from elmedge.data.infer.extremes import far_value_warnings
 from elmedge.data.infer.gaps import Gaps
 from elmedge.data.infer.leaks import find_leaks
+from elmedge.data.infer.meanings import CLOCKS
 from elmedge.data.infer.roles import Roles
 from elmedge.data.infer.sampling import RowSample
 from elmedge.data.infer.side_columns import read_times, read_weights
 from elmedge.data.infer.targets import TargetPlan, plan_targets
 from elmedge.dataset import Dataset
+from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Schema, listed
+
+# The names of the columns that a survey adds to the parsed cells. No file can have a NUL in a name.
+_CLOCK, _FILE = "\0clock", "\0file"
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,7 @@ class TableSpec:
     markers: tuple[str, ...]
     named: bool
     declared: Mapping[str, Declared] = field(default_factory=dict)
+    labelled_by_file: bool = False
 
     @classmethod
     def of(cls, source: str, offered: Sequence[str], roles: Roles, markers: tuple[str, ...], named: bool) -> Self:
@@ -98,12 +105,15 @@ class TablePlan:
     def roles(self) -> Roles:
         return self.spec.roles
 
-    def parse(self, block: Block) -> tuple[Block, Gaps]:
-        """The sound rows that have a target, with each column as float64 or text; and what was left out."""
-        block, (parsed, marked) = block.sound(self._parse)
+    def parse(self, block: Block, with_order: bool = False) -> tuple[Block, Gaps]:
+        """The sound rows that have a target, with each column as float64 or text; and what was left out.
+
+        `with_order` adds what may show the rows to be a log: each one's file, and the time on any unused clock.
+        """
+        block, (parsed, marked) = block.sound(partial(self._parse, with_order=with_order))
         return parsed, Gaps.of(block) + Gaps(unlabelled=len(block) - len(parsed), marked=Counter(marked))
 
-    def _parse(self, block: Block) -> tuple[Block, dict[str, int]]:
+    def _parse(self, block: Block, with_order: bool) -> tuple[Block, dict[str, int]]:
         targets, labelled = self.targets.parse(block, block.columns(self.roles.targets))
         if not labelled.all():
             block = block.filter(labelled)
@@ -116,11 +126,15 @@ class TablePlan:
             parsed[self.roles.group] = trimmed(block.columns([self.roles.group])[0])
         if self.roles.time:
             parsed[self.roles.time] = pa.array(read_times(block, self.roles.time))
+        if with_order and self.spec.labelled_by_file:
+            parsed[_FILE] = pa.array(np.full(len(block), block.origin.position))
+        if with_order and (clocks := [name for name, reason in self.features.left_out.items() if reason in CLOCKS]):
+            parsed[_CLOCK] = pa.array(_unused_clock(block, clocks[0]))
         return replace(block, cells=pa.table(parsed)), marked
 
     def survey(self, block: Block) -> tuple[Block, TableTally]:
         """The parsed block, and its tally."""
-        parsed, gaps = self.parse(block)
+        parsed, gaps = self.parse(block, with_order=not (self.roles.window or self.roles.time or self.roles.group))
         names = [*self.features.kinds, *self.roles.targets]
         tallies = {
             name: ColumnTally.of(cells, parsed.place if name in self.roles.targets else None)
@@ -153,6 +167,7 @@ class TablePlan:
     def dataset(self, parsed: pa.Table, schema: Schema) -> Dataset:
         """Parsed rows as the arrays that training takes."""
         cells, roles = dict(zip(parsed.column_names, parsed.columns, strict=True)), self.roles
+        clock = np.array(cells[_CLOCK]) if _CLOCK in cells else None
         return Dataset(
             schema,
             encode([cells[name] for name in schema.names], schema.columns, schema.missing_markers),
@@ -160,7 +175,17 @@ class TablePlan:
             weights=np.array(cells[roles.weight]) if roles.weight else None,
             groups=np.unique(np.array(cells[roles.group]), return_inverse=True)[1] if roles.group else None,
             times=np.array(cells[roles.time]) if roles.time else None,
+            clock=None if clock is None or np.isnan(clock).any() else clock,
+            files=np.array(cells[_FILE]) if _FILE in cells else None,
         )
+
+
+def _unused_clock(block: Block, name: str) -> Floats:
+    """NaN if it cannot be read, which is no error in a column that nobody asked for."""
+    try:
+        return read_times(block, name)
+    except DataError:
+        return np.full(len(block), np.nan)
 
 
 def describe_units(units: Mapping[str, str]) -> list[str]:
