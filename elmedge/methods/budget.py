@@ -27,6 +27,8 @@ _WORDS = {
     "max_flash": ("bytes of flash", "the least flash possible is {0} bytes ({1:.1f} KB)"),
     "max_instructions": ("instructions", "the fewest instructions possible are {0}"),
 }
+_SMALL_DEVICE = {"max_flash": 32 * 1024, "max_instructions": 500_000}
+"""It weighs flash against instructions where no budget does."""
 
 
 def require_within_limits(
@@ -91,6 +93,19 @@ class Budget:
         form = self._format_for(members)
         return form and form.precision
 
+    def precisions_for(self, members: Sequence[Member]) -> list[Precision]:
+        """Every way that fits in the members' arithmetic, the most precise first."""
+        arithmetic = self.arithmetic_for(members)
+        return [form.precision for form in self._formats if form.arithmetic == arithmetic and self._fits(members, form)]
+
+    def spending(self, members: Sequence[Member]) -> float:
+        """What members take when stored smallest: the sum of their shares of each limit, or of a small device's."""
+        limits, form = self._limits or _SMALL_DEVICE, self._formats[-1]
+        return sum(self._spent(key, members, form) / limit for key, limit in limits.items())
+
+    def instructions(self, members: Sequence[Member]) -> int:
+        return self._spent("max_instructions", members, self._formats[-1])
+
     def arithmetic_for(self, members: Sequence[Member]) -> Arithmetic:
         return (self._format_for(members) or self._formats[0]).arithmetic
 
@@ -120,10 +135,10 @@ class Budget:
         )
 
     def _format_for(self, members: Sequence[Member]) -> _Format | None:
-        for form in self._formats:
-            if all(self._spent(key, members, form) <= limit for key, limit in self._limits.items()):
-                return form
-        return None
+        return next((form for form in self._formats if self._fits(members, form)), None)
+
+    def _fits(self, members: Sequence[Member], form: _Format) -> bool:
+        return all(self._spent(key, members, form) <= limit for key, limit in self._limits.items())
 
     def _spent(self, key: str, members: Sequence[Member], form: _Format) -> int:
         if key == "max_size":

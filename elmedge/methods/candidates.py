@@ -1,6 +1,7 @@
 """What a method is given, and what it gives back."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from elmedge.dataset import Dataset, Examples
 from elmedge.methods.budget import Budget
@@ -40,6 +41,13 @@ class Candidate:
     """Whether the readout is already the solution on every row in memory."""
 
 
+class Rung(NamedTuple):
+    """An ensemble that was tried."""
+
+    instructions: int
+    score: float
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     candidates: tuple[Candidate, ...]
@@ -50,3 +58,5 @@ class Ensemble:
     precision: Precision = "float32"
     priors: tuple[float, ...] = ()
     """If the held-out rows are few or much alike: the trust in each member beforehand, as a share of theirs."""
+    ladder: tuple[Rung, ...] = ()
+    """This ensemble, and then some larger and smaller ones."""

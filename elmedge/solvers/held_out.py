@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg.lapack import dpotrs
 
 from elmedge.solvers.ridge import cholesky
 from elmedge_runtime.arrays import Floats, Ints
 
-_RANKING_RIDGE = 2e-3
+RANKING_RIDGE = 2e-3
+"""The ridge under which nodes are ranked by their weight, as a share of their energy."""
 
 
 def energy(hidden: Floats, weights: Floats) -> float:
@@ -27,8 +28,8 @@ def ridge_solutions(hidden: Floats, targets: Floats, weights: Floats, ridges: Se
     dual = len(hidden) <= hidden.shape[1]
     gram, right = (design @ design.T, aims) if dual else (design.T @ design, design.T @ aims)
     scale = float(gram.diagonal().max()) or 1.0
-    solved = np.hstack([cho_solve((cholesky(gram, ridge, scale), True), right, check_finite=False) for ridge in ridges])
-    betas = np.array(np.hsplit(design.T @ solved if dual else solved, len(ridges)))
+    solved = np.hstack([dpotrs(cholesky(gram, ridge, scale), right, lower=True)[0] for ridge in ridges])
+    betas = (design.T @ solved if dual else solved).reshape(hidden.shape[1], len(ridges), -1).transpose(1, 0, 2)
     return np.concatenate([betas, (target_mean - hidden_mean @ betas)[:, None]], axis=1)
 
 
@@ -41,7 +42,11 @@ def eliminate(hidden: Floats, targets: Floats, weights: Floats, sizes: Sequence[
     for size in sizes:
         while len(kept) > size:
             flat = hidden[:, kept].reshape(len(hidden), -1)
-            beta = ridge_solutions(flat, targets, weights, [_RANKING_RIDGE * energy(flat, weights)])[0, :-1]
-            order = np.argsort(-(beta**2).reshape(len(kept), -1).sum(axis=1), kind="stable")
-            kept = np.sort(kept[order[: max(size, len(kept) // 2)]])
+            beta = ridge_solutions(flat, targets, weights, [RANKING_RIDGE * energy(flat, weights)])[0, :-1]
+            kept = kept[strongest_units(beta, len(kept), max(size, len(kept) // 2))]
         yield kept
+
+
+def strongest_units(beta: Floats, units: int, size: int) -> Ints:
+    """The rising indices of the `size` units with the most weight in β [units·nodes in a unit, k]."""
+    return np.sort(np.argsort(-(beta**2).reshape(units, -1).sum(axis=1), kind="stable")[:size])

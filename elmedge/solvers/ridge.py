@@ -16,14 +16,15 @@ from elmedge_runtime.model.linear import Linear
 _EPS = float(np.finfo(np.float64).eps)
 JITTER = 3e-6
 """float32 products carry errors of about this share of a node's own sum of squares."""
+_EXTRA_RIDGES = np.array([0, *np.geomspace(8 * _EPS, 100 * JITTER, 12)])
 
 
 def cholesky(gram: Floats, ridge: Floats | float, scale: float) -> Floats:
     """L, where L·Lᵀ is gram + ridge·I. Rounding errors up to JITTER of `scale` can leave that indefinite, as with
     collinear nodes or very unequal weights, and then as much more is added to the ridge as it takes."""
-    for extra in scale * np.array([0, *np.geomspace(8 * _EPS, 100 * JITTER, 12)]):
+    for extra in scale * _EXTRA_RIDGES:
         matrix = gram.astype(np.float64)
-        matrix[np.diag_indices_from(matrix)] += ridge + extra
+        matrix.flat[:: len(matrix) + 1] += ridge + extra
         factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, clean=True, overwrite_a=True)
         if not failed:
             return np.asarray(factor)

@@ -54,11 +54,14 @@ def test_a_partly_labelled_log_goes_through_every_command():
 
 
 def test_a_label_that_only_names_the_recording_validates_as_a_guess():
-    rng = np.random.default_rng(0)
-    levels, rows = np.repeat(rng.normal(size=(40, 3)), 40, axis=0), np.arange(1600)
-    log = pd.DataFrame(levels + rng.normal(0, 0.01, levels.shape), columns=[*"xyz"])
-    log.assign(subject=rows // 40, gesture=rows // 40 % 2).to_csv("log.csv", index=False)
-    assert report(TRAIN)["training"]["validation"]["score"] < 0.75
+    """Forty recordings can fall luckily, so three logs are tried. Windows split at random would score 1 on each."""
+    rng, scores = np.random.default_rng(0), []
+    for _ in range(3):
+        levels, rows = np.repeat(rng.normal(size=(40, 3)), 40, axis=0), np.arange(1600)
+        log = pd.DataFrame(levels + rng.normal(0, 0.01, levels.shape), columns=[*"xyz"])
+        log.assign(subject=rows // 40, gesture=rows // 40 % 2).to_csv("log.csv", index=False)
+        scores.append(report(TRAIN)["training"]["validation"]["score"])
+    assert np.mean(scores) < 0.75
 
 
 @pytest.mark.parametrize("seed", range(8))

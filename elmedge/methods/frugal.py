@@ -1,0 +1,174 @@
+"""Choosing among pools' members: the least ensemble that held-out rows cannot tell from the best.
+
+Members are shrunk or dropped one at a time, always the one that loses least for what it saves. That gives a ladder of
+ensembles from the largest to the smallest. A budget takes the best rung that fits instead.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import cast
+
+import numpy as np
+
+from elmedge.fusion.measure import hedged
+from elmedge.methods.candidates import Candidate, Ensemble, Rung
+from elmedge.methods.ensemble import drop_idle
+from elmedge.methods.folds import describe_folds, held_rows
+from elmedge.methods.pools import Pool, Search
+from elmedge_exporters.rounding import store
+from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.parts import Precision
+
+Members = tuple[Candidate, ...]
+
+_MARGIN, _MARGIN_IN_A_BUDGET = 0.08, 0.01
+"""Ensembles whose log-loss or squared error differs by less than this share count as equal."""
+_SURE_LOSS = 0.03
+"""Added to a log-loss before it is compared, since halving one that is near zero changes no answer."""
+_TIED_TRUST = 4.0
+"""The trust in a member that ties with the best. On new data, any of them may be the one that holds."""
+_NEGLIGIBLE_ERROR_RATE, _NEGLIGIBLE_SHARE = 0.005, 0.02
+_ROUNDING_SHARE = 0.002
+"""Of a member's held-out squared error: what storing its weights in fewer bits may add."""
+_RUNGS_SHOWN = 6
+
+
+def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
+    """Raises DataError if no pool has a member that fits the budget."""
+    setting, budget, grown = search.setting, search.setting.budget, {}
+    for i, pool in enumerate(pools):
+        setting.progress(f"trying {pool.name}", 0.3 + 0.6 * i / len(pools))
+        if sizes := search.candidates(pool):
+            grown[pool] = sizes
+    if not grown:
+        raise budget.refusal(*([search.blank(pool, 1)] for pool in pools))
+    mixer = setting.objective.mixer(search.held)
+    loss = cache(lambda members: mixer([candidate.held for candidate in members]))
+    best = {pool: min(sizes, key=lambda candidate: loss((candidate,))) for pool, sizes in grown.items()}
+    tied = _tied(list(best.values()), search)
+    helpful = drop_idle(list(best.values()), lambda members: loss(tuple(members)))
+    trust = {pool: max(pool.trust, _TIED_TRUST * (best[pool] in tied)) / search.independent for pool in grown}
+    grown = {pool: sizes for pool, sizes in grown.items() if trust[pool] or best[pool] in helpful}
+    source = {candidate: pool for pool, sizes in grown.items() for candidate in sizes}
+    floor = _SURE_LOSS if setting.rows.schema.task == "classification" else 1e-12
+
+    def doubt(members: Members) -> float:
+        """The log of the held-out loss, less what is believed of each member. Belief grows with its size, slowly."""
+        return math.log(loss(members) + floor) - sum(
+            trust[source[candidate]] * _fullness(source[candidate], candidate) for candidate in members
+        )
+
+    alone = {candidate: budget.spending([candidate.member]) for candidate in source}
+
+    def spending(members: Members) -> float:
+        return sum(alone[candidate] for candidate in members)
+
+    sizes = list(grown.values())
+    ladder = list(_descend(sizes, doubt, spending))
+    options = [*ladder, *((candidate,) for candidate in source)]
+    if budget.limited:
+        fits = cache(lambda members: budget.precision_for([candidate.member for candidate in members]) is not None)
+        # A rung may be far below the budget, where another step from the one above it would only just fit.
+        first = next(i for i, members in enumerate(options) if fits(members))
+        for above in ladder[max(0, first - 2) : first]:
+            options += [smaller for candidate in above for smaller in _smaller(above, candidate, sizes)]
+        options = list(filter(fits, options[first:]))
+    # An updatable model must also tell apart classes that no held-out row has yet.
+    margin = _MARGIN_IN_A_BUDGET if budget.limited or setting.recipe.updatable else _MARGIN
+    allowed = min(map(doubt, options)) + margin
+    kept = min((members for members in options if doubt(members) <= allowed), key=spending)
+
+    def priors(members: Members) -> tuple[float, ...]:
+        return tuple(trust[source[candidate]] for candidate in members)
+
+    rungs = tuple(_rung(search, members, priors(members)) for members in _spread(ladder, kept, spending))
+    how = describe_folds(setting.rows, search.folds)
+    return Ensemble(kept, held_rows(search.folds), how, _least_precision(search, kept), priors(kept), rungs)
+
+
+def _fullness(pool: Pool, candidate: Candidate) -> float:
+    units = len(candidate.member.layer) / pool.hidden.shape[2]
+    return float(units / (units + pool.fewest))
+
+
+def _descend(
+    grown: list[list[Candidate]], doubt: Callable[[Members], float], spending: Callable[[Members], float]
+) -> Iterator[Members]:
+    """Ever cheaper ensembles, from each pool's members in falling sizes."""
+    members = tuple(sizes[0] for sizes in grown)
+    # A member's price changes little when another shrinks, so only the lowest is worked out again.
+    prices = dict.fromkeys(members, -math.inf)
+    yield members
+    while prices:
+        candidate = min(prices, key=prices.__getitem__)
+        steps = {
+            smaller: (doubt(smaller) - doubt(members)) / max(spending(members) - spending(smaller), 1e-9)
+            for smaller in _smaller(members, candidate, grown)
+        }
+        if not steps:
+            return
+        step = min(steps, key=steps.__getitem__)
+        prices[candidate] = steps[step]
+        if steps[step] <= min(prices.values()):
+            members, prices = step, {member: prices.get(member, -math.inf) for member in step}
+            yield members
+
+
+def _smaller(members: Members, candidate: Candidate, grown: list[list[Candidate]]) -> Iterator[Members]:
+    """The ensembles in which this member is a size or two smaller, or gone."""
+    place, sizes = members.index(candidate), next(sizes for sizes in grown if candidate in sizes)
+    for replacement in sizes[sizes.index(candidate) + 1 :][:2]:
+        yield (*members[:place], replacement, *members[place + 1 :])
+    if len(members) > 1:
+        yield (*members[:place], *members[place + 1 :])
+
+
+def _tied(candidates: Sequence[Candidate], search: Search) -> list[Candidate]:
+    """Those within two standard errors of the best, fold by fold."""
+    setting, folds = search.setting, search.folds
+    outputs = np.array([candidate.held.outputs for candidate in candidates])
+    parts = np.split(outputs, np.cumsum([len(fold.held) for fold in folds[:-1]], dtype=int), axis=1)
+    helds = (setting.examples.take(fold.held) for fold in folds)
+    errors = np.array([setting.objective.errors(*pair).mean(axis=1) for pair in zip(parts, helds, strict=True)])
+    least = errors[:, [errors.mean(axis=0).argmin()]]
+    behind = errors - least
+    margins = 2 * behind.std(axis=0) / np.sqrt(max(1, len(folds) - 1))
+    if setting.rows.schema.task == "classification":
+        margins += _NEGLIGIBLE_ERROR_RATE
+    else:  # One wild fold makes a squared error uncertain, but does not make the member a good one.
+        margins = np.minimum(margins, 10 * _NEGLIGIBLE_SHARE * least.mean()) + _NEGLIGIBLE_SHARE * least.mean()
+    return [candidate for candidate, tied in zip(candidates, behind.mean(axis=0) <= margins, strict=True) if tied]
+
+
+def _least_precision(search: Search, members: Members) -> Precision:
+    """The fewest bits that fit the budget and leave the members' outputs all but unmoved."""
+    setting, inputs = search.setting, search.held.inputs[:: -(-len(search.held) // 64)]
+    hidden = [candidate.member.layer(inputs.astype(np.float32)) for candidate in members]
+
+    def harmless(precision: Precision) -> bool:
+        for candidate, nodes in zip(members, hidden, strict=True):
+            beta = cast(Linear, candidate.member.readout).beta
+            moved = np.mean((nodes @ (store(beta, precision).widened() - beta)) ** 2)
+            if moved > _ROUNDING_SHARE * search.held.squared_error(candidate.held.outputs):
+                return False
+        return True
+
+    fitting = setting.budget.precisions_for([candidate.member for candidate in members])
+    return next((precision for precision in fitting[:0:-1] if harmless(precision)), fitting[0])
+
+
+def _spread(ladder: list[Members], kept: Members, spending: Callable[[Members], float]) -> list[Members]:
+    """The kept ensemble, and then a few rungs evenly spaced in the log of what they spend."""
+    logs = np.log([spending(members) for members in ladder])
+    nearest = np.abs(logs - np.linspace(logs[0], logs[-1], _RUNGS_SHOWN)[:, None]).argmin(axis=1)
+    return list(dict.fromkeys([kept, *(ladder[i] for i in nearest)]))
+
+
+def _rung(search: Search, members: Members, priors: Sequence[float]) -> Rung:
+    setting, judged = search.setting, [candidate.held for candidate in members]
+    objective = setting.objective
+    fusion = hedged(objective.fuse(judged, search.held, setting.recipe), priors)
+    scores = objective.plain_head().scores(np.array([held.outputs / held.temperature for held in judged]))
+    instructions = setting.budget.instructions([candidate.member for candidate in members])
+    return Rung(instructions, objective.score(objective.errors(fusion(scores), search.held)))

@@ -1,0 +1,155 @@
+"""Members from pools of drawn units: each pool's best units at falling sizes, with their held-out outputs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from elmedge.dataset import Examples
+from elmedge.methods.candidates import Candidate, Setting
+from elmedge.methods.folds import Fold, held_rows
+from elmedge.solvers.held_out import RANKING_RIDGE, eliminate, energy, ridge_solutions, strongest_units
+from elmedge.tasks.objective import HeldOutputs
+from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.model import Member
+from elmedge_runtime.model.parts import Layer
+
+_RIDGES = 10 ** np.arange(-5, -1.9, 0.5)
+"""As shares of the nodes' energy."""
+_SHRINKING = 0.55
+"""Each size is this share of the one before."""
+_TEMPERATURE = 0.15
+_RANKING_ROWS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Units that a member may be made of. A unit is one node, or several that share their work, as a filter's do."""
+
+    name: str
+    hidden: Floats
+    """[n, units, nodes in a unit], for the setting's examples."""
+    take: Callable[[Ints], Layer]
+    """The layer of some of the units, given in rising order."""
+    fewest: int
+    """The units in its smallest member, unless a budget needs fewer."""
+    trust: float = 0.0
+    """How many held-out cases it takes to outweigh the belief that this kind of member is needed."""
+    most: int | None = None
+    """The units in its largest member, if not all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    setting: Setting
+    folds: list[Fold]
+    rng: np.random.Generator
+
+    @cached_property
+    def held(self) -> Examples:
+        return self.setting.examples.take(held_rows(self.folds))
+
+    @cached_property
+    def independent(self) -> int:
+        """How many unlike cases were held out. One recording's windows are much alike, so it counts once."""
+        groups = self.setting.rows.groups
+        return len(self.held) if groups is None else max(len(np.unique(groups)), len(self.folds))
+
+    def blank(self, pool: Pool, size: int) -> Member:
+        """A member of so many units from all over the pool, for asking whether one would fit."""
+        layer = pool.take(np.linspace(0, pool.hidden.shape[1] - 1, size).astype(np.int64))
+        return Member(layer, Linear.of(np.zeros((len(layer) + 1, self.setting.objective.n_outputs))))
+
+    def candidates(self, pool: Pool) -> list[Candidate]:
+        """The pool's best members, largest first, that each fit the budget alone.
+
+        Each fold picks its own units, since windows that had a say in the choice would flatter it.
+        """
+        if not (sizes := self._sizes(pool)):
+            return []
+        given, everything = self.setting.recipe.given_ridge, np.arange(len(pool.hidden))
+        parts = [_Part(pool.hidden, self.setting.examples, fold.train, fold.held) for fold in self.folds]
+        final = _Part(pool.hidden, self.setting.examples, everything, everything[:0])
+        for part in (*parts, final):
+            part.cut_to(sizes[0], self.rng)
+        candidates, shares = [], _RIDGES
+        for size in sizes:
+            for part in (*parts, final):
+                part.keep(size)
+            scale = final.energy()
+            ridges = [given] if given else list(shares * scale)
+            outputs = np.concatenate([part.held_outputs(ridges, scale) for part in parts], axis=1)
+            best, judged = self._best(outputs)
+            # The best ridge moves little from one size to the next, so only its neighbours are tried.
+            shares = _RIDGES[np.abs(np.log10(_RIDGES / shares[best])) < 0.6]
+            member = Member(pool.take(final.units), Linear.of(final.solve([ridges[best]], scale)[0]))
+            candidates.append(Candidate(pool.name, member, judged, "ridge", float(ridges[best]), solved=True))
+        return [candidate for candidate in candidates if self.setting.budget.precision_for([candidate.member])]
+
+    def _sizes(self, pool: Pool) -> list[int]:
+        budget, most = self.setting.budget, min(pool.most or pool.hidden.shape[1], pool.hidden.shape[1])
+        if budget.limited and budget.precision_for([self.blank(pool, 1)]) is None:
+            return []
+        sizes = [budget.most_nodes(lambda size: [self.blank(pool, size)], 1, most)]
+        fewest = max(1, min(pool.fewest, sizes[0] // 6)) if budget.limited else pool.fewest
+        # A member that just fits may not once its own units are chosen, and leaves no room for another.
+        if sizes[0] < most and sizes[0] > 1:
+            sizes.append(int(0.85 * sizes[0]))
+        while (size := int(_SHRINKING * sizes[-1])) >= fewest:
+            sizes.append(size)
+        return sizes
+
+    def _best(self, outputs: Floats) -> tuple[int, HeldOutputs]:
+        """Which of the outputs [ridges, n, k] to keep."""
+        judged, temperature = [], _TEMPERATURE
+        for at_ridge in outputs:
+            judged.append(self.setting.objective.judge(at_ridge, self.held, temperature))
+            temperature = judged[-1].temperature
+        losses = np.array([held.loss for held in judged])
+        # With few recordings the least loss is often owed to an odd one, so the middle of the good range is safer.
+        good = np.flatnonzero(losses <= losses.min() + abs(losses.min()) / self.independent)
+        best = int(good[(len(good) - 1) // 2])
+        return best, judged[best]
+
+
+class _Part:
+    """The rows that one fold learns from, and the units that they have chosen so far."""
+
+    def __init__(self, hidden: Floats, examples: Examples, train: Ints, held: Ints) -> None:
+        self._train, self._held = hidden[train], hidden[held]
+        self._targets, self._weights = examples.targets[train], examples.weights[train]
+        self.units: Ints = np.arange(hidden.shape[1])
+        self._beta: Floats = np.empty(0)
+
+    def cut_to(self, size: int, rng: np.random.Generator) -> None:
+        if size < len(self.units):
+            rows = rng.permutation(len(self._train))[:_RANKING_ROWS]
+            self._narrow(next(eliminate(self._train[rows], self._targets[rows], self._weights[rows], [size])))
+
+    def keep(self, size: int) -> None:
+        """Only so many units: those with the most weight when it was last solved."""
+        if size < len(self.units):
+            self._narrow(strongest_units(self._beta, len(self.units), size))
+
+    def energy(self) -> float:
+        return energy(_flat(self._train), self._weights)
+
+    def solve(self, ridges: Sequence[float], scale: float) -> Floats:
+        """Solutions [ridges, m + 1, k]. `scale` is the nodes' energy."""
+        solutions = ridge_solutions(_flat(self._train), self._targets, self._weights, [*ridges, RANKING_RIDGE * scale])
+        self._beta = solutions[-1, :-1]
+        return solutions[:-1]
+
+    def held_outputs(self, ridges: Sequence[float], scale: float) -> Floats:
+        solutions = self.solve(ridges, scale)
+        outputs: Floats = _flat(self._held) @ solutions[:, :-1] + solutions[:, -1:]
+        return outputs
+
+    def _narrow(self, kept: Ints) -> None:
+        self.units, self._train, self._held = self.units[kept], self._train[:, kept], self._held[:, kept]
+
+
+def _flat(hidden: Floats) -> Floats:
+    return hidden.reshape(len(hidden), hidden.shape[1] * hidden.shape[2])
