@@ -64,15 +64,15 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
     def spending(members: Members) -> float:
         return sum(alone[candidate] for candidate in members)
 
-    sizes = list(grown.values())
-    ladder = list(_descend(sizes, doubt, spending))
+    families = list(grown.values())
+    ladder = list(_descend(families, doubt, spending))
     options = [*ladder, *((candidate,) for candidate in source)]
     if budget.limited:
         fits = cache(lambda members: budget.precision_for([candidate.member for candidate in members]) is not None)
         # A rung may be far below the budget, where another step from the one above it would only just fit.
         first = next(i for i, members in enumerate(options) if fits(members))
         for above in ladder[max(0, first - 2) : first]:
-            options += [smaller for candidate in above for smaller in _smaller(above, candidate, sizes)]
+            options += [smaller for candidate in above for smaller in _smaller(above, candidate, families)]
         options = list(filter(fits, options[first:]))
     # An updatable model must also tell apart classes that no held-out row has yet.
     margin = _MARGIN_IN_A_BUDGET if budget.limited or setting.recipe.updatable else _MARGIN
