@@ -5,7 +5,7 @@ from dataclasses import asdict
 import click
 
 from elmedge.cli.console import print_json
-from elmedge.cli.options import json_option, model_argument, threads_option
+from elmedge.cli.options import checksum_option, json_option, model_argument, threads_option
 from elmedge_runtime.serve.timing import time_model
 
 
@@ -15,11 +15,12 @@ from elmedge_runtime.serve.timing import time_model
     "--seconds", type=click.FloatRange(0, 3600), default=2.0, metavar="S", help="How long to measure. [default: 2]"
 )
 @threads_option
+@checksum_option
 @json_option
-def command(model: str, seconds: float, threads: int, as_json: bool) -> None:
+def command(model: str, seconds: float, threads: int, ignore_checksum: bool, as_json: bool) -> None:
     """Measure the load time, latency, throughput and memory of MODEL on this machine."""
 
-    timing = time_model(model, seconds, threads)
+    timing = time_model(model, seconds, threads, ignore_checksum)
     if as_json:
         print_json(asdict(timing))
     else:

@@ -7,6 +7,7 @@ import click
 
 from elmedge.cli.console import note, print_json, progress_bar, show, warn
 from elmedge.cli.options import (
+    checksum_option,
     column_option,
     json_option,
     model_argument,
@@ -47,6 +48,7 @@ report_option = click.option("--report", type=click.Path(), metavar="FILE", help
 @click.option("--arithmetic", type=click.Choice(["float", "integer"]), help="Score what the C export computes with it.")
 @report_option
 @threads_option
+@checksum_option
 @reading_options
 @json_option
 def command(
@@ -59,6 +61,7 @@ def command(
     arithmetic: Arithmetic | None,
     report: str | None,
     threads: int,
+    ignore_checksum: bool,
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
@@ -66,7 +69,7 @@ def command(
 
     if report is not None:
         check_output(report, [model, *expand(data)])
-    predictor = Predictor(model, threads=threads)
+    predictor = Predictor(model, threads=threads, ignore_checksum=ignore_checksum)
     schema = predictor.schema
     if not schema.classes and (positive is not None or min_confidence is not None):
         raise click.ClickException("--positive and --min-confidence need a classifier, and this is not one.")

@@ -5,7 +5,7 @@ import os
 import click
 
 from elmedge.cli.console import print_json, say, show
-from elmedge.cli.options import json_option, model_argument
+from elmedge.cli.options import checksum_option, json_option, model_argument
 from elmedge.cli.summary import print_columns, print_members
 from elmedge.reports.rules import rule_listing
 from elmedge.reports.wording import describe_target, describe_window, member_shapley, size_text
@@ -15,11 +15,12 @@ from elmedge_runtime.model.schema import listed
 
 @click.command("inspect")
 @model_argument
+@checksum_option
 @json_option
-def command(model: str, as_json: bool) -> None:
+def command(model: str, ignore_checksum: bool, as_json: bool) -> None:
     """Show the columns, classes, members and strongest rules of MODEL, a .elm or .onnx file."""
 
-    predictor = Predictor(model)
+    predictor = Predictor(model, ignore_checksum=ignore_checksum)
     document, schema, size = predictor.document, predictor.schema, os.path.getsize(model)
     precision, training = predictor.description.precision, predictor.description.training
     if as_json:

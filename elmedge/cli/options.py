@@ -95,3 +95,4 @@ normal_option = click.option(
     "--normal", type=TEXT, metavar="VALUE", help="For detectors: the --target of healthy rows. Any other is a fault."
 )
 shuffled_option = click.option("--shuffled", is_flag=True, help="Validate at random, even if the rows look like a log.")
+checksum_option = click.option("--ignore-checksum", is_flag=True, help="For an ONNX file that another tool rewrote.")

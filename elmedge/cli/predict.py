@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from elmedge.cli.console import note, progress_bar, warn
-from elmedge.cli.options import column_option, model_argument, threads_option
+from elmedge.cli.options import checksum_option, column_option, model_argument, threads_option
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_for_model
 from elmedge.cli.reading_options import data_argument, reading_options
@@ -17,6 +17,7 @@ from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.roles import resolve_names
 from elmedge_runtime import Predictor
 from elmedge_runtime.serve.records import open_records
+from elmedge_runtime.serve.stuck import StuckWatch
 
 _MOST_CELLS_WRITTEN_AT_ONCE = 200_000
 
@@ -29,6 +30,7 @@ _MOST_CELLS_WRITTEN_AT_ONCE = 200_000
 @click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="X", help="Abstain below this probability.")
 @click.option("--explain", is_flag=True, help="Add `because`: the columns that moved each answer most.")
 @threads_option
+@checksum_option
 @reading_options
 @click.option("--json", "as_json", is_flag=True, help="Write JSON Lines, not CSV.")
 def command(
@@ -39,6 +41,7 @@ def command(
     min_confidence: float | None,
     explain: bool,
     threads: int,
+    ignore_checksum: bool,
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
@@ -50,8 +53,11 @@ def command(
 
     if output:
         check_output(output, [model, *expand(data)])
-    predictor = Predictor(model, min_confidence=min_confidence, threads=threads, explain=explain)
+    predictor = Predictor(
+        model, min_confidence=min_confidence, threads=threads, explain=explain, ignore_checksum=ignore_checksum
+    )
     schema, rows, doubted, example = predictor.schema, 0, 0, ""
+    watch = StuckWatch(schema)
     with (
         progress_bar(shown=bool(output) or not sys.stdout.isatty()) as progress,
         open_for_model(data, reading, schema, progress) as bound,
@@ -59,7 +65,7 @@ def command(
         keep = (*bound.numbering, *resolve_names(keep, bound.table.names, "--keep"))
         with open_records(output, schema, keep, as_json or suffix in (".jsonl", ".ndjson"), predictor.extras) as writer:
             for block, batch in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
-                answers = predictor.run(batch)
+                answers = watch(batch.features, predictor.run(batch))
                 writer.write(answers, [plain_values(cells) for cells in block.columns(keep)])
                 for skip in block.skipped:
                     writer.write_error(skip.line, skip.reason)

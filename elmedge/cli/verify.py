@@ -7,7 +7,7 @@ import click
 
 from elmedge.cli.console import print_json, say
 from elmedge.cli.export import describe_parity
-from elmedge.cli.options import json_option, model_argument, threads_option
+from elmedge.cli.options import checksum_option, json_option, model_argument, threads_option
 from elmedge.cli.reading import open_for_model
 from elmedge.cli.reading_options import reading_options
 from elmedge.data.formats.options import ReadOptions
@@ -16,7 +16,7 @@ from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import Predictor
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.opening import load_model
-from elmedge_runtime.serve.predictor import outputs_of
+from elmedge_runtime.serve.predictions import outputs_of
 from elmedge_runtime.serve.selftest import self_test
 
 _SYNTHETIC_ROWS = 1_000
@@ -27,10 +27,17 @@ _SYNTHETIC_ROWS = 1_000
 @click.argument("data", nargs=-1, type=click.Path(allow_dash=True))
 @click.option("--against", type=click.Path(), metavar="FILE", help="The .elm file that MODEL was exported from.")
 @threads_option
+@checksum_option
 @reading_options
 @json_option
 def command(
-    model: str, data: tuple[str, ...], against: str | None, threads: int, reading: ReadOptions, as_json: bool
+    model: str,
+    data: tuple[str, ...],
+    against: str | None,
+    threads: int,
+    ignore_checksum: bool,
+    reading: ReadOptions,
+    as_json: bool,
 ) -> None:
     """Check the checksum of MODEL, and replay the probe rows inside it.
 
@@ -39,8 +46,8 @@ def command(
     if data and not against:
         raise click.UsageError("DATA is for comparing two models. Add --against model.elm, or leave DATA out.")
 
-    predictor = Predictor(model, threads=threads)
-    probes = self_test(predictor)
+    predictor = Predictor(model, threads=threads, ignore_checksum=True)
+    probes = self_test(predictor, ignore_checksum)
     parity, rounding = _compare(predictor, model, against, data, reading) if against else (None, None)
     passed = probes.passed and (parity is None or parity.passed)
     if as_json:

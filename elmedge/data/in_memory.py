@@ -168,7 +168,7 @@ def _class_labels(y: Any) -> Array:
 
 
 def class_codes(y: Any, known: tuple[Label, ...], announced: Any) -> tuple[tuple[Label, ...], Ints]:
-    """The sorted classes among y, those `known` and those `announced`; and each row's index [n] in them."""
+    """The `known` classes, then the others among y and those `announced`; and each row's index [n] in them."""
     codes, found = pd.factorize(_class_labels(y))
     present, given = _plain(found), (*known, *(() if announced is None else _plain(_class_labels(announced))))
     if isinstance(y, pd.Series) and y.dtype != "category" and all(isinstance(label, str) for label in present):
@@ -176,8 +176,8 @@ def class_codes(y: Any, known: tuple[Label, ...], announced: Any) -> tuple[tuple
     labels = {*given, *present}
     if len({type(label) for label in labels}) > 1:
         raise DataError(f"y holds labels such as {present[0]!r}, of another type than the model's other classes.")
-    # A model from a file may have had classes appended, and their indices should stay while they can.
-    classes = known if len(labels) == len(known) else tuple(sorted(labels))
+    # New classes follow the known ones, so that the indices on a device stay as they were.
+    classes = (*known, *sorted(labels - set(known)))
     places = {label: i for i, label in enumerate(classes)}
     return classes, np.array([places[label] for label in present], dtype=np.int64)[codes]
 

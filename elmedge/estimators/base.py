@@ -17,7 +17,7 @@ from elmedge.data import in_memory as inputs
 from elmedge.dataset import Dataset
 from elmedge.recipe import Method, Recipe, parse_size
 from elmedge.training import fit_model, fit_stream, update_model
-from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.model.model import Model
@@ -141,7 +141,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
         return self
 
-    def _in_own_units(self, scores: Floats) -> Floats:
+    def _as_given(self, scores: Floats) -> Floats:
+        """Scores [..., k] in the units, or the order of classes, that y was given in."""
         return scores
 
     def _features(self, X: Any) -> Floats:
@@ -166,12 +167,12 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities [n, classes], in the order of `classes_`."""
-        return self._outputs(X)
+        return self._as_given(self._outputs(X))
 
     def predict(self, X: Any) -> Array:
         """The label [n] with the largest probability, or the first in a tie; unless an alarm level says otherwise."""
-        probabilities = self.predict_proba(X)
-        labels: Array = self.classes_[self.model_.head.classify(probabilities)]
+        outputs = self._outputs(X)
+        labels: Array = self.classes_[np.argsort(self._class_order)[self.model_.head.classify(outputs)]]
         return labels
 
     def _read_targets(self, y: Any, known: Schema, classes: Any) -> tuple[Schema, Array]:
@@ -180,7 +181,15 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _keep(self, model: Model) -> None:
         self.model_, labels = model, model.schema.classes
-        self.classes_ = np.array(labels, dtype=object if isinstance(labels[0], str) else None)
+        self.classes_ = np.array(labels, dtype=object if isinstance(labels[0], str) else None)[self._class_order]
+
+    @property
+    def _class_order(self) -> Ints:
+        """The model's index of each of `classes_`, which scikit-learn needs sorted. An update appends its new ones."""
+        return np.argsort(np.array(self.model_.schema.classes, dtype=object))
+
+    def _as_given(self, scores: Floats) -> Floats:
+        return scores[..., self._class_order]
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
@@ -201,7 +210,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     def _shaped(self, outputs: Floats) -> Floats:
         return outputs[:, 0] if outputs.shape[1] == 1 and not self._column_target else outputs
 
-    def _in_own_units(self, scores: Floats) -> Floats:
+    def _as_given(self, scores: Floats) -> Floats:
         head = cast(Regression, self.model_.head)
         return replace(head, clip=None)(scores)
 
@@ -236,4 +245,4 @@ class Ensemble(Estimator):
     def decision_matrix(self, X: Any) -> Floats:
         """What is fused for each row, [n, l, k]: every member's posteriors, or its predictions."""
         features = self._features(X)
-        return self._in_own_units(self.model_.scores(features)).transpose(1, 0, 2)
+        return self._as_given(self.model_.scores(features)).transpose(1, 0, 2)

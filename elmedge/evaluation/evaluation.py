@@ -18,7 +18,8 @@ from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
-from elmedge_runtime.serve.predictor import outputs_of
+from elmedge_runtime.serve.predictions import outputs_of
+from elmedge_runtime.serve.stuck import StuckWatch
 
 
 @dataclass
@@ -55,8 +56,9 @@ def evaluate(
             questions = replace(questions, positive=label)
     questions, sample = replace(questions, head=about.head), Reservoir(sample_size(schema))
     result = Evaluation(new_scores(schema, questions), {name: new_scores(schema, questions) for name in variants})
+    watch = StuckWatch(schema)
     for rows, unseen in table.pieces():
-        answers = predictor.run_features(rows.features)
+        answers = watch(rows.features, predictor.run_features(rows.features))
         result.scores.add(rows, device(rows.features) if device else outputs_of(answers))
         result.rows_with_warnings += int((unseen | [bool(doubts) for doubts in answers.warnings]).sum())
         for name, model in variants.items():
@@ -64,10 +66,10 @@ def evaluate(
         sample.add(rows.features, rows.targets)
     result.rows_without_target = table.rows_without_target
     features, targets = sample.arrays()
-    some = Dataset(rows.schema, features, targets)
-    result.importance = _importance(predictor, some, questions)
-    if variants and predictor.model and schema.window and schema.targets:
-        result.contributions = contributions(predictor.model, some, questions)
+    sampled = Dataset(rows.schema, features, targets)
+    result.importance = _importance(predictor, sampled, questions)
+    if variants and predictor.model and schema.window and schema.task != "anomaly":
+        result.contributions = contributions(predictor.model, sampled, questions)
     return result
 
 

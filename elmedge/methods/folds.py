@@ -9,6 +9,8 @@ from elmedge.methods.stretches import alone_in_one_recording, apart_from, deal_w
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.errors import DataError
 
+_LASTING_STARTS = (0.4, 0.6, 0.8)
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -35,6 +37,28 @@ def make_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fold
 def by_time(data: Dataset) -> bool:
     """Whether the rows are split in time. They are split by group instead if there are several."""
     return data.times is not None and (data.groups is None or bool((data.groups == data.groups[0]).all()))
+
+
+def is_one_log(data: Dataset) -> bool:
+    """Whether the rows or windows are those of one machine through time."""
+    return by_time(data) or (data.ends is not None and data.groups is not None and not np.ptp(data.groups))
+
+
+def lasting_folds(data: Dataset) -> list[Fold]:
+    """For one log: folds that learn from its start, in time order, and hold out all the rest.
+
+    A threshold has to hold long after training, so these look further ahead than other folds in time.
+    """
+    times = data.times if data.ends is None else data.ends
+    assert times is not None
+    order = np.argsort(times, kind="stable")
+    gap = data.schema.window.length if data.schema.window and data.ends is not None else 0
+    folds = []
+    for start in np.unique(np.quantile(times, _LASTING_STARTS, method="nearest")):
+        earlier = times[order] <= start - gap if gap else times[order] < start
+        if np.count_nonzero(earlier) > 1:
+            folds.append(Fold(order[earlier], order[times[order] >= start]))
+    return folds
 
 
 def held_rows(folds: list[Fold]) -> Ints:

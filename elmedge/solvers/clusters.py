@@ -8,6 +8,8 @@ from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.model.learning import LEAST_VARIANCE
 from elmedge_runtime.model.mixtures import Clusters, offsets_for
 
+FEWEST_ROWS = 5
+"""A stored cluster is the mean of at least so many distinct rows, so that it gives none of them away."""
 _SPHERE_ROUNDS, _ROUNDS = 4, 8
 _POOLED_ROWS = 0.25
 """For each axis, how many rows of the clusters' pooled covariance an ellipsoid starts from."""
@@ -23,8 +25,11 @@ class Solved(NamedTuple):
     """[c], the points in each."""
 
 
-def solve_clusters(points: Floats, owners: Ints, shaped: bool) -> Solved:
-    """A cluster for each value in owners [n]: an ellipsoid if `shaped`, and otherwise a unit sphere."""
+def solve_clusters(points: Floats, owners: Ints, shaped: bool, widening: Floats | float = 0.0) -> Solved:
+    """A cluster for each value in owners [n]: an ellipsoid if `shaped`, and otherwise a unit sphere.
+
+    `widening` [m] is added to every ellipsoid's variances.
+    """
     order = np.argsort(owners, kind="stable")
     parts = np.split(points[order], np.flatnonzero(np.diff(owners[order])) + 1)
     means, weights = np.array([part.mean(axis=0) for part in parts]), np.array([len(part) for part in parts], float)
@@ -34,7 +39,7 @@ def solve_clusters(points: Floats, owners: Ints, shaped: bool) -> Solved:
         scatters, prior = np.array([part.T @ part for part in centred]), _POOLED_ROWS * m
         covariances = (scatters + prior * scatters.sum(axis=0) / len(points)) / (weights + prior)[:, None, None]
         # The second term is above the rounding of a wild point's square.
-        ridges = LEAST_VARIANCE + 1e-12 * np.einsum("cii->ci", covariances)
+        ridges = LEAST_VARIANCE + widening + 1e-12 * np.einsum("cii->ci", covariances)
         factors = np.tril(np.linalg.inv(np.linalg.cholesky(covariances + ridges[..., None] * np.eye(m))))
     return Solved(Clusters(means, factors, offsets_for(weights, factors)), weights)
 
@@ -42,8 +47,7 @@ def solve_clusters(points: Floats, owners: Ints, shaped: bool) -> Solved:
 def refine(points: Floats, clusters: Clusters, shaped: bool, rounds: int, trim: float = 0.0) -> Solved:
     """With `trim`, that share of the points is left out as furthest, and so is any cluster of fewer."""
     for _ in range(rounds):
-        # Spheres compete by distance alone, or the fullest would swallow the rest.
-        distances = clusters(points) - (0 if clusters.factors.size else clusters.offsets)
+        distances = _distances(points, clusters)
         near: Bools | slice = slice(None)
         if trim:
             counts = np.bincount(distances.argmin(axis=1), minlength=distances.shape[1])
@@ -58,6 +62,25 @@ def find_clusters(points: Floats, count: int, shaped: bool, rng: np.random.Gener
     """Up to `count` clusters, begun as spheres on random points."""
     seeds = solve_clusters(points[rng.choice(len(points), count, replace=False)], np.arange(count), False)
     return refine(points, refine(points, seeds.clusters, False, _SPHERE_ROUNDS, trim).clusters, shaped, _ROUNDS, trim)
+
+
+def anonymous_owners(points: Floats, clusters: Clusters) -> Ints:
+    """Each point's cluster [n], once those of too few distinct points have been given up, the smallest first."""
+    distances = _distances(points, clusters)
+    distinct = distances[np.unique(points, axis=0, return_index=True)[1]]
+    kept = np.arange(distances.shape[1])
+    while len(kept) > 1:
+        counts = np.bincount(distinct[:, kept].argmin(axis=1), minlength=len(kept))
+        if counts.min() >= FEWEST_ROWS:
+            break
+        kept = np.delete(kept, counts.argmin())
+    owners: Ints = distances[:, kept].argmin(axis=1)
+    return owners
+
+
+def _distances(points: Floats, clusters: Clusters) -> Floats:
+    """[n, c]. Spheres compete by distance alone, or the fullest would swallow the rest."""
+    return clusters(points) if clusters.factors.size else clusters(points) - clusters.offsets
 
 
 def find_faults(points: Floats, shaped: bool, false_alarms: float, rng: np.random.Generator) -> Bools:

@@ -122,7 +122,7 @@ class ClassObjective(Objective):
         facts: dict[str, Any] = {}
         if recipe.min_recall is not None:
             threshold = alarm_threshold(probabilities, positive, weights, recipe.min_recall)
-            head = replace(cast(Classes, head), alarm=Alarm(self.watched, threshold))
+            head = replace(cast(Classes, head), alarm=Alarm(self.watched, threshold), min_recall=recipe.min_recall)
             facts = {f"{name}_before": value for name, value in figures(outputs.argmax(axis=1)).items()}
             warn_if_too_few(weights[positive], f"held-out rows are of the class {label!r}", "recall", recipe.min_recall)
         labels = cast(Classes, head).classify(outputs)
@@ -143,7 +143,7 @@ class ClassObjective(Objective):
 
     def longest_head(self, members: int, recipe: Recipe) -> Classes:
         alarm = None if recipe.min_recall is None else Alarm(self.n_outputs - 1, LONGEST_NUMBER)
-        return Classes((LONGEST_NUMBER,) * members if recipe.calibrated else None, alarm)
+        return Classes((LONGEST_NUMBER,) * members if recipe.calibrated else None, alarm, recipe.min_recall)
 
 
 def positive_class(schema: Schema, label: Label) -> int:

@@ -7,6 +7,7 @@ from elmedge.dataset import Dataset, Stream
 from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.training import detector, detector_update, fit, update
 from elmedge.training.order import find_order
+from elmedge.training.ranges import with_guards
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema
@@ -17,7 +18,7 @@ __all__ = ["fit_model", "fit_stream", "update_model"]
 def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -> Model:
     """Raises DataError if the rows, or the recipe for these rows, cannot give a model."""
     _require_applicable(data.schema, recipe, data.weights is not None)
-    data = find_order(data, recipe.shuffled).rows
+    data = find_order(with_guards(data, len(data)), recipe.shuffled).rows
     if data.schema.task == "anomaly":
         return detector.fit_detector(data, len(data), recipe, progress)
     return fit.fit_model(data, recipe, progress)
@@ -25,7 +26,7 @@ def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -
 
 def fit_stream(stream: Stream, recipe: Recipe, progress: Progress = no_progress, weighted: bool = False) -> Model:
     """The same for rows that are never held at once. `weighted` says that they have weights of their own."""
-    sample = find_order(stream.sample, recipe.shuffled).rows
+    sample = find_order(with_guards(stream.sample, stream.n_rows), recipe.shuffled).rows
     _require_applicable(sample.schema, recipe, weighted)
     if sample.schema.task == "anomaly":
         return detector.fit_detector(sample, stream.n_rows, recipe, progress)

@@ -1,10 +1,10 @@
 """Training an anomaly detector: encode, plan members, set faults aside, find clusters, fuse, set the threshold."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,66 +12,39 @@ from elmedge.dataset import Dataset
 from elmedge.fusion.measure import make_fusion
 from elmedge.heads.conformal import shortfall
 from elmedge.methods.budget import Budget
-from elmedge.methods.detectors import Plan, Planner, first_that_fits, row_plans, window_plans
-from elmedge.methods.folds import Fold, describe_folds, make_folds
+from elmedge.methods.detectors import first_that_fits, row_plans, window_plans
+from elmedge.methods.folds import describe_folds, held_rows, is_one_log, lasting_folds, make_folds
 from elmedge.recipe import Progress, Recipe
-from elmedge.solvers.clusters import find_clusters, find_faults, refine
+from elmedge.solvers.clusters import FEWEST_ROWS, find_faults
+from elmedge.solvers.drift import drift_variance
 from elmedge.tasks.objective import LONGEST_NUMBER
 from elmedge.training.channels import window_front
+from elmedge.training.detector_members import TYPICAL_DISTANCE, Calibrated, Clustered
 from elmedge.training.facts import device_facts
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
 from elmedge_exporters.kinds.anomalies import learning_bytes
 from elmedge_runtime.arrays import Bools, Floats
-from elmedge_runtime.errors import DataWarning
+from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.learning import first_state
-from elmedge_runtime.model.mixtures import Mixture, Mixtures
+from elmedge_runtime.model.mixtures import Mixtures
 from elmedge_runtime.model.model import Member, Model
-from elmedge_runtime.model.parts import Front, Precision
-from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.model.parts import Precision
+from elmedge_runtime.model.schema import Schema, listed
 
 DEFAULT_FALSE_ALARMS = 0.01
 _MOST_ROWS, _MOST_CELLS = 50_000, 8_000_000
 _PARTS = 6
 _DENSITY_SUM = 1.3
-_ROW_DAMPING = 1e-4
-_TYPICAL_DISTANCE = 32
-"""Squared, between neighbouring spheres of many nodes. It sets how much a sphere's rarity counts."""
-
-
-class _Fitted(NamedTuple):
-    mixture: Mixture
-    held: Floats
-    """[held rows], its scores for rows that it did not learn from."""
-    weights: Floats
-    variances: Floats
-    damping: float
-
-
-def _row_evidence(schema: Schema, hidden: Sequence[Floats]) -> Floats:
-    """The numbers alone, since a rare category or a gap is no sign of a fault."""
-    return hidden[0][:, : sum(column.kind == "numeric" for column in schema.columns)]
-
-
-def _window_evidence(schema: Schema, hidden: Sequence[Floats]) -> Floats:
-    return np.hstack([own * np.sqrt(_TYPICAL_DISTANCE / (own.var(axis=0).sum() or 1)) for own in hidden])
-
-
-class _Source(NamedTuple):
-    front: Callable[[Dataset], Front]
-    plans: Planner
-    evidence: Callable[[Schema, Sequence[Floats]], Floats]
-    """What faults are looked for in, from each member's nodes."""
-
-
-_SOURCES = {
-    1: _Source(linear_front, row_plans, _row_evidence),
-    2: _Source(window_front, window_plans, _window_evidence),
-}
-"""By the number of axes that one answer's features have."""
+_WIDENING = 10.0
+"""How many times its drift in training is added to a node's variance. `benchmarks.drift` measures the result."""
+_DRIFTED_SHARE = 0.2
+"""A log drifts if so many of its later rows score above the 95th centile of those that were learned."""
+_NAMED_DRIFT = 0.2
+"""A column is named if this share of its variance is drift."""
 
 
 def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress) -> Model:
@@ -79,52 +52,91 @@ def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress)
     schema, rng, rate = data.schema, np.random.default_rng(recipe.seed), recipe.false_alarms or DEFAULT_FALSE_ALARMS
     most = min(_MOST_ROWS, max(2_000, _MOST_CELLS // int(np.prod([schema.width, *schema.shape[1:]]))))
     data = usable_rows(data, least=2).take(np.sort(rng.permutation(len(data))[:most]))
-    source = _SOURCES[len(schema.shape)]
-    outline = Model(schema, source.front(data), (), Fusion(), Anomalies(float(rate)))
-    inputs = outline.front(data.features)
+    if len(data) < FEWEST_ROWS:
+        raise DataError(f"A detector needs at least {FEWEST_ROWS} {schema.noun}s, and there are {len(data)}.")
+    if data.times is not None and is_one_log(data):
+        data = data.take(np.argsort(data.times, kind="stable"))
+    front, planner = (window_front(data), window_plans) if schema.window else (linear_front(data), row_plans)
+    outline = Model(schema, front, (), Fusion(), Anomalies(float(rate)))
+    inputs = front(data.features)
 
     budget = Budget(
         recipe, partial(_at_longest, outline, recipe), ("float32",), learning_bytes if recipe.updatable else None
     )
-    plans = first_that_fits(source.plans(inputs, recipe.updatable, rng), budget, mixtures=1 + recipe.updatable)
+    plans = first_that_fits(planner(inputs, recipe.updatable, rng), budget, mixtures=1 + recipe.updatable)
     hidden = [plan.layer(inputs) for plan in plans]
 
     progress("looking for faults", 0.1)
-    healthy, evidence = np.ones(len(data), bool), source.evidence(schema, hidden)
+    healthy, evidence = np.ones(len(data), bool), _fault_evidence(schema, hidden)
     if evidence.size and not recipe.all_healthy:
         healthy = ~find_faults(evidence, plans[0].shaped, rate, rng)
     kept = data.take(healthy)
-    folds, fitted = make_folds(kept, _PARTS, rng), []
-    for i, (plan, own) in enumerate(zip(plans, hidden, strict=True)):
+    in_time = lasting_folds(kept) if is_one_log(kept) else []
+    folds, clustered = in_time or make_folds(kept, _PARTS, rng), []
+    for i, (plan, nodes) in enumerate(zip(plans, hidden, strict=True)):
         progress(f"fitting {plan.name}", 0.3 + 0.7 * i / len(plans))
-        fitted.append(_fit_member(plan, own[healthy], folds, rng))
+        clustered.append(Clustered.of(plan, nodes[healthy], folds, rng))
 
     merits = np.array([plan.merit for plan in plans])
     fusion = make_fusion(recipe.fusion or "choquet", merits, recipe.density_sum or _DENSITY_SUM)
-    scores = fusion(np.array([one.held for one in fitted])[..., None])[:, 0]
+    fitted = [member.calibrated() for member in clustered]
+    if in_time and _drifts(fusion, fitted, clustered):
+        fitted = [member.calibrated(_WIDENING) for member in clustered]
+        _name_drifting_columns(kept)
+    scores = _fused(fusion, [member.held for member in fitted])
     # What was set aside will alarm. If it was healthy after all, it has used up some of the false alarms.
     typical, level = float(np.median(scores)), alarm_level(scores, max(rate - (~healthy).mean(), rate / 2))
-    learned = fusion(np.array([one.mixture(own) for one, own in zip(fitted, hidden, strict=True)])[..., None])
-    level = _reached(level, float(learned.max()), scores, rate)
     # The integral follows any rescaling that all members share, so they can put the threshold in its place.
-    factor = THRESHOLD / max(level - typical, 0.1)
-    mixtures = [own._replace(gain=own.gain * factor, bias=(own.bias - typical) * factor) for own, *_ in fitted]
-    members = tuple(Member(plan.layer, Mixtures.of([own])) for plan, own in zip(plans, mixtures, strict=True))
-    names = [
-        f"{len(one.weights)} {plan.name}" if not plan.standardise else plan.name
-        for plan, one in zip(plans, fitted, strict=True)
-    ]
-    facts = _facts(n_rows, len(scores), _share(~healthy), describe_folds(kept, folds), names) | device_facts(
-        recipe, "float"
-    )
-    for message in _doubts(kept, len(scores), int((~healthy).sum()), rate):
+    factor, members, names = THRESHOLD / max(level - typical, 0.1), [], []
+    for plan, (mixture, _, weights) in zip(plans, fitted, strict=True):
+        mixture = mixture._replace(gain=mixture.gain * factor, bias=(mixture.bias - typical) * factor)
+        members.append(Member(plan.layer, Mixtures.of([mixture])))
+        names.append(plan.name if plan.standardise else f"{len(weights)} {plan.name}")
+
+    held = len(np.unique(held_rows(folds)))
+    how = f"the latest {schema.noun}s, each scored from earlier ones" if in_time else describe_folds(kept, folds)
+    facts = _facts(n_rows, held, _share(~healthy), how, names) | device_facts(recipe, "float")
+    for message in _doubts(kept, held, int((~healthy).sum()), rate):
         warnings.warn(message, DataWarning, stacklevel=2)
-    _, _, weights, variances, dampings = zip(*fitted, strict=True)
-    state = (
-        first_state(weights, variances, dampings) | {"lots": Fingerprint().add(data).lots} if recipe.updatable else {}
-    )
+    state = {}
+    if recipe.updatable:
+        variances, dampings = [member.variances for member in clustered], [member.damping for member in clustered]
+        state = first_state([member.weights for member in fitted], variances, dampings)
+        state["lots"] = Fingerprint().add(data).lots
     progress("done", 1.0)
-    return replace(outline, members=members, fusion=fusion, training=facts, state=state)
+    return replace(outline, members=tuple(members), fusion=fusion, training=facts, state=state)
+
+
+def _fault_evidence(schema: Schema, hidden: Sequence[Floats]) -> Floats:
+    """What faults are looked for in, from each member's nodes. A rare category or a gap is no sign of one."""
+    if schema.window:
+        return np.hstack([nodes * np.sqrt(TYPICAL_DISTANCE / (nodes.var(axis=0).sum() or 1)) for nodes in hidden])
+    return hidden[0][:, : sum(column.kind == "numeric" for column in schema.columns)]
+
+
+def _fused(fusion: Fusion, scores: Sequence[Floats]) -> Floats:
+    return fusion(np.array(scores)[..., None])[:, 0]
+
+
+def _drifts(fusion: Fusion, fitted: Sequence[Calibrated], clustered: Sequence[Clustered]) -> bool:
+    """Whether later rows are strange to earlier ones. Those of a machine that returns to the same regimes are not."""
+    learned = _fused(fusion, [fit.mixture(member.hidden) for fit, member in zip(fitted, clustered, strict=True)])
+    return bool(np.mean(_fused(fusion, [fit.held for fit in fitted]) > np.quantile(learned, 0.95)) > _DRIFTED_SHARE)
+
+
+def _name_drifting_columns(log: Dataset) -> None:
+    levels = log.features.reshape(len(log), len(log.schema.columns), -1).mean(axis=2)
+    drifting = []
+    for column, values in zip(log.schema.columns, levels.T, strict=True):
+        present = values[~np.isnan(values), None]
+        if column.kind == "numeric" and len(present) and drift_variance(present)[0] > _NAMED_DRIFT * present.var():
+            drifting.append(column.name)
+    if drifting:
+        message = (
+            f"These columns drift while the machine is healthy: {listed(drifting)}. The detector expects them to "
+            "drift further, so a change in them must be large to alarm."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def alarm_level(scores: Floats, rate: float) -> float:
@@ -138,48 +150,6 @@ def alarm_level(scores: Floats, rate: float) -> float:
     excess = np.sort(scores)[len(scores) // 2 :] - np.sort(scores)[(len(scores) - 2) // 2]
     # This is -mean·log(expected), widened for not knowing the mean.
     return float(scores.max() + excess.sum() * (expected ** (-1 / len(excess)) - 1))
-
-
-def _reached(level: float, strangest: float, held: Floats, rate: float) -> float:
-    """The level, lowered to just under the strangest training row if held-out scores [n] allow either.
-
-    Learned rows score low, yet scikit-learn expects a detector to find an outlier among a few hundred of them.
-    """
-    expected, lower = rate * len(held), strangest - 0.01
-    within_chance = expected >= 2 and (held > lower).sum() <= expected + 2 * np.sqrt(expected)
-    return min(level, lower) if within_chance else level
-
-
-def _fit_member(plan: Plan, hidden: Floats, folds: list[Fold], rng: np.random.Generator) -> _Fitted:
-    center, variances = hidden.mean(axis=0), np.where(np.ptp(hidden, axis=0) > 0, hidden.var(axis=0), 0.0)
-    if plan.standardise:
-        damping = float(0.25 * np.sqrt(variances).mean() ** 2 + _ROW_DAMPING)
-        scale = 1 / np.sqrt(variances + damping)
-    else:
-        damping, scale, variances = _ROW_DAMPING, np.ones(len(center)), np.where(variances > 0, variances, 1.0)
-    clusters, weights = find_clusters((hidden - center) * scale, min(plan.clusters, len(hidden)), plan.shaped, rng)
-    if not plan.shaped:
-        zoom = _zoom(clusters.means, (hidden - center) * scale)
-        scale, clusters = scale * zoom, clusters._replace(means=clusters.means * zoom)
-    mixture = Mixture(center, scale, clusters, 1.0, 0.0)
-    # Each fold's clusters begin as the whole's, so that their scores are on its scale, and then leave its rows behind.
-    points = mixture.points(hidden)
-    refitted = (refine(points[fold.train], clusters, plan.shaped, rounds=2).clusters for fold in folds)
-    held = np.concatenate(
-        [mixture._replace(clusters=own)(hidden[fold.held]) for own, fold in zip(refitted, folds, strict=True)]
-    )
-    typical, high = np.quantile(held, [0.5, 0.9])
-    gain = 1 / (high - typical + len(held) ** -0.5)
-    return _Fitted(
-        mixture._replace(gain=gain, bias=-gain * typical), gain * (held - typical), weights, variances, damping
-    )
-
-
-def _zoom(means: Floats, points: Floats) -> float:
-    """The factor on points [n, m] that makes unit spheres about as wide as their means [c, m] are apart."""
-    squares = ((means[:, None] - means) ** 2).sum(axis=2)
-    apart = np.median(np.sort(squares)[:, 1]) if len(means) > 1 else points.var(axis=0).sum()
-    return float(np.sqrt(min(2 * means.shape[1], _TYPICAL_DISTANCE) / (apart + 2e-3 * means.shape[1])))
 
 
 def _doubts(kept: Dataset, held: int, faults: int, rate: float) -> Iterator[str]:

@@ -8,7 +8,8 @@ import numpy as np
 from elmedge.dataset import Dataset
 from elmedge.training.facts import score_facts
 from elmedge.training.fingerprints import HASHES, Fingerprint
-from elmedge.training.update import Update, widened
+from elmedge.training.ranges import widened
+from elmedge.training.update import Update
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.learning import Learner

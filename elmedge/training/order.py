@@ -52,7 +52,7 @@ def _alike(data: Dataset) -> bool:
     if not any(numeric):
         return False
     # Categories may be what the table is sorted by, but their codes are no measurement that could drift.
-    keys = [data.features[:, np.logical_not(numeric)]] + ([] if data.schema.classes else [data.targets])
+    keys = [data.features[:, np.logical_not(numeric)]] + ([data.targets] if data.schema.task == "regression" else [])
     return neighbours_alike(data.features[:, numeric], np.hstack(keys), data.strata)
 
 

@@ -14,21 +14,20 @@ from elmedge.tasks import OBJECTIVES
 from elmedge.training.encoder import Encoder
 from elmedge.training.facts import score_facts
 from elmedge.training.fingerprints import Fingerprint
+from elmedge.training.promises import latest_rows, renewed
+from elmedge.training.ranges import widened
 from elmedge.training.state import UpdateState
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError, ModelFileError
+from elmedge_runtime.files.document import stale_warning
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
-from elmedge_runtime.model.schema import Column, Label, Schema
+from elmedge_runtime.model.schema import Label, Schema
 
 _UNWEIGHTED = "Earlier rows had weights, and each new row got a weight of 1. To weight them, give --sample-weight."
 _REPEATED = (
     "The model has already learned these rows, or many of them. They now count twice, and its score on them "
     "flatters it, so that is not recorded."
-)
-_STALE = (
-    "The alarm level or error bars were set for the model as it was trained, and are now stale. "
-    "Check them with `elmedge evaluate` on rows that it has not learned, or train again."
 )
 
 
@@ -49,8 +48,9 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
     state, layers = UpdateState.of(model), [member.layer for member in model.members]
     schema, sums, by_class = model.schema, [old.faded(forget) for old in state.sums], state.class_weights
     rows, weight, weighted, errors = 0, 0.0, False, np.zeros(1)
-    fingerprint, front = Fingerprint(state.lots), model.front
+    fingerprint, front, latest = Fingerprint(state.lots), model.front, None
     for block in blocks:
+        latest = latest_rows(latest, block) if model.head.promises else None
         fingerprint.add(block)
         if block.schema.classes != schema.classes:
             nodes, k = [len(layer) for layer in layers], block.schema.n_outputs
@@ -70,8 +70,15 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
     if not weight:
         raise DataError("There are no rows to learn from, so the model is as it was.")
 
-    readouts = (_solve(total, ridge, state.intercept) for total, ridge in zip(sums, state.ridges, strict=True))
-    members = tuple(map(Member, layers, readouts))
+    def solved(totals: Iterable[Sums]) -> tuple[Member, ...]:
+        readouts = (_solve(total, ridge, state.intercept) for total, ridge in zip(totals, state.ridges, strict=True))
+        return tuple(map(Member, layers, readouts))
+
+    def without(left_out: Dataset) -> Model:
+        examples = Encoder(model.front, objective)(left_out)
+        parts = (accumulate(layer, examples).faded(-1) for layer in layers)
+        return replace(updated, members=solved(total + part for total, part in zip(sums, parts, strict=True)))
+
     score, *member_scores = map(objective.score, errors / weight)
     # Each density keeps its fitted value, and moves only as its member's merit over all the rows does.
     repeated = fingerprint.repeats
@@ -86,9 +93,15 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
         facts["update"] = {**score_facts(objective.metric, score), "rows": rows}
     state = replace(state, sums=tuple(sums), merits=merits, class_weights=by_class, lots=fingerprint.lots)
     arrays = replace(state, weighted=state.weighted or weighted).arrays()
-    updated = Model(schema, front, members, fusion, head, model.precision, facts, arrays)
+    updated = replace(
+        model, schema=schema, front=front, members=solved(sums), fusion=fusion, head=head, training=facts, state=arrays
+    )
+    if latest is not None and not repeated:
+        updated = renewed(updated, latest, without) or updated
     new_classes = tuple(label for label in schema.classes if model.schema.class_vocabulary.code(label) is None)
-    warnings = (_REPEATED,) * repeated + (_UNWEIGHTED,) * (state.weighted and not weighted) + (_STALE,) * stale
+    unweighted = state.weighted and not weighted
+    doubts = (_REPEATED if repeated else None, _UNWEIGHTED if unweighted else None, stale_warning(updated.training))
+    warnings = tuple(filter(None, doubts))
     return Update(updated, rows, objective.metric, score, tuple(member_scores), new_classes, warnings)
 
 
@@ -113,13 +126,3 @@ def _spread(values: Floats, old: Schema, new: Schema, fill: float) -> Floats:
     spread = np.full((*values.shape[:-1], new.n_outputs), fill)
     spread[..., _places(old, new)] = values
     return spread
-
-
-def widened(columns: tuple[Column, ...], features: Floats) -> tuple[Column, ...]:
-    """The columns with ranges that take in the new rows, so that what was learned is not flagged as strange."""
-    rows = np.moveaxis(features, 1, -1).reshape(-1, len(columns))  # Each of a window's samples is a row.
-    lows, highs = np.fmin.reduce(rows, initial=np.inf).tolist(), np.fmax.reduce(rows, initial=-np.inf).tolist()
-    return tuple(
-        replace(column, low=min(column.low, low), high=max(column.high, high)) if column.kind == "numeric" else column
-        for column, low, high in zip(columns, lows, highs, strict=True)
-    )

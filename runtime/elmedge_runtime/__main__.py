@@ -47,7 +47,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _predict(args: argparse.Namespace) -> int:
     if args.output:
         refuse_overwrite(args.output, [args.model, args.data])
-    predictor = Predictor(args.model, min_confidence=args.min_confidence, threads=args.threads, explain=args.explain)
+    predictor = Predictor(
+        args.model,
+        min_confidence=args.min_confidence,
+        threads=args.threads,
+        explain=args.explain,
+        ignore_checksum=args.ignore_checksum,
+    )
     stream = args.data == "-" or not os.path.isfile(args.data)
     skip = args.bad_rows == "skip" if args.bad_rows else stream
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
@@ -82,13 +88,13 @@ def _predict(args: argparse.Namespace) -> int:
 
 
 def _verify(args: argparse.Namespace) -> int:
-    result = self_test(Predictor(args.model, threads=args.threads))
+    result = self_test(Predictor(args.model, threads=args.threads, ignore_checksum=True), args.ignore_checksum)
     print_line(json.dumps(asdict(result)) if args.json else str(result), sys.stdout, needed=True)
     return int(not result.passed)
 
 
 def _bench(args: argparse.Namespace) -> int:
-    timing = time_model(args.model, args.seconds, args.threads)
+    timing = time_model(args.model, args.seconds, args.threads, args.ignore_checksum)
     print_line(json.dumps(asdict(timing)) if args.json else str(timing), sys.stdout, needed=True)
     return 0
 
@@ -126,6 +132,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         command.add_argument("model", metavar="MODEL", help="a .onnx or .elm file")
         command.add_argument("--json", action="store_true", help="write JSON")
         command.add_argument("--threads", type=int, default=1, metavar="N", help="for onnxruntime (default: 1)")
+        command.add_argument("--ignore-checksum", action="store_true", help="for a file that another tool rewrote")
         command.set_defaults(run=run)
     predict, bench = commands.choices["predict"], commands.choices["bench"]
     predict.add_argument("data", metavar="DATA", nargs="?", default="-", help="default: standard input")

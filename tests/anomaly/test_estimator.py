@@ -14,7 +14,11 @@ from tests.anomaly.machines import faulty, readings, vibrations
 pytestmark = pytest.mark.filterwarnings("ignore::elmedge_runtime.errors.DataWarning")
 
 
-@parametrize_with_checks([ELMAnomalyDetector()])
+# Both need some of the training rows to be called outliers. The threshold is set for rows that were not learned.
+NOT_APPLYING = dict.fromkeys(["check_outliers_train", "check_outliers_fit_predict"], "training rows are all healthy")
+
+
+@parametrize_with_checks([ELMAnomalyDetector()], expected_failed_checks=lambda _: NOT_APPLYING)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -1,6 +1,7 @@
 """A detector's threshold, its robustness to faults among the healthy rows, and its size."""
 
 import re
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.learning import LEAST_VARIANCE
 from elmedge_runtime.model.mixtures import RARITY
 from tests.anomaly.machines import dataset, detector, faulty, readings, vibrations
+from tests.training.logs import wandering
 
 pytestmark = pytest.mark.filterwarnings("ignore::elmedge_runtime.errors.DataWarning")
 
@@ -62,7 +64,8 @@ def test_the_threshold_holds_for_new_recordings_of_a_log(side):
     sides = {side: np.arange(3000) // 30}
     honest = fit_model(dataset(log(100, 0), **sides), Recipe(false_alarms=0.05))
     assert alarms(honest, log(500, 1)) < 0.1
-    assert alarms(detector(log(100, 0), false_alarms=0.05), log(500, 1)) > 0.3
+    assert alarms(detector(log(100, 0), false_alarms=0.05), log(500, 1)) < 0.1
+    assert alarms(detector(log(100, 0), false_alarms=0.05, shuffled=True), log(500, 1)) > 0.3
 
 
 @pytest.mark.parametrize("fault", ["one cluster", "near cluster", "scattered", "wild"])
@@ -102,7 +105,7 @@ def test_too_few_rows_are_said_to_be_too_few(recwarn):
     "rows",
     [
         np.ones((50, 3)),
-        readings(2, 0),
+        readings(5, 0),
         readings(200, 0)[:, :1],
         np.tile(readings(200, 0), 2),
         readings(300, 0).round(-1),
@@ -111,7 +114,7 @@ def test_too_few_rows_are_said_to_be_too_few(recwarn):
         readings(20, 0, columns=250),
         np.zeros((5, 2, 16)),
     ],
-    ids=["constant", "two rows", "one column", "twins", "discrete", "distant", "dead column", "wide", "flat windows"],
+    ids=["constant", "five rows", "one column", "twins", "discrete", "distant", "dead column", "wide", "flat windows"],
 )
 def test_awkward_rows_give_a_model_that_exports(rows, tmp_path):
     model = detector(rows, updatable=True)
@@ -133,3 +136,39 @@ def test_a_size_budget_is_met_or_refused_with_the_least_possible(rows):
 def test_settings_of_other_tasks_are_refused(setting):
     with pytest.raises(DataError, match="Leave"):
         detector(readings(50, 0), **setting)
+
+
+def test_false_alarms_hold_on_a_log_that_wanders_and_its_drifting_columns_are_named():
+    rates = []
+    for seed in range(6):
+        rng, log = np.random.default_rng(seed), wandering(2500, 2, seed)[["s0", "s1"]].to_numpy()
+        log = np.column_stack([log, rng.normal(size=(2500, 2))])
+        with pytest.warns(DataWarning, match=r"drift while the machine is healthy: ('s[01]'(, )?)+\."):
+            model = detector(log[:1500])
+        rates.append(alarms(model, log[1500:]))
+        assert alarms(model, log[1500:] + np.array([0, 0, 0, 8])) > 0.9
+    assert np.mean(rates) < 0.03
+
+
+def test_a_machine_that_returns_to_its_regimes_is_not_taken_to_drift(recwarn):
+    rng = np.random.default_rng(0)
+    log = 10 * (np.arange(6000) // 700 % 2)[:, None] + rng.normal(size=(6000, 3))
+    assert alarms(detector(log), 5 + rng.normal(size=(200, 3))) > 0.95
+    assert not [warning for warning in recwarn if "drift" in str(warning.message)]
+
+
+@pytest.mark.parametrize("all_healthy", [False, True])
+def test_no_cluster_is_the_mean_of_fewer_than_five_rows(all_healthy):
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.integers(18, 70, 200), rng.lognormal(10.5, 0.8, 200), rng.standard_t(2, 200)])
+    rows[:6] = [90, 1e6, 0]  # Repeats of one row would give it away too.
+    model = detector(rows, all_healthy=all_healthy)
+    for member in model.members:
+        mixture = member.readout.mixture(0)
+        points = mixture.points(member.layer(model.front(rows)))
+        for mean in mixture.clusters.means:
+            nearest = points[np.argsort(np.linalg.norm(points - mean, axis=1))[:14]]
+            means = [np.mean(few, axis=0) for count in range(1, 5) for few in combinations(nearest, count)]
+            assert np.abs(means - mean).max(axis=1).min() > 1e-6
+    with pytest.raises(DataError, match="at least 5 rows"):
+        detector(rows[10:14])

@@ -1,18 +1,17 @@
 """Files of every released format still open, whole. Add a folder for a new version; never replace a file."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import elmedge
-from elmedge.fusion.measure import make_fusion
 from elmedge_runtime import Predictor
 from elmedge_runtime.__main__ import main
 from elmedge_runtime.files.document import FORMAT_VERSION
-from elmedge_runtime.serve.predictor import outputs_of
+from elmedge_runtime.serve.inputs import to_features
+from elmedge_runtime.serve.predictions import outputs_of
 
 HERE = Path(__file__).parent
 FILES = sorted([*HERE.glob("v*/*.elm"), *HERE.glob("v*/*.onnx")])
@@ -60,12 +59,21 @@ def test_a_released_model_goes_on_learning(name, tmp_path):
 
 
 def test_a_model_of_version_1_goes_on_learning():
+    """β is the ridge solution of the stored sums and the new rows, and a density moves as its member's accuracy."""
     path = HERE / "v1" / "updatable.elm"
     rows, expected = expectations(path)
     fitted, labels = elmedge.load(path), np.array(expected["update_labels"])
     before, right = fitted.model_, fitted.classes_[fitted.decision_matrix(rows).argmax(axis=2)] == labels[:, None]
-    fitted.partial_fit(rows, labels)
-    # That release replaced the fitted densities by these, and its outputs were recorded with them.
-    merits = right.sum(axis=0) + 20 * before.state["merits"]
-    fitted.model_ = replace(fitted.model_, fusion=make_fusion("choquet", merits, sum(before.fusion.densities)))
-    np.testing.assert_allclose(fitted.predict_proba(rows), expected["outputs_after_update"], atol=1e-6)
+    after, state = fitted.partial_fit(rows, labels).model_, before.state
+    onehot, inputs = labels[:, None] == np.array(before.schema.classes), before.front(to_features(before.schema, rows))
+    weights = onehot @ state["class_weights"]
+    for i, (old, new) in enumerate(zip(before.members, after.members, strict=True)):
+        hidden = np.column_stack([old.layer(inputs), np.ones(len(rows))])
+        gram, cross = state[f"gram{i}"] + hidden.T * weights @ hidden, state[f"cross{i}"] + hidden.T * weights @ onehot
+        size = len(old.layer) + int(state["intercept"][0])
+        penalty = np.diag(state["ridges"][i] * (np.arange(size) < len(old.layer)))
+        solution = np.linalg.solve(gram[:size, :size] + penalty, cross[:size])
+        np.testing.assert_allclose(new(inputs), hidden[:, :size] @ solution, atol=1e-6)
+    share = weights.sum() / (state["gram0"][-1, -1] + weights.sum())
+    moved = np.array(before.fusion.densities) * (1 - share + share * np.average(right, 0, weights) / state["merits"])
+    np.testing.assert_allclose(after.fusion.densities, moved * sum(before.fusion.densities) / moved.sum())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 
 from elmedge_exporters.onnx.file import build_onnx
@@ -51,12 +52,22 @@ def test_a_changed_category_fails_on_the_device_and_the_desktop(tmp_path, capsys
     assert (result["passed"], result["checksum"]) == (False, "differs")
 
 
-def test_a_file_that_another_tool_rewrote_runs_and_is_said_to_have_changed(tmp_path, capsys):
+def test_a_file_that_another_tool_rewrote_runs_only_when_asked_by_name(tmp_path, capsys):
     model, path = random_model(), tmp_path / "m.onnx"
     proto, rows = onnx.load_from_string(build_onnx(model)), model.synthetic(5)
     proto.producer_name = "another tool"
     onnx.save(proto, path)
-    np.testing.assert_allclose(Predictor(path).run_features(rows).probabilities, model(rows), atol=1e-4)
+    with pytest.raises(ModelFileError, match="ignore_checksum=True"):
+        Predictor(path)
+    data = tmp_path / "rows.csv"
+    pd.DataFrame(rows, columns=model.schema.names).to_csv(data, index=False)
+    for line in (f"predict {path} {data}", f"bench {path} --seconds 0", f"verify {path}"):
+        run(line, status=1)
+        run(f"{line} --ignore-checksum")
+        assert (main(line.split()), main([*line.split(), "--ignore-checksum"])) == (1, 0)
+    np.testing.assert_allclose(
+        Predictor(path, ignore_checksum=True).run_features(rows).probabilities, model(rows), atol=1e-4
+    )
     assert main(["verify", str(path)]) == 1
     assert "changed since it was exported" in capsys.readouterr().out
 

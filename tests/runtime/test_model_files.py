@@ -24,7 +24,7 @@ CONTENT = build_onnx(pump_model())
 
 def opened(tmp_path, content):
     (tmp_path / "m.onnx").write_bytes(content if isinstance(content, bytes) else content.SerializeToString())
-    return Predictor(tmp_path / "m.onnx")
+    return Predictor(tmp_path / "m.onnx", ignore_checksum=True)  # So that the checks behind it are reached.
 
 
 def with_document(**changes):
@@ -111,7 +111,7 @@ def scaled(content, name, factor):
 @pytest.mark.parametrize("task", ["classification", "regression"])
 @pytest.mark.parametrize("name", ["member0.weights", "member2.beta", "input.fill", "fuzzy.densities"])
 def test_the_self_test_notices_a_small_change(name, task, tmp_path):
-    result = self_test(opened(tmp_path, scaled(build_onnx(random_model(task=task)), name, 1.05)))
+    result = self_test(opened(tmp_path, scaled(build_onnx(random_model(task=task)), name, 1.05)), ignore_checksum=True)
     assert not result.passed
     assert "FAILED" in str(result)
 

@@ -163,7 +163,8 @@ def test_error_bars_by_group_cover_new_groups():
         return x, x[:, 0] + rng.normal(size=count)[site], site
 
     (x, y, site), (new, truth, _) = sites(150, 0), sites(600, 1)
-    bounds = [ELMEnsembleRegressor(coverage=0.9).fit(x, y, groups=g).predict_interval(new) for g in (None, site)]
+    regressor = ELMEnsembleRegressor(coverage=0.9, shuffled=True)
+    bounds = [regressor.fit(x, y, groups=groups).predict_interval(new) for groups in (None, site)]
     flattered, honest = (np.mean((low <= truth) & (truth <= high)) for low, high in bounds)
     assert flattered < 0.6 < 0.84 < honest < 0.96
 
@@ -216,13 +217,40 @@ def test_a_size_budget_counts_the_alarm_and_the_bars(settings, tmp_path):
         assert elmedge.export(estimator.fit(frame, y), tmp_path / "m.onnx").size <= 8000
 
 
-def test_an_update_keeps_the_alarm_on_its_class_and_says_that_it_is_stale():
+def test_an_update_keeps_the_alarm_on_its_class_and_says_when_it_is_stale(tmp_path):
     (frame, state, _), (new, truth, _) = machines(1500), machines(100, 1)
     fitted = ELMEnsembleClassifier(positive="fault", min_recall=0.8, updatable=True).fit(frame, state)
     with pytest.warns(UserWarning, match="stale"):
         fitted.partial_fit(new, truth.where(new.idle < 1, "burnt"))
-    assert fitted.classes_[fitted.model_.head.alarm.positive] == "fault"
+    assert fitted.model_.schema.classes[fitted.model_.head.alarm.positive] == "fault"
     assert fitted.model_.training["stale"]
+    fitted.save(tmp_path / "m.elm")
+    for opening in (Predictor, elmedge.load):
+        with pytest.warns(DataWarning, match="stale"):
+            opening(tmp_path / "m.elm")
+    with warnings.catch_warnings(action="error"):
+        assert "stale" not in fitted.partial_fit(*machines(6000, 2)[:2]).model_.training
+
+
+def test_an_update_sets_the_error_bars_and_the_alarm_level_again():
+    def later(count, seed):
+        """The sensors have grown noisy."""
+        frame, state, load = machines(count, seed)
+        return frame + np.random.default_rng(seed).normal(0, 0.5, frame.shape), state, load
+
+    (frame, state, load), new, test = machines(2000), later(6000, 1), later(20_000, 2)
+    regressor = ELMEnsembleRegressor(coverage=0.9, updatable=True).fit(frame, load)
+    classifier = ELMEnsembleClassifier(positive="fault", min_recall=0.9, updatable=True).fit(frame, state)
+
+    def shares():
+        lower, upper = regressor.predict_interval(test[0])
+        found = classifier.predict(test[0][test[1] == "fault"]) == "fault"
+        return np.mean((lower <= test[2]) & (test[2] <= upper)), found.mean()
+
+    assert all(abs(share - 0.9) > 0.08 for share in shares())
+    regressor.partial_fit(new[0], new[2])
+    classifier.partial_fit(new[0], new[1])
+    assert shares() == (pytest.approx(0.9, abs=0.015), pytest.approx(0.9, abs=0.04))
 
 
 def test_rows_that_were_learned_before_are_noticed_and_not_scored():

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
 
 import elmedge
 from elmedge import ELMClassifier, ELMEnsembleClassifier, ELMEnsembleRegressor, ModelFileError
@@ -46,14 +47,17 @@ def test_forgetting_and_weights_are_exact_too():
     assert_one_fit(fitted, x, np.eye(3)[y], np.repeat([0.05, 0.2, 1], 200) * np.where(y == 0, 3, 1))
 
 
-def test_a_class_first_seen_in_an_update_is_learned_in_its_sorted_place():
+def test_a_class_first_seen_in_an_update_is_sorted_in_the_estimator_and_last_on_the_device():
     x, y = rings(1200)
     early = np.flatnonzero(y != 1)[:300]
     late = np.setdiff1d(np.arange(1200), early)
     fitted = ELMEnsembleClassifier(updatable=True).fit(x[early], y[early]).partial_fit(x[late], y[late])
     assert fitted.classes_.tolist() == [0, 1, 2]
-    assert_one_fit(fitted, x, np.eye(3)[y])
+    assert fitted.model_.schema.classes == (0, 2, 1)
+    assert_one_fit(fitted, x, np.eye(3)[y][:, [0, 2, 1]])
     new, truth = rings(seed=1)
+    assert roc_auc_score(truth, fitted.predict_proba(new), multi_class="ovr") > 0.95
+    assert (fitted.decision_matrix(new).mean(axis=1).argmax(axis=1) == truth).mean() > 0.85
     assert (fitted.predict(new[truth == 1]) == 1).mean() > 0.8
 
 
@@ -134,7 +138,8 @@ def test_the_command_updates_a_model_in_place(run, tmp_path):
     assert "New classes learned: 'frozen'" in result.stdout
     assert "'west'" in result.stderr
     assert "--sample-weight" not in result.stderr
-    assert elmedge.load("m.elm").classes_.tolist() == ["leak", "ok", "worn", "frozen"]
+    assert elmedge.load("m.elm").classes_.tolist() == ["frozen", "leak", "ok", "worn"]
+    assert Predictor("m.elm").classes == ("leak", "ok", "worn", "frozen")
     assert run("export m.elm -o m.onnx").exit_code == 0
     assert (tmp_path / "m.onnx").stat().st_size < (tmp_path / "m.elm").stat().st_size / 2
     device = Predictor("m.onnx")

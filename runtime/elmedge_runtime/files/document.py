@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, get_args
 
 from elmedge_runtime.errors import ModelFileError
@@ -62,6 +62,8 @@ def describe(model: Model) -> Document:
         document["classes"] = list(schema.classes)
         document["class_type"] = next(n for n, t in _CLASS_TYPES.items() if type(schema.classes[0]) is t)
     document.update(model.head.describe())
+    if any(column.longest_run for column in schema.columns):
+        document["longest_runs"] = [column.longest_run for column in schema.columns]
     if schema.missing_markers:
         document["missing_markers"] = list(schema.missing_markers)
     if not schema.named:
@@ -83,11 +85,23 @@ def _describe_column(column: Column) -> Document:
         entry["categories"] = list(column.categories)
     else:
         entry["range"] = [column.low, column.high]
+    if column.unused:
+        entry["unused"] = True
     if column.unit:
         entry["unit"] = column.unit
     if column.missing:
         entry["missing"] = max(round(column.missing, 4), 1e-4)  # Only a complete column has 0.
     return entry
+
+
+def stale_warning(training: Mapping[str, Any]) -> str | None:
+    """What to tell whoever exports or opens a model whose last update had too few rows to renew its promise."""
+    if not training.get("stale"):
+        return None
+    return (
+        "The alarm level or error bars are stale: they were set before an update that had too few new rows to set "
+        "them again. Update with more rows, or train again."
+    )
 
 
 def to_json(value: object) -> str:
@@ -126,6 +140,9 @@ def _read_schema(document: Document) -> Schema:
     task = fields.choice(document, "task", HEADS)
     columns = tuple(_read_column(entry) for entry in fields.get(document, "columns", list))
     fields.require(0 < len({column.name for column in columns}) == len(columns), "columns", "distinct, and not empty")
+    if "longest_runs" in document:
+        runs = fields.numbers(document, "longest_runs", len(columns))
+        columns = tuple(replace(column, longest_run=max(int(run), 0)) for column, run in zip(columns, runs))
     return Schema(
         task=task,
         columns=columns,
@@ -161,7 +178,7 @@ def _read_column(entry: Document) -> Column:
     if fields.choice(entry, "kind", ("numeric", "category")) == "category":
         categories = fields.texts(entry, "categories")
         fields.require(len(set(categories)) == len(categories), "categories", "distinct")
-        return Column(name, "category", categories, missing=missing)
+        return Column(name, "category", categories, missing=missing, unused=fields.get(entry, "unused", bool, False))
     low, high = fields.numbers(entry, "range", 2)
     fields.require(low <= high, "range", "a low and a high value")
     return Column(name, "numeric", low=low, high=high, missing=missing, unit=fields.get(entry, "unit", str, ""))

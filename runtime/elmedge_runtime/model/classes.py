@@ -30,6 +30,8 @@ class Classes(Head):
     temperatures: tuple[float, ...] | None = None
     """The calibration: what each member's outputs are divided by before softmax. None if uncalibrated."""
     alarm: Alarm | None = None
+    min_recall: float | None = None
+    """What the alarm was set to. Files of format 2 do not say."""
 
     @property
     def promises(self) -> bool:
@@ -39,19 +41,22 @@ class Classes(Head):
     def read(cls, document: Document, schema: Schema, members: int) -> Classes:
         fields.require(len(schema.classes) >= 2, "classes", "two or more distinct labels")
         fields.require(len(schema.targets) == 1, "targets", "the target's name")
-        temperatures = alarm = None
+        temperatures = alarm = recall = None
         if "calibration" in document:
             fields.choice(document["calibration"], "kind", ("temperature",))
             temperatures = fields.numbers(document["calibration"], "temperatures", members)
             fields.require(min(temperatures) > 0, "temperatures", "positive")
         if "alarm" in document:
-            alarm = Alarm(fields.get(document["alarm"], "positive", int), fields.number(document["alarm"], "threshold"))
+            entry = fields.get(document, "alarm", dict)
+            recall = None if entry.get("recall") is None else fields.number(entry, "recall")
+            fields.require(recall is None or 0 < recall < 1, "recall", "a share above 0 and below 1")
+            alarm = Alarm(fields.get(entry, "positive", int), fields.number(entry, "threshold"))
             known = 0 <= alarm.positive < len(schema.classes) and 0 <= alarm.threshold <= 1
             fields.require(known, "alarm", "a class's index and a probability")
-        return cls(temperatures, alarm)
+        return cls(temperatures, alarm, recall)
 
     def describe(self) -> Document:
-        document: Document = {"alarm": self.alarm._asdict()} if self.alarm else {}
+        document: Document = {"alarm": {**self.alarm._asdict(), "recall": self.min_recall}} if self.alarm else {}
         if self.temperatures is not None:
             document["calibration"] = {"kind": "temperature", "temperatures": list(self.temperatures)}
         return document
@@ -79,8 +84,10 @@ class Classes(Head):
 
     def evidence(self, outputs: Floats, answers: Floats) -> Floats:
         """The log-odds of the class that was answered."""
-        own = self.classify(answers)[:, None] == np.arange(outputs.shape[1])
-        odds = [np.sum(outputs * side, axis=1, keepdims=True, dtype=float).clip(1e-30) for side in (own, ~own)]
+        answered = self.classify(answers)[:, None] == np.arange(outputs.shape[1])
+        odds = [
+            np.sum(outputs * side, axis=1, keepdims=True, dtype=float).clip(1e-30) for side in (answered, ~answered)
+        ]
         return np.asarray(np.log(odds[0] / odds[1]))
 
     def renumbered(self, places: Ints) -> Classes:

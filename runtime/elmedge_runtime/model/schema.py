@@ -147,6 +147,11 @@ class Vocabulary:
         return self._exact[text] if text in self._exact else self._folded.get(fold(text))
 
 
+class _AnyValue(Vocabulary):
+    def code(self, value: object) -> int | None:
+        return None if is_absent(value) else 0
+
+
 @dataclass(frozen=True)
 class Column:
     """One input column, as training saw it."""
@@ -160,6 +165,10 @@ class Column:
     """The share of training rows in which it was missing."""
     unit: str = ""
     """What followed the number in each cell, as in "21 C". Later cells may have it or not, but no other."""
+    longest_run: int = 0
+    """The most training rows in a row that had one value. 0 if a run says nothing, as in a column of a few levels."""
+    unused: bool = False
+    """Whether an export has left out the names of its categories, since no member reads it. It takes any value."""
 
     def plain(self, text: str) -> str:
         """A numeric cell without the column's unit, and with 0 and 1 for False and True if that is its range."""
@@ -173,7 +182,7 @@ class Column:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.categories)
+        return _AnyValue(()) if self.unused else Vocabulary(self.categories)
 
 
 @dataclass(frozen=True)

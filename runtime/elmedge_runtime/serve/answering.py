@@ -14,8 +14,10 @@ from elmedge_runtime.serve.cutting import Cutter
 from elmedge_runtime.serve.inputs import CellError, RowReader
 from elmedge_runtime.serve.lines import CUT_SHORT, Line, LineReader
 from elmedge_runtime.serve.logs import read_sides
-from elmedge_runtime.serve.predictor import Predictions, Predictor
+from elmedge_runtime.serve.predictions import Predictions
+from elmedge_runtime.serve.predictor import Predictor
 from elmedge_runtime.serve.records import RecordWriter
+from elmedge_runtime.serve.stuck import StuckWatch
 
 _FILE_BATCH = 1024
 _OVERLOAD = re.compile(r"[+-]?9\.91?0*e\+?0?37")
@@ -53,7 +55,8 @@ def answer_lines(predictor: Predictor, lines: LineReader, writer: RecordWriter, 
 
 class _RowAnswers:
     def __init__(self, predictor: Predictor) -> None:
-        self.predictor = predictor
+        self.predictor, self._reader = predictor, RowReader(predictor.schema)
+        self._watch = StuckWatch(predictor.schema)
 
     @property
     def awaited(self) -> int:
@@ -62,7 +65,8 @@ class _RowAnswers:
 
     def __call__(self, lines: list[Line]) -> tuple[Predictions, list[Sequence[Any]]]:
         """The answers, and each one's kept cells. If it raises CellError, it has taken none of the lines."""
-        return self.predictor.run([line.cells for line in lines]), [line.kept for line in lines]
+        rows = self._reader.from_rows([line.cells for line in lines])
+        return self._watch(rows.features, self.predictor.run(rows)), [line.kept for line in lines]
 
     def pass_over(self) -> None:
         """Hears of a bad line."""
@@ -75,7 +79,7 @@ class _RowAnswers:
 class _LogAnswers(_RowAnswers):
     def __init__(self, predictor: Predictor, cutter: Cutter) -> None:
         super().__init__(predictor)
-        self._cutter, self._reader, self._rows, self._restarts = cutter, RowReader(predictor.schema), 0, 0
+        self._cutter, self._rows, self._restarts = cutter, 0, 0
 
     @property
     def awaited(self) -> int:

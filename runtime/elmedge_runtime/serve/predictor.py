@@ -5,27 +5,26 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.errors import DataError, DataWarning, ModelFileError
-from elmedge_runtime.files.document import Description
+from elmedge_runtime.files.document import Description, stale_warning
 from elmedge_runtime.files.elm import read_elm
 from elmedge_runtime.files.limits import MAX_MODEL_BYTES
 from elmedge_runtime.files.onnx import read_metadata
 from elmedge_runtime.files.opening import open_model_file
 from elmedge_runtime.files.probes import read_typical
-from elmedge_runtime.model.kinds import UNSTATED
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Label
 from elmedge_runtime.model.window import Window
-from elmedge_runtime.serve.explaining import Reason, explain
+from elmedge_runtime.serve.explaining import explain
 from elmedge_runtime.serve.guards import Guards
 from elmedge_runtime.serve.inputs import Batch, CellError, RowReader
 from elmedge_runtime.serve.logs import WindowReader
+from elmedge_runtime.serve.predictions import Prediction, Predictions
 from elmedge_runtime.serve.session import Session
 from elmedge_runtime.serve.stream import SampleStream
 from elmedge_runtime.serve.window_guards import WindowGuards
@@ -35,57 +34,6 @@ _KINDS = {"regression": "a regression model", "anomaly": "an anomaly detector"}
 _ABSTAINED = "abstained, as no class has a probability of {:g}"
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """The answer for one row. The fields of the other task are None."""
-
-    label: Label | None
-    """None also when the model abstains."""
-    value: float | tuple[float, ...] | None
-    """A tuple if there are several targets."""
-    probabilities: dict[Label, float] | None
-    warnings: tuple[str, ...]
-    lower: float | tuple[float, ...] | None = None
-    upper: float | tuple[float, ...] | None = None
-    """Error bars, if the model was trained with a coverage."""
-    because: tuple[Reason, ...] | None = None
-    """The columns that moved the answer most, if the Predictor explains."""
-    score: float | None = None
-    """A detector's: 0 for a typical healthy row, and above 1 for an anomaly."""
-
-
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    """The answers for n rows. The fields of the other task are None."""
-
-    labels: Array | None
-    """[n], with None where the model abstains."""
-    values: Floats | None
-    """[n], or [n, targets] if there are several."""
-    probabilities: Floats | None
-    """[n, classes], in the order of `Predictor.classes`."""
-    warnings: list[tuple[str, ...]]
-    """One tuple for each row, empty if the row is in order."""
-    lower: Floats | None = None
-    upper: Floats | None = None
-    """Error bars shaped like the values, if the model was trained with a coverage."""
-    because: list[tuple[Reason, ...]] | None = None
-    """For each row, the columns that moved its answer most, if the Predictor explains."""
-    scores: Floats | None = None
-    """[n], a detector's."""
-
-    def __len__(self) -> int:
-        return len(self.warnings)
-
-
-def outputs_of(predictions: Predictions) -> Floats:
-    """The probabilities, the values or the scores, as [n, k] for any task."""
-    numbers = next(
-        one for one in (predictions.probabilities, predictions.values, predictions.scores) if one is not None
-    )
-    return numbers[:, None] if numbers.ndim == 1 else numbers
-
-
 class Predictor:
     """Runs a .onnx file on onnxruntime, or a .elm file on NumPy alone. Threads may share one.
 
@@ -93,6 +41,7 @@ class Predictor:
     those as a log, and also windows [n, channels, length]. A classifier abstains
     where its largest probability is below `min_confidence`. `threads` is for onnxruntime. With `explain`,
     `run` and `predict_one` give reasons, at the cost of a few more predictions for each column.
+    `ignore_checksum` opens an ONNX file that another tool has rewritten, which would be refused as damaged.
     """
 
     def __init__(
@@ -102,13 +51,21 @@ class Predictor:
         min_confidence: float | None = None,
         threads: int = 1,
         explain: bool = False,
+        ignore_checksum: bool = False,
     ) -> None:
         if threads < 1:
             raise DataError(f"threads must be 1 or more, not {threads!r}.")
-        self.description, self._engine = _open(path, threads)
+        self.description, self._engine = _open(path, threads, ignore_checksum)
+        if stale := stale_warning(self.description.training):
+            warnings.warn(stale, DataWarning, stacklevel=2)
         self.document, self.schema = self.description.document, self.description.schema
         self.min_confidence = self._checked_confidence(min_confidence)
-        self._reader, self._guards = _SERVING[self.document.get("front", UNSTATED["front"])](self.description)
+        self._reader = WindowReader(self.schema) if self.schema.window else RowReader(self.schema)
+        self._guards = (
+            WindowGuards(self.schema, Window.read(self.document, self.schema))
+            if self.schema.window
+            else Guards(self.schema)
+        )
         self._labels = _label_array(self.description.head.labels(self.schema))
         self._one_row = (1, *self.schema.shape)
         self._typical = read_typical(self.document, self.schema) if explain else None
@@ -285,17 +242,7 @@ class Predictor:
         return given
 
 
-_SERVING: dict[str, Callable[[Description], tuple[RowReader, Guards | WindowGuards]]] = {
-    "row": lambda about: (RowReader(about.schema), Guards(about.schema)),
-    "window": lambda about: (
-        WindowReader(about.schema),
-        WindowGuards(about.schema, Window.read(about.document, about.schema)),
-    ),
-}
-"""For each kind of front, what reads a caller's data and what doubts it."""
-
-
-def _open(path: str | os.PathLike[str], threads: int) -> tuple[Description, Engine]:
+def _open(path: str | os.PathLike[str], threads: int, ignore_checksum: bool) -> tuple[Description, Engine]:
     with open_model_file(path) as (kind, file):
         if kind == "elm":
             return read_elm(file)
@@ -303,6 +250,11 @@ def _open(path: str | os.PathLike[str], threads: int) -> tuple[Description, Engi
             raise ModelFileError("it is larger than 1 GiB, the limit for a model")
         content = file.read()
         description = read_metadata(content)
+        if description.checksum == "differs" and not ignore_checksum:
+            raise ModelFileError(
+                "it has changed since it was exported, for its checksum differs. It is damaged, so copy it again; "
+                "or, if you had another tool rewrite it, give --ignore-checksum (in Python, ignore_checksum=True)"
+            )
         return description, Session(content, description, threads)
 
 

@@ -18,7 +18,7 @@ from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.atomic import atomic_write
 from elmedge_runtime.model.schema import NUMBER_PATTERN, Schema, is_absent, listed
-from elmedge_runtime.serve.predictor import Predictions, outputs_of
+from elmedge_runtime.serve.predictions import Predictions, outputs_of
 
 _FORMULA = re.compile(rf"\s*(?!{NUMBER_PATTERN}\s*\Z)[=+\-@]")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Number
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
@@ -13,9 +13,7 @@ from elmedge_runtime.model.schema import Schema
 from elmedge_runtime.serve.cutting import Cutter
 from elmedge_runtime.serve.inputs import CellError, RowReader
 from elmedge_runtime.serve.logs import read_sides, side_cells
-
-if TYPE_CHECKING:
-    from elmedge_runtime.serve.predictor import Prediction
+from elmedge_runtime.serve.predictions import Prediction
 
 
 class SampleStream:

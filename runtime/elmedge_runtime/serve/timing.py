@@ -40,10 +40,12 @@ class Timing:
         )
 
 
-def time_model(path: str | os.PathLike[str], seconds: float = 2.0, threads: int = 1) -> Timing:
+def time_model(
+    path: str | os.PathLike[str], seconds: float = 2.0, threads: int = 1, ignore_checksum: bool = False
+) -> Timing:
     """Load the file, then time single rows and batches for about `seconds` in all."""
     start = time.perf_counter()
-    predictor = Predictor(path, threads=threads)
+    predictor = Predictor(path, threads=threads, ignore_checksum=ignore_checksum)
     load = time.perf_counter() - start
     rows = _ordinary_rows(predictor.schema)
     single = _durations(lambda: predictor.predict(rows[:1]), seconds / 2)
