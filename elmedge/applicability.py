@@ -48,7 +48,7 @@ SCOPES = (
     Scope(("positive", "min_recall"), ("classification",)),
     Scope(("coverage", "clip"), ("regression",)),
     Scope(("false_alarms", "all_healthy"), ("anomaly",)),
-    Scope(("stride", "series"), reads="windows", reason="It says how a log is cut."),
+    Scope(("stride", "series", "channels_from", "per_line"), reads="windows", reason="It says how a log is cut."),
     Scope(("categorical",), reads="rows", reason="A window's channels are numbers."),
     Scope(("scheduler",), reads="rows", reason="A log is cut into windows in order, on one machine."),
 )

@@ -1,11 +1,13 @@
 """The options that say what each column is for, and how a log is cut into windows."""
 
+import re
 from typing import Any
 
 import click
 
 from elmedge.applicability import require_applicable
-from elmedge.cli.options import COUNT, bundle, column_option, under
+from elmedge.cli.options import COUNT, TEXT, bundle, column_option, under
+from elmedge.data.formats.edge_impulse import is_export
 from elmedge.data.formats.labels import LABEL
 from elmedge.data.infer.roles import Roles
 from elmedge_runtime.files.limits import MAX_WINDOW, MIN_WINDOW
@@ -23,11 +25,22 @@ def _roles(task: str, **settings: Any) -> Roles:
                 _UNLABELLED if "normal" not in context.params else "Say which label is healthy, with --normal."
             )
     elif not settings["targets"]:
-        if not context.params["label_from"]:
+        if not context.params["label_from"] and not any(map(is_export, context.params["data"])):
             raise ValueError("Missing option '--target', or else --label-from or --task anomaly.")
         settings["targets"] = (LABEL,)
+    if settings["group_from"] is not None:
+        settings["group_from"] = _group_pattern(settings["group_from"], settings["group"])
     require_applicable(settings, None, bool(settings["window"]), "flag")
     return Roles(**settings, task=None if task == "auto" else task)  # type: ignore[arg-type]
+
+
+def _group_pattern(pattern: str, group: str | None) -> re.Pattern[str]:
+    if group:
+        raise ValueError("Give --group or --group-from, not both.")
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"--group-from '{pattern}' is not a regular expression: {error}.") from None
 
 
 column_options = bundle(
@@ -56,6 +69,12 @@ column_options = bundle(
         *under(
             "Validation",
             column_option("--group", multiple=False, help="Validate on whole groups of rows, such as machines."),
+            click.option(
+                "--group-from",
+                type=TEXT,
+                metavar="REGEX",
+                help="The same, with each file's group taken from its name: the pattern's first group, or its match.",
+            ),
             column_option(
                 "--time",
                 multiple=False,
@@ -74,6 +93,12 @@ column_options = bundle(
                 "--stride", type=COUNT, metavar="N", help="Rows from one window to the next. [default: a quarter]"
             ),
             column_option("--series", multiple=False, help="Names each row's recording. No window crosses two."),
+            column_option(
+                "--channels-from", multiple=False, help="In long format, names each row's channel. [default: found]"
+            ),
+            click.option(
+                "--per-line", type=click.Choice(["sample", "window"]), help="What each line holds. [default: found]"
+            ),
         ),
     ],
 )

@@ -1,29 +1,27 @@
 """The argument DATA, and the options that say how its files are read."""
 
-import glob
 import os
-import re
 from typing import Any
 
 import click
 
 from elmedge.cli.options import COUNT, TEXT, bundle, under
+from elmedge.data.formats.edge_impulse import is_export
+from elmedge.data.formats.finding import data_files
 from elmedge.data.formats.options import ReadOptions
-
-_ABOUT_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|pdf|png|jpe?g)|thumbs\.db|desktop\.ini")
 
 
 def _open_folders(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
-    """With --label-from, a folder stands for all the files in and below it, but for those that describe it."""
+    """With --label-from, a folder stands for the data files in and below it. An export lists its files itself."""
 
-    def files(folder: str) -> list[str]:
-        found = sorted(filter(os.path.isfile, glob.glob(os.path.join(glob.escape(folder), "**", "*"), recursive=True)))
-        if not (data := [path for path in found if not _ABOUT_DATA.fullmatch(os.path.basename(path))]):
-            raise click.BadParameter(f"the folder {folder} has no data files.")
+    def files(path: str) -> list[str]:
+        if not context.params.get("label_from") or not os.path.isdir(path) or is_export(path):
+            return [path]
+        if not (data := data_files(path)):
+            raise click.BadParameter(f"the folder {path} has no data files.")
         return data
 
-    labelled = context.params.get("label_from")
-    return tuple(file for path in paths for file in (files(path) if labelled and os.path.isdir(path) else [path]))
+    return tuple(file for path in paths for file in files(path))
 
 
 data_argument = click.argument(
@@ -43,6 +41,8 @@ def _read_options(delimiter: str | None, bad_rows: str, **settings: Any) -> Read
     except (LookupError, UnicodeError):
         raise ValueError(f"--encoding {settings['encoding']!r} is not known. Try utf-16 or cp1252.") from None
     missing = tuple(dict.fromkeys(marker.strip() for marker in settings.pop("missing") if marker.strip()))
+    learns = click.get_current_context().command.name in ("train", "compare", "update")
+    settings["part"] = "training" if learns else "testing"
     return ReadOptions(delimiter=delimiter, missing=missing, skip_bad_rows=bad_rows == "skip", **settings)
 
 
@@ -55,6 +55,7 @@ reading_options = bundle(
             "--delimiter", type=TEXT, metavar="CHAR", help="Between cells: a character, tab or space. [default: found]"
         ),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: found]"),
+        click.option("--day-first/--month-first", default=None, help="In dates like 03/04/2024. [default: found]"),
         click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1252. [default: UTF-8]"),
         click.option("--skip-rows", type=click.IntRange(min=0), metavar="N", help="Lines above the header."),
         click.option("--header-rows", type=COUNT, metavar="N", help="Rows of header; the first has the names."),
@@ -71,7 +72,7 @@ reading_options = bundle(
             "--label-from",
             type=click.Choice(["file", "folder"]),
             is_eager=True,
-            help="Label each file's rows with its name up to the first dot, or with its folder's.",
+            help="Label each file's rows with its name up to the first dot (1.5hp stays), or with its folder's.",
         ),
         click.option("--chunk-rows", type=COUNT, metavar="N", help="Stream the data, about N rows at a time."),
     ),

@@ -18,7 +18,7 @@ from elmedge.data.infer.meanings import find_unit
 from elmedge.data.infer.plan import describe_units
 from elmedge.data.infer.roles import resolve_names
 from elmedge.data.infer.side_columns import read_weights
-from elmedge.data.infer.targets import model_targets
+from elmedge.data.infer.targets import TargetPlan, model_targets
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.arrays import Bools, Floats
@@ -39,7 +39,7 @@ class ModelTable:
     schema: Schema
     progress: Progress = no_progress
     target_ranges: Sequence[tuple[float, float]] = ()
-    """Where the amounts of earlier rows lay, if that is known."""
+    """Where the regression targets of earlier rows lay, if that is known."""
 
     def __post_init__(self) -> None:
         self._markers = tuple(dict.fromkeys(self.schema.missing_markers + self.table.options.missing))
@@ -66,7 +66,7 @@ class ModelTable:
         return (batch.features for _, batch in self.batches())
 
     def batches(self, most_rows: int = _ALL) -> Iterator[tuple[Block, Batch]]:
-        """Every sound row, as read and as a Predictor takes it. The rows that a block `skipped` follow its own."""
+        """Every sound row, as read and as a Predictor takes it. A block ends at a line that it `skipped`."""
         for block, parsed in self._blocks(self._parse, most_rows):
             batch, start = self._batch(block, parsed), 0
             for skipped in [*((skip,) for skip in block.skipped if skip.reason), ()]:
@@ -86,7 +86,7 @@ class ModelTable:
         return (rows for rows, _ in self._labelled(weight))
 
     def pieces(self) -> Iterator[tuple[Dataset, Bools]]:
-        """The rows that have a target, and which of them have an unseen category. There must be some."""
+        """The rows that have a target, and which of them have an unseen category. Raises if there are none."""
         most, empty = max(1, _MOST_OUTPUTS_AT_ONCE // self.schema.n_outputs), True
         for rows, unseen in self._labelled(most_rows=most):
             empty = False
@@ -108,10 +108,7 @@ class ModelTable:
 
         def parse(block: Block) -> tuple[Block, list[Cells], list[Cells | Numbers], Floats | None]:
             columns = [block.cells.column(i) for i in positions[block.origin.position]]
-            amounts = () if plan.stratum else zip(schema.targets, columns, strict=True)
-            cells, labelled = replace(plan, units={name: self._unit(name, c) for name, c in amounts}).parse(
-                block, columns
-            )
+            cells, labelled = self._parse_targets(plan, block, columns)
             rows = block.filter(labelled)
             weights = read_weights(rows, weight) if weight else None
             return rows, [column.filter(labelled) for column in cells], self._parse(rows), weights
@@ -123,6 +120,10 @@ class ModelTable:
                 for name, column in zip(schema.targets, cells, strict=True):
                     self._note_extremes(name, ColumnTally.of(column, rows.place).extremes)
                 yield Dataset(schema, batch.features, plan.encode(cells, len(rows), schema), weights), batch.unseen
+
+    def _parse_targets(self, plan: TargetPlan, block: Block, columns: Sequence[Cells]) -> tuple[list[Cells], Bools]:
+        numeric = () if plan.stratum else zip(self.schema.targets, columns, strict=True)
+        return replace(plan, units={name: self._unit(name, cells) for name, cells in numeric}).parse(block, columns)
 
     def warnings(self) -> list[str]:
         known = {column.name: column.unit for column in self.schema.columns}
@@ -145,8 +146,8 @@ class ModelTable:
     def _blocks(self, parse: Callable[[Block], Result], most_rows: int) -> Iterator[tuple[Block, Result]]:
         """One pass: the sound rows, at most so many at a time, and `parse` of them."""
         self._reset()
-        for whole in self.table.blocks(progress=self.progress):
-            for part in whole.parts(most_rows):
+        for read in self.table.blocks(progress=self.progress):
+            for part in read.parts(most_rows):
                 block, parsed = part.sound(parse)
                 self.gaps += Gaps.of(block)
                 yield block, parsed

@@ -6,11 +6,15 @@ from typing import Any
 import pyarrow as pa
 
 from elmedge.data.formats.block import Block
+from elmedge.data.formats.labels import FILE_GROUP, with_groups
 from elmedge.data.formats.table import Table, add_up
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
 from elmedge.data.infer.roles import Roles
+from elmedge.data.infer.side_columns import day_comes_first
+from elmedge.data.logs.arranging import arrange
 from elmedge.data.logs.for_training import LogWindows, load_log
+from elmedge.data.logs.request import LogRequest
 from elmedge.data.streams.stream import BlockStream, Passes, open_stream
 from elmedge.dataset import Dataset, windows_to_search
 from elmedge.recipe import Progress, no_progress
@@ -22,7 +26,7 @@ MOST_BYTES_IN_MEMORY = 1 << 28
 
 def load_dataset(table: Table, roles: Roles, progress: Progress = no_progress) -> tuple[Dataset, Typing]:
     """All the rows in memory, however many there are."""
-    spec = _spec(table, roles)
+    table, spec = _prepared(table, roles)
     if roles.window:
         log, typing = load_log(table, spec, 0, progress)
         return log.cut(log.index), _with_unused(typing, table, spec)
@@ -34,7 +38,7 @@ def load_rows(
     table: Table, roles: Roles, seed: int, progress: Progress = no_progress, client: Any = None
 ) -> tuple[Dataset | BlockStream | LogWindows, Typing]:
     """A stream if the table is large, or if a Dask `client` or a chunk size asks for one; otherwise a Dataset."""
-    spec = _spec(table, roles)
+    table, spec = _prepared(table, roles)
     if roles.window:
         log, typing = load_log(table, spec, seed, progress)
         few = log.n_rows <= windows_to_search(typing.schema)
@@ -48,13 +52,27 @@ def load_rows(
         dataset, typing = type_blocks(spec, held)
         return dataset, _with_unused(typing, table, spec)
     stream, typing = open_stream(passes, spec, seed, progress)
-    pa.default_memory_pool().release_unused()  # Arrow would sit on it, while the fit takes memory of its own.
+    pa.default_memory_pool().release_unused()  # Arrow would sit on it, while the fit needs memory too.
     return stream, _with_unused(typing, table, spec)
 
 
-def _spec(table: Table, roles: Roles) -> TableSpec:
-    spec = TableSpec.of(table.name, table.names, roles, table.options.missing, not table.options.no_header)
-    return replace(spec, declared=table.sources[0].declared, labelled_by_file=bool(table.options.label_from))
+def _prepared(table: Table, roles: Roles) -> tuple[Table, TableSpec]:
+    """The table with any groups from its files' names, and a log with a sample in each row; and how to read it."""
+    options = table.options
+    if roles.group_from:
+        table, roles = with_groups(table, roles.group_from), replace(roles, group=FILE_GROUP)
+    if roles.window:
+        offered = table.names
+        table = arrange(table, LogRequest.for_training(roles, options.missing))
+        # Long format loses the columns that are not needed.
+        gone = [name for name in offered if name not in table.names]
+        roles = replace(roles, ignore=tuple(name for name in roles.ignore if find_name(name, gone) is None))
+    spec = TableSpec.of(table.name, table.names, roles, options.missing, not options.no_header)
+    day_first = options.day_first
+    if day_first is None and spec.roles.time and not roles.window:
+        day_first = day_comes_first(table.blocks(), spec.roles.time, is_recording=False)
+    by_file = bool(options.label_from) or table.files[0].exported
+    return table, replace(spec, declared=table.sources[0].declared, labelled_by_file=by_file, day_first=day_first)
 
 
 def _hold(table: Table, progress: Progress) -> list[Block] | None:

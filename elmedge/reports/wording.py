@@ -38,8 +38,10 @@ def describe_window(schema: Schema) -> str:
     """How a log is cut. Nothing for a model of rows."""
     if (window := schema.window) is None:
         return ""
-    within = f", within one {window.series!r}" * bool(window.series)
-    clock = f"; {window.time!r} steps by {window.period:.4g}" * bool(window.period)
+    within = f", within one {window.series!r}" if window.series else ""
+    clock = f"; {window.rate:.4g} rows a second" if window.rate else ""
+    if window.time and window.period:
+        clock = f"; {window.time!r} steps by {window.period:.4g}"
     return f"Windows of {window.length:,} rows, one every {window.stride:,}{within}{clock}."
 
 

@@ -154,16 +154,10 @@ def test_certain_damage_is_mended_and_counted(tmp_path, damage, chunk_rows):
     assert re.search(message, said)
 
 
-def test_a_last_word_that_may_be_cut_is_kept_and_doubted(tmp_path):
-    dataset, said = told(write(tmp_path / "log", CLEAN + "41,2400,900,yard,bloc"))
-    assert len(dataset) == 61
-    assert "'bloc' may be 'blocked' cut short" in said
-
-
-@pytest.mark.parametrize(("last", "doubted"), [("8", True), ("8261", False)])
-def test_a_last_number_shorter_than_all_above_is_doubted(tmp_path, last, doubted):
-    text = FANS[["fault", "heat", "rpm"]].to_csv(index=False) + f"blocked,41,{last}"
-    assert ("may be a number cut short" in told(write(tmp_path / "log", text))[1]) == doubted
+def test_a_complete_last_row_with_no_line_end_is_read_as_it_stands(tmp_path):
+    text = FANS[["fault", "heat", "rpm"]].to_csv(index=False) + "blocked,41,800"
+    dataset, said = told(write(tmp_path / "log", text))
+    assert (dataset.features[-1].tolist(), said) == ([41, 800], "")
 
 
 def test_a_lone_label_that_starts_a_common_one_is_doubted(tmp_path):

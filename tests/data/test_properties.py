@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from elmedge.data.formats.cells import are_blank, as_codes, read_numbers
@@ -28,6 +28,7 @@ from elmedge_runtime.model.schema import (
     parse_number,
 )
 from elmedge_runtime.serve.inputs import to_features
+from elmedge_runtime.serve.lines import end_mark
 from tests.data.samples import fans, load, write
 from tests.data.test_formats import WRITERS
 
@@ -121,6 +122,7 @@ AWKWARD = st.text("ab é年,;\t|\"\n\r#\\'", max_size=5)
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_written_rows_read_back_whole_and_in_parts(rows, delimiter, quoting, chunk_rows, encoding):
+    assume(sum(bool(end_mark(f" {row[-1]}")) for row in rows) < 2)  # A mark that ends every line is passed over.
     text, starts = io.StringIO(), []
     writer = csv.writer(text, delimiter=delimiter, quoting=quoting)
     for row in [("x", "first", "second"), *rows]:

@@ -189,8 +189,10 @@ def test_weights_groups_and_times_are_read_and_are_not_features(tmp_path):
     np.testing.assert_array_equal(np.diff(dataset.times), 7 * 3600)
     with pytest.raises(DataError, match=r"line 2, column 'w': '-1.0' is not a weight"):
         load_frame(tmp_path, frame.assign(w=frame.w - 1), roles={"weight": "w"})
-    with pytest.raises(DataError, match="line 2, column 'at': '01/03/2024' is not a time"):
-        load_frame(tmp_path, frame.assign(at=TIMES.strftime("%d/%m/%Y")), roles={"time": "at"})
+    day_first = load_frame(tmp_path, frame.assign(at=TIMES.strftime("%d/%m/%Y %H:%M")), roles={"time": "at"})[0]
+    np.testing.assert_array_equal(day_first.times, dataset.times)
+    with pytest.raises(DataError, match="line 2, column 'at': 'Friday' is not a time"):
+        load_frame(tmp_path, frame.assign(at=TIMES.day_name()), roles={"time": "at"})
 
 
 def test_a_frame_is_typed_as_the_runtime_will_read_it(tmp_path):

@@ -27,7 +27,8 @@ def test_a_partly_labelled_log_goes_through_every_command():
     trained = report(f"{TRAIN} --time ms")
     # Each subject has 42 windows, which end at rows 16, 20, ... 180; the labels run from 11 to 90 and 101 to 180.
     assert trained["windows"] == {"learned": 3 * 33, "mixed": 3 * 6, "unlabelled": 3 * 3, "recordings": 3}
-    assert trained["window"] == {"length": 16, "stride": 4, "series": "subject", "time": "ms", "period": 20, "gap": 30}
+    clock = {"time": "ms", "period": 20, "gap": 30, "rate": 50}
+    assert trained["window"] == {"length": 16, "stride": 4, "series": "subject", **clock}
     assert (list(trained["left_out"]), trained["warnings"]) == (["note"], [])
     assert "whole recordings" in trained["training"]["validation"]["how"]
     assert "Windows of 16 rows, one every 4" in run("inspect m.elm").stdout

@@ -1,9 +1,9 @@
-"""Some rows of a table, as they were read, and where each of them came from."""
+"""Consecutive rows of a table, as they were read, and where each of them came from."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -30,10 +30,10 @@ _OFFER = "--bad-rows skip passes over such rows."
 
 
 class Skip(NamedTuple):
-    """A line that gave no row."""
+    """A line that gave no row. In a log, it ends a recording."""
 
     line: int
-    cause: Literal["header", "nul", "cut", "bad"]
+    cause: Literal["header", "nul", "cut", "bad", "take"]
     reason: str = ""
     """What is wrong, if the line was meant as a row."""
 
@@ -56,6 +56,20 @@ class Origin:
     """The line that would hold units, if the header had a second row."""
     skip_bad_rows: bool = False
     is_file: bool = True
+    rate: float = 0.0
+    """Samples a second, if the file states that. It then holds one recording, in order, and no clock."""
+    file_lines: Ints | None = field(default=None, compare=False)
+    """If the rows were rearranged, `Block.lines` are indices into this, which has the lines that they came from."""
+    file_rows: Ints | None = field(default=None, compare=False)
+    """Likewise the number of each one's data row in the file, from 1, if answers are to be numbered by those."""
+    day_first: bool | None = None
+    """Whether a date like 03/04/2024 has the day first, if that has been settled."""
+
+    def place(self, line: int) -> str:
+        return f"{self.unit} {self.file_line(line)}"
+
+    def file_line(self, line: int) -> int:
+        return int(line if self.file_lines is None else self.file_lines[line])
 
     def skip(self, line: int, reason: str) -> Skip:
         """The record of a bad row, or an error unless the user asked to pass over those."""
@@ -70,13 +84,11 @@ class Block:
     lines: Ints
     """[n], rising."""
     origin: Origin
-    blank_rows: int = 0
+    blank_lines: tuple[int, ...] = ()
     """Rows passed over because every cell in them was empty."""
     size: float = 0
     """The bytes of the file that these rows stand for, to show progress by."""
     skipped: tuple[Skip, ...] = ()
-    unended: bool = False
-    """Whether the file stops after the last row with no line end, so that its last cell may be cut."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -107,7 +119,7 @@ class Block:
         return [self.cells.column(position) for position in found]
 
     def place(self, row: int, column: str | None = None) -> str:
-        return f"{self.origin.name}, {self.origin.unit} {self.lines[row]}" + (f", column {column!r}" if column else "")
+        return f"{self.origin.name}, {self.origin.place(self.lines[row])}" + (f", column {column!r}" if column else "")
 
     def sound(self, parse: Callable[[Self], Result]) -> tuple[Self, Result]:
         """The rows that `parse` can read, and its result for them. Others are an error, or else `skipped`."""
@@ -148,8 +160,9 @@ class Block:
             if marks := [mark for mark, pattern in WRITTEN_NUMBER.items() if re.fullmatch(pattern, number)]:
                 choices = " or ".join(f"--decimal '{mark}'" for mark in marks)
                 return f"is not a plain number. Say which mark comes before the decimals: {choices}."
-            units = " If this row holds units, give --header-rows 2." * (line == self.origin.below_header)
-            advice = f"Correct the cell, or give --missing if it means that there is no value.{remedy}{units}"
+            advice = f"Correct the cell, or give --missing if it means that there is no value.{remedy}"
+            if self.origin.file_line(line) == self.origin.below_header:
+                advice += " If this row holds units, give --header-rows 2."
             return f"is not a number. {advice}"
 
         numbers = read_numbers(without_unit(cells, unit), markers, self.origin.decimal)
@@ -159,12 +172,13 @@ class Block:
 
 def joined(blocks: Sequence[Block]) -> Block:
     """Consecutive blocks of one file as one."""
-    cells, lines = (
-        pa.concat_tables([block.cells for block in blocks]),
-        np.concatenate([block.lines for block in blocks]),
-    )
+    tables = [block.cells for block in blocks]
+    if any(table.schema != tables[0].schema for table in tables):  # In JSON Lines, a column's type may change.
+        tables = [pa.table(list(map(as_text, table.columns)), names=table.column_names) for table in tables]
+    cells, lines = pa.concat_tables(tables), np.concatenate([block.lines for block in blocks])
     skipped = tuple(skip for block in blocks for skip in block.skipped)
-    return Block(cells, lines, blocks[0].origin, sum(block.blank_rows for block in blocks), skipped=skipped)
+    blank = tuple(line for block in blocks for line in block.blank_lines)
+    return Block(cells, lines, blocks[0].origin, blank, sum(block.size for block in blocks), skipped)
 
 
 def without_views(cells: pa.Table) -> pa.Table:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
@@ -21,9 +21,11 @@ from elmedge.data.formats.source import Declared, File
 from elmedge.data.formats.text import Span, count_lines, open_text
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.serve.lines import CUT_SHORT
+from elmedge_runtime.serve.serial import TERMINAL_STAMP, is_comment, uncommented
 
 _HEAD_LENGTH = 1 << 20
 _STRETCH_LENGTH = 1 << 16
+_NUMBER_CELL = re.compile(r"(?:^|[,;|\t])\s*[+-]?[0-9.]*[0-9](?:[eE][+-]?[0-9]+)?(?:[,;|\s]|$)")
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,13 @@ class Delimited:
             )
         if named := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(lines[:1]), re.IGNORECASE):
             lines, first_line = lines[1:], first_line + 1
+        stamped = 2 * sum(bool(TERMINAL_STAMP.match(line)) for line in lines) > sum(map(bool, map(str.strip, lines)))
+        if stamped:
+            lines = [TERMINAL_STAMP.sub("", line) for line in lines]
+        comment = "" if header or options.no_header else _commented_header(lines, expected)
+        lines = [uncommented(line) if line == comment else line for line in lines]
         dialect = choose_dialect(lines, () if header else expected, options.delimiter or (named[1] if named else None))
+        dialect = replace(dialect, stamped=stamped, commented_header=comment)
         if header:
             if any(line.lstrip().startswith("{") for line in lines):
                 raise DataError(f"{file.name} is sparse ARFF, with rows in braces. Save it with every value given.")
@@ -64,6 +72,8 @@ class Delimited:
         notes = header.notes
         if decimal == "," and not options.decimal:
             notes += (f"{file.name}: numbers are read with a decimal comma. --decimal sets this.",)
+        if stamped:
+            notes += (f"{file.name}: the time that the terminal put before each line is passed over.",)
         if dialect.end_mark:
             notes += (f"{file.name}: the {dialect.end_mark!r} that ends each line is passed over.",)
         later = lines[len(lines) // 2 :]
@@ -85,9 +95,9 @@ class Delimited:
             block = self._parse_regular(text, piece.data if text is piece.text else text.encode(), piece.line, n_lines)
             if block is None:
                 block = joined(list(self._parse_in_stretches(text, piece.line)))
-            skipped = (*block.skipped, *[Skip(piece.line + n_lines, "cut", CUT_SHORT)] * cut)
-            blank = block.blank_rows * self.dialect.counts_blanks
-            yield replace(block, size=piece.size, skipped=skipped, blank_rows=blank, unended=piece.unended and not cut)
+            skipped = (*block.skipped, Skip(piece.line + n_lines, "cut", CUT_SHORT)) if cut else block.skipped
+            blank = block.blank_lines if self.dialect.counts_blanks else ()
+            yield replace(block, size=piece.size, skipped=skipped, blank_lines=blank)
 
     def split(self) -> list[Self]:
         return [replace(self, span=span) for span in self.span.split(self.dialect.open_quote)]
@@ -169,10 +179,23 @@ class Delimited:
                 yield row
 
     def _holds_rows(self, cell: str) -> bool:
-        """Whether a cell of several lines is made of the table's own rows, by the count of delimiters in it."""
+        """Whether a cell of several lines is made of rows of the table, by the count of delimiters in it."""
         breaks, sign = len(cell.splitlines()) - 1, self.dialect.delimiter
         numeric = re.search(rf"(?m)(?:^|[{re.escape(sign)}])[0-9.]+[{re.escape(sign)}]", cell)
         return breaks > 0 and bool(numeric) and cell.count(sign) == breaks * (len(self.names) - 1)
+
+
+def _commented_header(lines: Sequence[str], expected: Collection[str]) -> str:
+    """The comment that stands right above the first row of numbers, and so must be the header; or else ""."""
+    filled = [line for line in lines if line.strip()]
+    at = next((i for i, line in enumerate(filled) if not is_comment(line) and _NUMBER_CELL.search(line)), 0)
+    if not at or not all(map(is_comment, filled[:at])):
+        return ""
+    line = filled[at - 1]
+    # A lone "% humidity" is a name, and so is whatever the user or the model calls a column.
+    if (line.startswith("%") and at == 1) or any(is_comment(name) and line.startswith(name) for name in expected):
+        return ""
+    return "" if _NUMBER_CELL.search(line) else line
 
 
 def _first_lines(stream: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from elmedge.data.formats.cells import WRITTEN_NUMBER, Decimal
 from elmedge.data.formats.header import TextRow, count_expected, extent
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.serve.lines import LONGEST_CELL, end_mark
+from elmedge_runtime.serve.serial import TERMINAL_STAMP, uncommented
 
 # In a tie the earlier wins: commas also stand inside numbers and sentences, and tabs seldom do.
 _DELIMITERS = "\t;|,"
@@ -23,10 +24,18 @@ class Dialect:
     delimiter: str
     """A space stands for any run of spaces and tabs."""
     end_mark: str = ""
+    stamped: bool = False
+    """Whether a terminal put the time before each line."""
+    commented_header: str = ""
+    """The header's line, if it was written as a comment."""
     counts_blanks = True
 
     def plain(self, text: str) -> str:
         """The same lines as ordinary CSV with this delimiter."""
+        if self.stamped:
+            text = TERMINAL_STAMP.sub("", text)
+        if self.commented_header:
+            text = text.replace(self.commented_header, uncommented(self.commented_header))
         if mark := self.end_mark:
             # Where the marks are all there is to remove, that is three times as fast as the pattern.
             quick = text.replace(f"{mark}\r", "\r") if "\r" in text else text.replace(f"{mark}\n", "\n")
@@ -100,7 +109,7 @@ def choose_decimal(rows: Sequence[TextRow], names: Sequence[str], delimiter: str
     """The decimal mark, if the numbers leave no doubt and need more than the plain reading."""
     proofs: set[Decimal] = set()
     doubtful: dict[int, TextRow] = {}
-    whole = set()
+    integer_columns = set()
     for row in rows:
         for i, cell in enumerate(map(str.strip, row.cells[: len(names)])):
             point, comma = bool(_POINT.fullmatch(cell)), bool(_COMMA.fullmatch(cell))
@@ -109,10 +118,10 @@ def choose_decimal(rows: Sequence[TextRow], names: Sequence[str], delimiter: str
             elif point and "." in cell:
                 doubtful.setdefault(i, row)
             elif point and cell not in ("0", "1"):
-                whole.add(i)
+                integer_columns.add(i)
     if proofs == {"."} or (proofs == {","} and delimiter != ","):
         return proofs.pop()
-    mixed = sorted(whole & doubtful.keys())
+    mixed = sorted(integer_columns & doubtful.keys())
     if mixed and not proofs and delimiter == ";":
         # 979 beside 1.768, in the kind of file that comes from where a point sets thousands apart.
         row = doubtful[mixed[0]]

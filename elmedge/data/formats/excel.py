@@ -1,32 +1,24 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Self
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from elmedge.data.formats.block import Block, Origin
+from elmedge.data.formats.block import Origin
 from elmedge.data.formats.header import HEAD_ROWS, TextRow, count_expected, find_header
+from elmedge.data.formats.held import Held
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.rows import rows_block
-from elmedge.data.formats.source import Declared, File
+from elmedge.data.formats.source import File
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import category_text, find_name, listed
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """A workbook cannot be read in part, so its blocks are held."""
-
-    names: tuple[str, ...]
-    origin: Origin
-    held: tuple[Block, ...]
-    notes: tuple[str, ...] = ()
-    declared: Mapping[str, Declared] = field(default_factory=dict)
-
+class Sheet(Held):
     @classmethod
     def open(cls, file: File, options: ReadOptions, expected: Collection[str]) -> Self:
         try:
@@ -37,7 +29,7 @@ class Sheet:
         except CalamineError as error:
             raise DataError(
                 f"{file.name} is not a workbook that can be read ({error}). If it has a password, save it without; "
-                "if it is a zip archive, unpack it."
+                "if it is a zip that was cut off, copy it again."
             ) from None
         except BaseException as error:
             # A panic in the library's Rust arrives as a class that cannot be imported, and is no Exception.
@@ -66,12 +58,6 @@ class Sheet:
         blocks = tuple(rows_block(chunk, header, origin, size / len(chunks)) for chunk in chunks)
         return cls(header.names, origin, blocks, notes + header.notes)
 
-    def blocks(self) -> Iterator[Block]:
-        return iter(self.held)
-
-    def split(self) -> list[Self]:
-        return [replace(self, held=(block,)) for block in self.held]
-
 
 def _choose_sheet(
     book: CalamineWorkbook, wanted: str | None, expected: Collection[str], source: str
@@ -92,7 +78,7 @@ def _choose_sheet(
     filled = [title for title in visible if heads[title]] or visible
     title = max(filled, key=lambda title: _merit(heads[title], expected))
     note = f"{source}: reading sheet {title!r}, of {listed(filled)}. --sheet chooses another."
-    return title, (note,) * (len(filled) > 1)
+    return title, (note,) if len(filled) > 1 else ()
 
 
 def _merit(head: Sequence[Sequence[object]], expected: Collection[str]) -> int:
@@ -105,5 +91,5 @@ def _text(value: object, decimal: str | None) -> str:
         return (category_text(value) or "").replace(".", decimal or ".")
     if isinstance(value, timedelta):  # As the sheet shows it: 36:00:00, where Python says "1 day, 12:00:00".
         hours, rest = divmod(abs(value), timedelta(hours=1))
-        return f"{'-' * (value.days < 0)}{hours}{str(rest)[1:]}"
+        return f"{'-' if value.days < 0 else ''}{hours}{str(rest)[1:]}"
     return str(value).upper() if isinstance(value, bool) else str(value)

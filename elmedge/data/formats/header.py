@@ -12,6 +12,7 @@ from elmedge.data.formats.cells import WRITTEN_NUMBER
 from elmedge.data.formats.options import ReadOptions
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import MISSING_MARKERS, fold, listed
+from elmedge_runtime.serve.serial import is_comment
 
 HEAD_ROWS = 200
 _MOST_UNIT_ROWS = 4
@@ -74,11 +75,7 @@ def find_header(
         after = f" after the {options.skip_rows} that --skip-rows passes over" if options.skip_rows else ""
         raise DataError(f"{source} is empty: it has no header and no rows{after}.")
     if options.no_header:
-        # A few damaged lines must not set the width.
-        lengths, first = sorted(len(row.cells) for row in rows), len(rows[0].cells)
-        least, most = max(first, lengths[len(rows) // 10]), max(first, lengths[-1 - len(rows) // 10])
-        width = max(extent(row.cells) for row in rows if len(row.cells) <= most)
-        return Header(tuple(f"column{i + 1}" for i in range(width)), min(width, least), rows[0].line)
+        return _without_names(rows, source, has_banner=options.skip_rows is None)
     at = 0 if options.skip_rows is not None else _locate(rows, expected)
     top, below, notes = rows[at], rows[at + 1 :], []
     # What a logger writes again after a restart says nothing of the rows.
@@ -117,8 +114,37 @@ def find_header(
     return _with_repeats(header, cells, [top, *rows[:at], *extra], below[len(extra) :])
 
 
+def _without_names(rows: Sequence[TextRow], source: str, has_banner: bool) -> Header:
+    """The columns of a file with no header. It may begin with a banner, or with the end of a line."""
+    later = rows[len(rows) // 2 :]
+    usual = median_low(len(row.cells) for row in later)
+    numeric = [i for i in range(min(usual, 20)) if _is_numeric(_column(later, i))]
+
+    def is_row(row: TextRow) -> bool:
+        values = [cell for i, cell in enumerate(row.cells) if i in numeric and _is_value(cell)]
+        return 2 * len(values) >= len(numeric) and len(row.cells) >= least_later and not is_comment(row.cells[0])
+
+    least_later = sorted(len(row.cells) for row in later)[len(later) // 10]
+    start = next((i for i, row in enumerate(rows) if is_row(row)), 0) if has_banner and numeric else 0
+    banner, rows = rows[:start], rows[start:]
+    # A few damaged lines must not set the width.
+    lengths, first = sorted(len(row.cells) for row in rows), len(rows[0].cells)
+    least, most = max(first, lengths[len(rows) // 10]), max(first, lengths[-1 - len(rows) // 10])
+    width = max(extent(row.cells) for row in rows if len(row.cells) <= most)
+    header = Header(tuple(f"column{i + 1}" for i in range(width)), min(width, least), rows[0].line)
+    if not banner:
+        return header
+    note = f"{source}: the rows start on line {rows[0].line}, and what is above is passed over. --skip-rows sets this."
+    repeatable = tuple(bare(row.cells) for row in banner if any(map(str.isalpha, "".join(row.cells))))
+    return replace(header, notes=(note,), lines=repeatable, probe=numeric[0])
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or cell.casefold() in MISSING_MARKERS
+
+
 def _with_repeats(header: Header, names: Sequence[str], rows: Sequence[TextRow], body: Sequence[TextRow]) -> Header:
-    """The header, knowing its own rows (names first) when they come again, but for any that could as well be data."""
+    """The header, with the lines to look for when it comes again: the names, then any that cannot be data."""
     named = [i for i in range(len(header.names)) if names[i]]
     numeric = list(islice((i for i in named if _is_numeric(_column(body[:30], i))), 20))
     if all(_NUMBER.fullmatch(names[i]) for i in named) or (len(named) == 1 and not numeric):
@@ -129,7 +155,7 @@ def _with_repeats(header: Header, names: Sequence[str], rows: Sequence[TextRow],
 
 
 def _aligned(names: list[str], below: Sequence[TextRow], spaced: bool) -> tuple[list[str], int, list[str]]:
-    """The names over their own columns, the cells that a row must have, and a note if the two differ by one."""
+    """The names over the right columns, the cells that a row must have, and a note if the two differ by one."""
     if spaced and names[0] == "#" and _usually(len(row.cells) != len(names) for row in below):
         names = names[1:]
     labels = [row.cells[0] for row in below if len(row.cells) > len(names)]
@@ -171,6 +197,7 @@ def _locate(rows: Sequence[TextRow], expected: Collection[str]) -> int:
             return places[scores.index(max(scores))]
     # With no names to go by: the first row of nothing but words that is as full as the rest, or within one of it.
     worded = [i for i in range(end) if not any(map(_NUMBER.fullmatch, rows[i].cells))]
+    worded = [i for i in worded if not is_comment(rows[i].cells[0]) or (i == end - 1 and _fullness(rows[i]) == usual)]
     fitting = (i for slack in (0, 1, -1) for i in worded if 1 < _fullness(rows[i]) == usual + slack)
     return next(fitting, first_full) if end < len(rows) else first_full
 
@@ -200,7 +227,7 @@ def _is_data(row: TextRow, below: Sequence[TextRow], expected: Collection[str]) 
     if len(filled) > 2 and [cell for _, cell in filled] == [str(i) for i in range(len(filled))]:
         return False  # The names that pandas gives to an array's columns.
     if count_expected(row.cells, expected) >= max(3, len(expected) - 1):
-        return False  # A model's own names, which may be numbers.
+        return False  # A model's names, which may be numbers.
     alike = 0
     for i, cell in filled:
         column, number = _column(below, i), bool(_NUMBER.fullmatch(cell))

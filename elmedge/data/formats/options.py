@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+ExportPart = Literal["training", "testing"]
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -19,6 +21,9 @@ class ReadOptions:
     chunk_rows: int | None = None
     skip_bad_rows: bool = False
     label_from: Literal["file", "folder"] | None = None
+    day_first: bool | None = None
+    part: ExportPart = "training"
+    """Which part of an Edge Impulse export is read. The command sets it."""
 
     def block_rows(self, width: int) -> int:
         """The rows to read at a time from a table of `width` columns."""

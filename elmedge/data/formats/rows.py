@@ -1,4 +1,4 @@
-"""Which rows of text are the table's own, and which were left by a restart or a power cut."""
+"""Which rows of text hold data, and which were left by a restart or a power cut."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,12 +17,12 @@ from elmedge_runtime.serve.lines import NOT_TEXT
 
 def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: float = 0) -> Block:
     """Rows of text as a block. A row of the wrong width is bad, since its cells may have shifted."""
-    width, kept, skipped, blank = len(header.names), [], [], 0
+    width, kept, skipped, blank = len(header.names), [], [], []
     words, names = header.words, set(header.names)
     for row in rows:
         cells, text, fault = row.cells, "".join(row.cells), row.fault
         if not text.strip():
-            blank += 1
+            blank.append(row.line)
             continue
         if "\0" in text or (origin.skip_bad_rows and "\ufffd" in text):
             fault = NOT_TEXT
@@ -38,10 +38,10 @@ def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: fl
                     "another order. Split the file there, and give both parts."
                 )
         if not fault and not header.fits(cells):
+            count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
             fault = (
-                f"it has {len(cells)} cell{'s' * (len(cells) > 1)} ({quoted(' | '.join(cells))}), and the header has "
-                f"{width}. Quote any cell that holds the delimiter, or give --delimiter or --skip-rows if the header "
-                "was misjudged."
+                f"it has {count} ({quoted(' | '.join(cells))}), and the header has {width}. Quote any cell that holds "
+                "the delimiter, or give --delimiter or --skip-rows if the header was misjudged."
             )
         if fault:
             skipped.append(origin.skip(row.line, fault))
@@ -52,7 +52,7 @@ def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: fl
         for i in range(width)
     ]
     lines = np.array([row.line for row in kept], dtype=np.int64)
-    return Block(pa.table(columns, names=list(header.names)), lines, origin, blank, size, tuple(skipped))
+    return Block(pa.table(columns, names=list(header.names)), lines, origin, tuple(blank), size, tuple(skipped))
 
 
 def _runs_into(cells: tuple[str, ...], names: tuple[str, ...]) -> bool:
@@ -62,7 +62,7 @@ def _runs_into(cells: tuple[str, ...], names: tuple[str, ...]) -> bool:
 
 
 def without_repeats(block: Block, header: Header) -> Block:
-    """A block of text whose rows all have the header's width, less those that are the header's own lines."""
+    """A block of text whose rows all have the header's width, less those that are the header's lines again."""
     probe = block.cells.column(header.probe)
     # Numbers have no byte above "9", and looking for one is ten times as fast as comparing cells.
     texts = [np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in probe.chunks]
@@ -84,4 +84,4 @@ def without_blanks(block: Block) -> Block:
         blank = blank[are_blank(suspects)]
         if not len(blank):
             return block
-    return replace(block.filter(~np.isin(np.arange(len(block)), blank)), blank_rows=len(blank))
+    return replace(block.filter(~np.isin(np.arange(len(block)), blank)), blank_lines=tuple(block.lines[blank].tolist()))

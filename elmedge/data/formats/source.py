@@ -3,12 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from elmedge.data.formats.block import Block, Origin
 
 MOST_PARTS = 64
 Declared = Literal["category", "index"]
+
+
+class LabelSpan(NamedTuple):
+    """A label, and the rows of a file that have it, counted from 0."""
+
+    label: str
+    start: int = 0
+    stop: int = 1 << 62
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,12 @@ class File:
     """What messages call it."""
     position: int
     compressed: bool = False
+    named: bool = True
+    """False for a pipe, whose name says nothing of its rows."""
+    exported: bool = False
+    """Whether it is a sample of an Edge Impulse export, and so has a label."""
+    labels: tuple[LabelSpan, ...] | None = None
+    """What the export's list says, if there is a list."""
 
 
 class Part(Protocol):

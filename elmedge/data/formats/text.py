@@ -59,11 +59,6 @@ class Piece:
     position: int
     """Where it starts, as the text file's `tell` gives it."""
 
-    @property
-    def unended(self) -> bool:
-        """Whether the file stops here, with no line end."""
-        return not self.text.endswith(("\n", "\r"))
-
 
 @dataclass(frozen=True)
 class Span:

@@ -74,6 +74,7 @@ class TableSpec:
     named: bool
     declared: Mapping[str, Declared] = field(default_factory=dict)
     labelled_by_file: bool = False
+    day_first: bool | None = None
 
     @classmethod
     def of(cls, source: str, offered: Sequence[str], roles: Roles, markers: tuple[str, ...], named: bool) -> Self:
@@ -125,7 +126,7 @@ class TablePlan:
         if self.roles.group:
             parsed[self.roles.group] = trimmed(block.columns([self.roles.group])[0])
         if self.roles.time:
-            parsed[self.roles.time] = pa.array(read_times(block, self.roles.time))
+            parsed[self.roles.time] = pa.array(read_times(block, self.roles.time, self.spec.day_first))
         if with_order and self.spec.labelled_by_file:
             parsed[_FILE] = pa.array(np.full(len(block), block.origin.position))
         if with_order and (clocks := [name for name, reason in self.features.left_out.items() if reason in CLOCKS]):

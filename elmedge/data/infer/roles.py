@@ -1,9 +1,10 @@
 """What the user says that a training table's columns are for."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Task, find_name, fold, listed
@@ -26,6 +27,11 @@ class Roles:
     """If the table is a log, the rows in a window."""
     stride: int | None = None
     series: str | None = None
+    group_from: re.Pattern[str] | None = None
+    """Finds each file's group in its name."""
+    channels_from: str | None = None
+    """In a log of long format, the column that names each row's channel."""
+    per_line: Literal["sample", "window"] | None = None
 
     @property
     def reserved(self) -> tuple[str, ...]:

@@ -1,49 +1,33 @@
 """What a training log's columns show of themselves: which are channels, and which look faulty."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from elmedge.data.formats.cells import read_numbers
 from elmedge.data.infer.columns import FeaturePlan
-from elmedge.data.infer.meanings import words_in
-from elmedge.data.infer.sampling import RowSample
+from elmedge.data.logs.arranging import LogSource
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.model.schema import listed
+from elmedge_runtime.model.schema import fold, listed
 from elmedge_runtime.serve.cutting import run_lengths
 
-_CLOCK_WORDS = {
-    "t",
-    "time",
-    "timestamp",
-    "ts",
-    "ms",
-    "us",
-    "millis",
-    "micros",
-    "sec",
-    "seconds",
-    "elapsed",
-    "tick",
-    "ticks",
-}
 _WRONG_UNIT = 8
 """Between the likes of g and m/s², and more than one wearer or machine differs from the next."""
 
 
-def not_channels(sample: RowSample, features: FeaturePlan, included: Collection[str]) -> dict[str, str]:
+def not_channels(logs: Sequence[LogSource], features: FeaturePlan) -> dict[str, str]:
     """The columns that a table would learn from and a signal must not, each with the reason."""
     unfit = {
         name: "it holds text, and a channel is a number" for name, kind in features.kinds.items() if kind != "numeric"
     }
-    for name in features.kinds:
-        if name not in unfit and name not in included and _CLOCK_WORDS.intersection(words_in(name)):
-            steps = np.diff(read_numbers(sample.cells[name], features.markers).values)
-            if np.count_nonzero(steps > 0) > 3 * np.count_nonzero(steps < 0):
-                unfit[name] = "it looks like a clock, which --time would check for gaps"
+    # One class's signal may be a ramp, but a clock runs in every file.
+    files = Counter(fold(clock.name) for log in logs for clock in log.clocks)
+    clocks = [name for name in features.kinds if name not in unfit and files[fold(name)] > 2 / 3 * len(logs)]
+    if len(clocks) + len(unfit) < len(features.kinds):
+        unfit |= dict.fromkeys(clocks, "it looks like a clock, which --time would check for gaps")
     return unfit
 
 

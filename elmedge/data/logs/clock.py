@@ -17,14 +17,15 @@ from elmedge_runtime.serve.cutting import RATE_TOLERANCE
 _CLOCK_BLOCKS, _LEAST_STEPS = 50, 20
 
 
-def longest_step(table: Table, name: str) -> float:
-    """The longest step of the clock that is not a gap: half as much again as the usual, and more if it is uneven."""
+def usual_and_longest_step(table: Table, name: str) -> tuple[float, float]:
+    """The clock's usual step, and the longest that loses no sample: half as much again, and more if it is uneven."""
     read = partial(read_times, name=name)
     steps = np.concatenate([np.diff(block.sound(read)[1]) for block in islice(table.blocks(), _CLOCK_BLOCKS)])
     if not (steps > 0).any():
-        return math.inf
+        return 0.0, math.inf
     usual, long = np.quantile(steps[steps > 0], [0.5, 0.95])
-    return float(f"{1.5 * usual + 4 * (long - usual):.4g}")
+    longest = float(f"{1.5 * usual + 4 * (long - usual):.4g}")
+    return float(steps[(steps >= 0) & (steps <= longest)].mean()), longest
 
 
 def step_sums(times: Floats, recordings: Array, gap: float) -> pd.DataFrame:

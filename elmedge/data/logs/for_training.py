@@ -14,9 +14,10 @@ from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.gaps import Gaps
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
+from elmedge.data.logs.arranging import log_sources, usual_rate
 from elmedge.data.logs.channels import channel_warnings, not_channels
-from elmedge.data.logs.clock import longest_step, step_sums, usual_period
-from elmedge.data.logs.for_model import LogTable
+from elmedge.data.logs.clock import step_sums, usual_and_longest_step, usual_period
+from elmedge.data.logs.for_model import Cut, LogTable
 from elmedge.dataset import Dataset, Total, windows_to_search
 from elmedge.recipe import Progress, no_progress
 from elmedge.training.rows import sample_of, usable_rows
@@ -50,10 +51,10 @@ class LogWindows:
     def showing(self, progress: Progress) -> Self:
         return replace(self, progress=progress)
 
-    def cut(self, some: Dataset) -> Dataset:
+    def cut(self, rows: Dataset) -> Dataset:
         """Rows of the index, with their windows."""
-        assert some.ends is not None
-        return replace(some, features=windows_at(self.samples, some.ends, some.schema.shape[1]))
+        assert rows.ends is not None
+        return replace(rows, features=windows_at(self.samples, rows.ends, rows.schema.shape[1]))
 
     def total(self, measure: Callable[[Dataset], Total], label: str) -> Total:
         step = max(1, _CELLS_AT_ONCE // int(np.prod(self.index.schema.shape)))
@@ -72,7 +73,7 @@ def load_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tu
     for cut, windows in log.labelled_cuts(roles.weight):
         ends = np.asarray(windows.ends) - cut.before
         names = log.names_in(cut.block, roles.group or log.window.series)
-        names = np.full(len(cut.block), cut.block.origin.name, object) if names is None else names
+        names = _take_names(cut) if names is None else names
         owners.append(names[ends])
         if cut.times is not None:
             steps.append(step_sums(cut.times, names, log.window.gap))
@@ -84,17 +85,25 @@ def load_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tu
     def joined(name: str) -> Array:
         return np.concatenate([getattr(part, name) for part in parts])
 
-    whole, schema = np.concatenate(samples), parts[-1].schema
-    columns = tuple(map(_measured, schema.columns, whole.T))
+    signal, schema = np.concatenate(samples), parts[-1].schema
+    columns = tuple(map(_measured, schema.columns, signal.T))
     period, other_rates = usual_period(steps, log.window.time) if steps else (0.0, [])
-    schema = replace(schema, columns=columns, window=replace(log.window, period=period or log.cutter.period))
+    # The step that the log was cut by came from its first rows alone.
+    log.cutter.window = replace(log.window, period=period or log.cutter.period or log.window.period)
+    schema = replace(schema, columns=columns, window=log.cutter.window)
     groups, recordings = pd.factorize(np.concatenate(owners), use_na_sentinel=False)
     weights = joined("weights") if roles.weight else None
     index = Dataset(schema, joined("features"), joined("targets"), weights, groups, ends=joined("ends"))
     warnings = [*typing.warnings, *log.warnings(), *other_rates, *_unlearned(index, log)]
-    warnings += channel_warnings(whole, index, list(recordings))
-    typing = replace(typing, schema=schema, rows=len(whole), warnings=tuple(dict.fromkeys(warnings)))
-    return LogWindows(whole, index, seed), replace(typing, windows=_counts(index, log))
+    warnings += channel_warnings(signal, index, list(recordings))
+    typing = replace(typing, schema=schema, rows=len(signal), warnings=tuple(dict.fromkeys(warnings)))
+    return LogWindows(signal, index, seed), replace(typing, windows=_counts(index, log))
+
+
+def _take_names(cut: Cut) -> Array:
+    """What messages call the recording of each row [n]: its file, and after the file's first take, which take."""
+    file, (takes, places) = cut.block.origin.name, np.unique(cut.takes, return_inverse=True)
+    return np.array([f"{file}, take {take + 1}" if take else file for take in takes], object)[places]
 
 
 def _measured(column: Column, values: Floats) -> Column:
@@ -105,17 +114,19 @@ def _measured(column: Column, values: Floats) -> Column:
 
 def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
     """As a table is typed, but with only the columns that can be a signal's channels."""
-    roles = spec.roles
+    roles, logs = spec.roles, log_sources(table)
     assert roles.window is not None
     if roles.categorical:
         raise DataError("A window's channels are numbers, so --categorical cannot go with --window. Use --ignore.")
     sample = table.total(partial(typing_sample, names=spec.names), "Typing columns", progress)
     plan = TablePlan.of(sample, spec)
     assert sample is not None
-    unfit = not_channels(sample, plan.features, roles.include)
+    unfit = not_channels(logs, plan.features)
     kinds = {name: kind for name, kind in plan.features.kinds.items() if name not in unfit}
     plan = replace(plan, features=replace(plan.features, kinds=kinds, left_out={**plan.features.left_out, **unfit}))
-    stride, series = roles.stride or max(1, roles.window // 4), roles.series or roles.group
+    # A device that gives a window on each line answers one buffer after another.
+    stride = roles.stride or (roles.window if all(log.has_window_lines for log in logs) else max(1, roles.window // 4))
+    series = roles.series or (None if roles.group_from else roles.group)
     if excess := exceeded_window_limit(len(kinds), roles.window, stride):
         raise DataError(f"The model would have {excess}.")
 
@@ -131,9 +142,13 @@ def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
         warnings.append(
             f"These channels never change, as if their sensors were dead, and are left out: {listed(dead)}."
         )
-    window = Windowing(roles.window, stride, series, roles.time)
+    takes = any(log.has_takes for log in logs)
+    window = Windowing(roles.window, stride, series, roles.time, rate=usual_rate(table), takes=takes)
     if roles.time:
-        window = replace(window, gap=longest_step(table, roles.time))
+        period, gap = usual_and_longest_step(table, roles.time)
+        window = replace(window, period=period, gap=gap)
+    elif any(log.origin.rate for log in logs):
+        window = replace(window, period=1 / window.rate)
     schema = replace(typing.schema, columns=tuple(c for c in columns if c.name not in dead), window=window)
     left_out = {**typing.left_out, **dict.fromkeys(dead, "it never changes")}
     return replace(typing, schema=schema, left_out=left_out, warnings=tuple(warnings))
@@ -143,7 +158,7 @@ def _unlearned(index: Dataset, log: LogTable) -> list[str]:
     classes = index.schema.classes
     absent = [classes[i] for i in np.flatnonzero(np.bincount(index.strata, minlength=len(classes)) == 0)]
     message = f"No window of {log.window.length:,} rows lies wholly within {listed(absent)}, which cannot be learned."
-    return [f"{message} Record for longer, or choose a shorter --window."] * bool(absent)
+    return [f"{message} Record for longer, or choose a shorter --window."] if absent else []
 
 
 def _counts(index: Dataset, log: LogTable) -> dict[str, int]:

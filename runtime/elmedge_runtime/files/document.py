@@ -161,7 +161,8 @@ def _read_window(entry: Document, columns: tuple[Column, ...]) -> Windowing:
     fields.require(all(column.kind == "numeric" for column in columns), "columns", "numeric, as channels are")
     series, time = (fields.get(entry, key, str, "") or None for key in ("series", "time"))
     gap = fields.number(entry, "gap") if "gap" in entry else math.inf
-    return Windowing(length, stride, series, time, fields.number(entry, "period", 0.0), gap)
+    period, rate = fields.number(entry, "period", 0.0), fields.number(entry, "rate", 0.0)
+    return Windowing(length, stride, series, time, period, gap, rate, fields.get(entry, "takes", bool, False))
 
 
 def _read_classes(document: Document) -> tuple[Label, ...]:

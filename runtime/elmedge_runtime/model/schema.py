@@ -195,9 +195,14 @@ class Windowing:
     """The column whose runs of one value are recordings."""
     time: str | None = None
     period: float = 0.0
-    """The mean step of `time` in training, in its own unit, or in seconds if it held dates. 0 if it is not known."""
+    """The mean step of `time` in training, in the column's unit. In seconds if it held dates, or if there was no such
+    column and the files stated their rate. 0 if it is not known."""
     gap: float = math.inf
-    """A longer step than this is a gap in the clock."""
+    """A longer step than this has lost samples. If they are more than a few, it is a gap in the clock."""
+    rate: float = 0.0
+    """Samples a second in training, if the files stated that or had a clock whose unit is known. Otherwise 0."""
+    takes: bool = False
+    """Whether training's recordings were parted by blank lines, so that a single one is no stray."""
 
 
 @dataclass(frozen=True)

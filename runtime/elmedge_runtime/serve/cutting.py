@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Union
 
 import numpy as np
 
@@ -11,7 +12,11 @@ from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.serve.inputs import CellError
 
+Series = Union[Sequence[object], Array, None]
 RATE_TOLERANCE, _STEPS_TO_JUDGE_BY = 0.1, 200
+# Where clocks go back to 0: counters of 16 to 32 bits, and a day in seconds or milliseconds.
+_WRAPS = (2**16, 86_400, 2**24, 86_400_000, 2**31, 2**32)
+_MOST_LONG_STEPS = 3
 
 
 def run_lengths(starts: Bools, before: int = 0) -> Ints:
@@ -28,35 +33,51 @@ def windows_at(samples: Floats, ends: Ints, length: int) -> Floats:
     return np.ascontiguousarray(np.lib.stride_tricks.sliding_window_view(samples, length, axis=0)[ends - length + 1])
 
 
+def clock_steps(times: Floats, before: float) -> Floats:
+    """The step [n] to each time from the one `before` it, counted forwards where the clock wraps round."""
+    steps = np.diff(times, prepend=before)
+    back = np.flatnonzero(steps < 0)
+    for wrap in _WRAPS if len(back) else ():
+        wrapped = back[(steps[back] < -wrap * 7 / 8) & (steps[back] > -wrap) & (times[back] - steps[back] < wrap)]
+        steps[wrapped] += wrap
+    return steps
+
+
 class Cutter:
     """Takes a log's rows in order, in blocks of any size. No window crosses a recording or a gap in the clock."""
 
     def __init__(self, window: Windowing) -> None:
         self.window = window
         self.recordings = self.gaps = self.windows = 0
-        self._with_windows = self._steps = 0
+        self._with_windows = self._steps = self._windows_without_gaps = 0
         self._elapsed = 0.0
         self.restart()
 
     def restart(self) -> None:
         """The next row begins a recording."""
         self._run, self._time, self._answered = 0, math.nan, 0
+        self._recording_rows = self._long_steps = 0
         self._series: object = None
         self._tail: Floats | None = None
 
-    def ends(self, count: int, series: Sequence[object] | Array | None = None, times: Floats | None = None) -> Ints:
-        """Which of the next `count` rows end a window. Time running backwards raises, and none of them is taken."""
+    def ends(self, count: int, series: Series = None, times: Floats | None = None, takes: Bools | None = None) -> Ints:
+        """Which of the next `count` rows end a window. `takes` [count] marks rows that begin a recording.
+
+        Time running backwards raises, and none of the rows is taken.
+        """
         if not count:
             return np.empty(0, np.int64)
-        begins = np.zeros(count, bool)
+        begins = np.zeros(count, bool) if takes is None else takes.copy()
         if series is not None:
             names = np.array([self._series, *series], object)
-            begins = np.asarray(names[1:] != names[:-1])
+            begins |= names[1:] != names[:-1]
         begins[0] |= not self._run
         starts = begins if times is None else begins | self._gaps(times, begins)
         self._series = None if series is None else series[-1]
-        runs, window = run_lengths(starts, self._run), self.window
-        ends = np.flatnonzero((runs >= window.length) & ((runs - window.length) % window.stride == 0))
+        runs, without_gaps = run_lengths(starts, self._run), run_lengths(begins, self._recording_rows)
+        ends = np.flatnonzero(self._completes(runs))
+        self._windows_without_gaps += int(np.count_nonzero(self._completes(without_gaps)))
+        self._recording_rows = int(without_gaps[-1])
         owners = self.recordings + np.cumsum(begins)
         if len(ends):
             self._with_windows += int(np.count_nonzero(np.diff(owners[ends], prepend=self._answered)))
@@ -64,23 +85,31 @@ class Cutter:
         self._run, self.recordings, self.windows = int(runs[-1]), int(owners[-1]), self.windows + len(ends)
         return ends
 
+    def _completes(self, runs: Ints) -> Bools:
+        beyond = runs - self.window.length
+        return np.asarray((beyond >= 0) & (beyond % self.window.stride == 0))
+
     def cut(
-        self, samples: Floats, series: Sequence[object] | Array | None = None, times: Floats | None = None
+        self, samples: Floats, series: Series = None, times: Floats | None = None, takes: Bools | None = None
     ) -> tuple[Ints, Floats]:
         """Which of the samples [rows, channels] end a window, and those windows [n, channels, length]."""
-        ends, length = self.ends(len(samples), series, times), self.window.length
+        ends, length = self.ends(len(samples), series, times, takes), self.window.length
         joined = samples if self._tail is None else np.concatenate([self._tail, samples])
         self._tail = joined[1 - length :].copy()
         return ends, windows_at(joined, ends + len(joined) - len(samples), length)
 
     def _gaps(self, times: Floats, begins: Bools) -> Bools:
-        steps = np.where(begins, math.nan, np.diff(times, prepend=self._time))
+        steps = np.where(begins, math.nan, clock_steps(times, self._time))
         if (steps < 0).any():
             row = int((steps < 0).argmax())
             fault = f"column {self.window.time!r}: time runs backwards, by {-steps[row]:.6g}. Sort the rows by time"
             raise CellError(row, times[row], f"{fault}, or name each recording in a column that --series is given.")
-        gaps: Bools = steps > self.window.gap
-        usual = steps[steps <= self.window.gap]
+        # Real clocks are rounded, and real loggers miss a few samples now and then. Long steps that keep coming are
+        # another rate.
+        long, most_missed = steps > self.window.gap, min(max(self.window.length // 4, 5), 10)
+        in_a_row = run_lengths(~long, self._long_steps + 1) - 1
+        gaps: Bools = (steps > self.window.gap + most_missed * self.window.period) | (in_a_row > _MOST_LONG_STEPS)
+        usual, self._long_steps = steps[~gaps & ~begins], int(in_a_row[-1])
         self._time, self.gaps = float(times[-1]), self.gaps + int(gaps.sum())
         self._steps, self._elapsed = self._steps + len(usual), self._elapsed + float(usual.sum())
         return gaps
@@ -116,18 +145,22 @@ class Cutter:
             messages.append(f"{rate[0].upper()}{rate[1:]}. Resample the data, or train at this rate.")
         elif self.gaps:
             messages.append(f"Gaps in {self.window.time!r}, which no window crosses: {self.gaps:,}.")
+        if lost := self._windows_without_gaps - self.windows:
+            messages[-1] += f" The gaps cost {lost:,} of {self._windows_without_gaps:,} windows."
         if short:
             messages.append(f"Recordings too short for a window of {length:,} rows: {short:,} of {self.recordings:,}.")
         return messages
 
     def why_none(self) -> str:
         """Why there was no window."""
-        between, rate = " between gaps in the clock" * bool(self.gaps), self.rate_warning()
+        between, rate = " between gaps in the clock" if self.gaps else "", self.rate_warning()
         if rate and self.gaps > self._steps:
             return f"{rate[0].upper()}{rate[1:]}. No window crosses such steps. Resample, or train at this rate."
         rate = f" Also, {rate}." if rate else ""
-        together = f" Each recording's rows must come together: sort by {self.window.series!r}."
+        together = ""
+        if self.window.series and self.recordings > 1:
+            together = f" Each recording's rows must come together: sort by {self.window.series!r}."
         return (
             f"No recording has the {self.window.length:,} rows{between} that a window needs. Record for longer, or "
-            f"train with a shorter --window.{together * bool(self.window.series and self.recordings > 1)}{rate}"
+            f"train with a shorter --window.{together}{rate}"
         )

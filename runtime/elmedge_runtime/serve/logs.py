@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Any, cast
 
@@ -25,6 +26,12 @@ from elmedge_runtime.serve.cutting import Cutter, windows_at
 from elmedge_runtime.serve.inputs import Batch, CellError, RowReader, to_features
 
 _BLOCK_CELLS = 1 << 18
+DATE_AND_TIME = (
+    r"(?P<date>[^:]*?)(?:(?:^|[ ,_T-]+)(?P<hours>[0-2]?[0-9]):(?P<minutes>[0-5][0-9])"
+    r"(?::(?P<seconds>[0-6][0-9](?:[.,:][0-9]+)?))? ?(?P<half>[AaPp][Mm])? ?(?:[A-Z]{1,4})?(?:[+-][0-9:]{2,5})?)?"
+)
+"""Parts a cell into a date, in any spelling, and a time of day. Either may be absent. Arrow takes this pattern too."""
+NOT_A_TIME = "is not a time. Every row needs a number, a time of day, or a date such as 2024-01-31 14:05:00."
 
 
 class WindowReader(RowReader):
@@ -66,7 +73,7 @@ def as_windows(schema: Schema, given: Any) -> Floats:
     except (TypeError, ValueError) as error:
         raise DataError(f"{needed}, all numbers ({error}). For one sample at a time, use stream().") from None
     if windows.shape[1:] != schema.shape:
-        advice = " Swap the last two axes." * (windows.shape[:0:-1] == schema.shape)
+        advice = " Swap the last two axes." if windows.shape[:0:-1] == schema.shape else ""
         raise DataError(f"{needed}, and each of these has shape {windows.shape[1:]}.{advice}")
     if np.isinf(windows).any():
         raise DataError("A window holds infinity. Give NaN for a sample that is missing.")
@@ -97,16 +104,27 @@ def read_sides(
 
 
 def _time(window: Windowing, row: int, cell: Any) -> float:
-    """A number as it is, or a date as seconds since 1970."""
+    """A number as it is, a date as seconds since 1970, and a time of day as seconds since midnight."""
     moment = cell.astype("datetime64[us]").item() if isinstance(cell, np.datetime64) else cell
-    try:
+    with suppress(ValueError):
         if isinstance(moment, str) and re.match(r"\s*\d{4}-", moment):
             moment = datetime.fromisoformat(moment.strip().replace("Z", "+00:00"))
         if isinstance(moment, datetime):
-            moment = (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
+            return (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
+    with suppress(ValueError):
+        if (parts := re.fullmatch(DATE_AND_TIME, str(moment).strip())) and parts["hours"]:
+            return _seconds(parts)
         if not np.isnan(time := parse_number(moment)):
             return time
-    except ValueError:
-        pass
-    remedy = "Every row needs a number, or a date with the year first, like 2024-01-31 14:05:00."
-    raise CellError(row, cell, f"column {window.time!r}: {cell!r} is not a time. {remedy}")
+    raise CellError(row, cell, f"column {window.time!r}: {cell!r} {NOT_A_TIME}")
+
+
+def _seconds(parts: re.Match[str]) -> float:
+    """A date with the year last is left out: one row cannot tell its day from its month, and only steps matter."""
+    hours, half = int(parts["hours"]), (parts["half"] or "").lower()
+    if half:
+        hours = hours % 12 + (12 if half == "pm" else 0)
+    seconds = 3600 * hours + 60 * int(parts["minutes"]) + float(re.sub("[,:]", ".", parts["seconds"] or "0"))
+    if date := re.fullmatch(r"(\d{4})[-/.](\d+)[-/.](\d+)", parts["date"]):
+        seconds += datetime(int(date[1]), int(date[2]), int(date[3]), tzinfo=timezone.utc).timestamp()
+    return seconds

@@ -1,0 +1,123 @@
+"""Edge Impulse's files: a sample in JSON or CBOR, and an export's list of samples with their labels and parts."""
+
+import json
+import math
+import os
+import re
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cbor2
+import numpy as np
+import pyarrow as pa
+
+from elmedge.data.formats.block import Block, Origin, require_distinct
+from elmedge.data.formats.held import Held
+from elmedge.data.formats.options import ReadOptions
+from elmedge.data.formats.source import File, LabelSpan
+from elmedge.data.formats.text import open_text
+from elmedge_runtime.errors import DataError
+
+MANIFEST = "info.labels"
+PARTS = ("training", "testing")
+CBOR_SAMPLE = re.compile(rb"(?s)[\xa1-\xbf].*\x6binterval_ms")
+JSON_SAMPLE = re.compile(r'(?s)\s*\{(?!.*\}\s*\n\s*\{).*"payload"\s*:\s*\{.*"(?:interval_ms|sensors|values)"')
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, cbor2.CBORError)
+
+
+class Entry(NamedTuple):
+    """A sample of an export."""
+
+    path: Path
+    part: str
+    labels: tuple[LabelSpan, ...] | None
+    """None if only the file's name gives its label."""
+
+
+def open_json_sample(file: File, options: ReadOptions) -> Held:
+    with open_text(file, options) as (stream, _):
+        return _open_sample(file, options, json.loads, stream.read())
+
+
+def open_cbor_sample(file: File, options: ReadOptions) -> Held:
+    return _open_sample(file, options, cbor2.loads, file.path.read_bytes())
+
+
+def _open_sample(file: File, options: ReadOptions, decode: Callable[[Any], Any], data: str | bytes) -> Held:
+    try:
+        payload = decode(data)["payload"]
+        names = [str(sensor["name"]).strip() for sensor in payload["sensors"]]
+        values = np.array(payload["values"], np.float64).reshape(len(payload["values"]), len(names))
+        interval = float(payload["interval_ms"])
+    except _MALFORMED as error:
+        raise DataError(
+            f"{file.name} is a cut-off or damaged Edge Impulse sample ({type(error).__name__}: {error}). Its payload "
+            "needs interval_ms, sensors, and values with a number for each sensor. Export it again."
+        ) from None
+    require_distinct(names, file.name)
+    rate = 1000 / interval if 1e-9 < interval < math.inf else 0.0
+    origin = Origin(file.name, "sample", position=file.position, skip_bad_rows=options.skip_bad_rows, rate=rate)
+    cells = pa.table([pa.array(column, from_pandas=True) for column in values.T], names=names)
+    return Held.of(Block(cells, np.arange(len(values)) + 1, origin, size=os.path.getsize(file.path)), options)
+
+
+def export_root(folder: Any) -> Any:
+    """The export's folder, if this Path or zipfile.Path is an export or holds nothing but one. Otherwise None."""
+    inside = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
+    parts = [path for path in inside if path.name in PARTS and path.is_dir()]
+    contents = (path.name for part in parts for path in part.iterdir())
+    if (folder / MANIFEST).exists() or any(name.endswith((MANIFEST, ".json", ".cbor")) for name in contents):
+        return folder
+    return export_root(inside[0]) if len(inside) == 1 and inside[0].is_dir() else None
+
+
+def is_export(path: str) -> bool:
+    """Whether this is an export's folder, its zip or its list of samples."""
+    if os.path.isdir(path):
+        return export_root(Path(path)) is not None
+    if os.path.isfile(path) and zipfile.is_zipfile(path):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return export_root(zipfile.Path(archive)) is not None
+        except zipfile.BadZipFile:
+            return False
+    return os.path.basename(path) == MANIFEST
+
+
+def list_export(root: Path, name: str) -> list[Entry]:
+    """The samples of the export in the folder `root`, which messages call `name`."""
+    if (root / MANIFEST).exists():
+        return _read_manifest(root, name)
+    entries = []
+    for part in PARTS:
+        if (root / part / MANIFEST).exists():
+            entries += _read_manifest(root / part, f"{name}/{part}")
+        else:
+            entries += [Entry(path, part, None) for path in sorted((root / part).glob("[!.]*")) if path.is_file()]
+    return entries
+
+
+def _read_manifest(folder: Path, name: str) -> list[Entry]:
+    try:
+        listed = json.loads((folder / MANIFEST).read_bytes())["files"]
+        entries = [Entry(folder / file["path"], file.get("category", ""), _spans(file["label"])) for file in listed]
+    except _MALFORMED as error:
+        raise DataError(
+            f"{name}: {MANIFEST} is cut off or damaged ({type(error).__name__}: {error}). It must list files, each "
+            "with a path, a category and a label. Export the data again."
+        ) from None
+    for entry in entries:
+        if not Path(os.path.abspath(entry.path)).is_relative_to(os.path.abspath(folder)) or not entry.path.is_file():
+            raise DataError(
+                f"{name}: {MANIFEST} lists {os.path.relpath(entry.path, folder)}, which is not in the export. Restore "
+                "the file, or remove it from the list."
+            )
+    return sorted(entries, key=lambda entry: entry.path)
+
+
+def _spans(label: Any) -> tuple[LabelSpan, ...]:
+    if label["type"] == "multi-label":
+        return tuple(LabelSpan(str(s["label"]), int(s["startIndex"]), int(s["endIndex"]) + 1) for s in label["labels"])
+    return () if label["type"] == "unlabeled" else (LabelSpan(str(label["label"])),)

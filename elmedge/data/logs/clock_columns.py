@@ -1,0 +1,132 @@
+"""Which columns of a log are clocks, and which way they run, judged from consecutive rows."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+
+from elmedge.data.formats.block import Block
+from elmedge.data.formats.cells import read_numbers, trimmed
+from elmedge.data.formats.times import shows_day_first, to_seconds, year_last_dates
+from elmedge.data.infer.meanings import words_in
+from elmedge_runtime.arrays import Floats
+
+_UNITS = {
+    word: seconds
+    for seconds, words in {
+        1.0: "s sec secs second seconds",
+        1e-3: "ms msec msecs millis millisecond milliseconds",
+        1e-6: "us μs usec usecs micros microsecond microseconds",
+        1e-9: "ns nsec nanos nanosecond nanoseconds",
+    }.items()
+    for word in words.split()
+}
+_CLOCK_WORDS = {"time", "timestamp", "millis", "micros", "elapsed", "uptime", "epoch", "datetime"}
+_CLOCK_HINTS = {"t", "ts", "tick", "ticks", *_UNITS} - {"s"}
+# Things that may well rise or fall as evenly as a clock does.
+_MEASURED = re.compile(
+    r"temp(?!s$|o$)|press|humid|level|volt|current|batt|charge|soc$|speed|rpm|flow|angle|pos|dist|depth|alt|height|"
+    r"weight|mass|load|force|power|energy|vol|wear|setpoint|freq|remain|left$|countdown|rul$|life|ttl$"
+)
+_LEAST_STEPS, _STEPS_IN_A_SPAN = 7, 8
+_MOST_UNEVENNESS, _MOST_DRIFT = 0.3, 0.05
+
+
+class Evidence(IntEnum):
+    """Why a column is taken for a clock. Where two disagree on the rows' order, the higher is believed."""
+
+    VALUES = 0
+    NAME = 1
+    DATES = 2
+    GIVEN = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    name: str
+    evidence: Evidence
+    falls: bool
+    rate: float
+    """Rows a second, or 0 if the clock's unit is not known."""
+
+
+def clock_values(block: Block, name: str, markers: Sequence[str] = ()) -> tuple[Floats, bool]:
+    """The column [n] as numbers, NaN where it has none; and whether it held dates or times of day."""
+    cells = block.cells[name]
+    if not pa.types.is_temporal(cells.type):
+        is_text = read_numbers(cells[:50], markers, block.origin.decimal).bad.mean() > 0.5
+        if not is_text:
+            return read_numbers(cells, markers, block.origin.decimal).values, False
+        if not re.search("[0-9][-/.: ]", "".join(trimmed(cells[:3]).to_pylist())):
+            return np.full(len(block), np.nan), False
+    day_first = block.origin.day_first
+    return to_seconds(cells, bool(shows_day_first(year_last_dates(cells)) if day_first is None else day_first)), True
+
+
+def find_clocks(head: Block, names: Iterable[str], given: str | None, markers: Sequence[str]) -> list[Clock]:
+    """The clocks among the named columns of consecutive rows, the surest first. `given` is known to be one."""
+    clocks = []
+    for name in [*names, *([given] if given else [])] if len(head) > 1 else []:
+        values, dated = clock_values(head, name, markers)
+        steps = np.diff(values[~np.isnan(values)])
+        falls = bool(np.count_nonzero(steps < 0) > 3 * np.count_nonzero(steps > 0))
+        steps = -steps if falls else steps
+        evidence = Evidence.GIVEN if name == given else _evidence(name, steps, dated)
+        # A countdown falls as evenly as a clock, and a logger writes its clock first.
+        if evidence is None or (falls and evidence == Evidence.VALUES and name != head.cells.column_names[0]):
+            continue
+        clocks.append(Clock(name, evidence, falls, _rate(steps, 1.0 if dated else _unit(name, values))))
+    return sorted(clocks, key=lambda clock: (-clock.evidence, clock.falls, not clock.rate))
+
+
+def _evidence(name: str, steps: Floats, dated: bool) -> Evidence | None:
+    """`steps` [n] have the sign that makes most of them positive."""
+    forward, backward = steps[steps > 0], steps[steps < 0]
+    if len(forward) <= 3 * len(backward):
+        return None
+    if dated:
+        return Evidence.DATES
+    words = words_in(name)
+    if any(map(_MEASURED.match, words)) or (re.fullmatch(r"T(?:[0-9_ (\[].*)?", name) and not _UNITS.keys() & words):
+        return None
+    if _CLOCK_WORDS.intersection(words):
+        return Evidence.NAME
+    # A clock goes back only to start again. A sensor's noise takes it back by little.
+    restarts = np.count_nonzero(backward < -5 * np.median(forward))
+    if len(steps) < _LEAST_STEPS or len(backward) - restarts > len(steps) / 200 or restarts > len(steps) / 15:
+        return None
+    if _CLOCK_HINTS.intersection(words):
+        return Evidence.NAME
+    return Evidence.VALUES if _tick_evenly(steps) else None
+
+
+def _tick_evenly(steps: Floats) -> bool:
+    """Whether the steps keep one pace, but for jitter, gaps and restarts. A coarse clock ticks once in several rows."""
+    steps = steps[(steps >= 0) & (steps <= 2.5 * np.quantile(steps[steps > 0], 0.8))]
+    ticks = np.flatnonzero(steps)
+    if len(ticks) < 3 or (2 * len(ticks) < len(steps) and (steps % 1).any()):  # A slow sensor, read to a decimal.
+        return False
+    ticks = ticks[:: min(_STEPS_IN_A_SPAN, max(1, len(ticks) // 8))]
+    paces = np.diff(np.cumsum(steps)[ticks]) / np.diff(ticks)
+    low, usual, high = np.quantile(paces, [0.1, 0.5, 0.9])
+    early, late = (half.mean() for half in np.array_split(paces, 2))
+    chance = 3 * np.abs(np.diff(paces)).mean() / np.sqrt(len(paces))
+    return bool(high - low <= _MOST_UNEVENNESS * usual and abs(early - late) <= _MOST_DRIFT * usual + chance)
+
+
+def _unit(name: str, values: Floats) -> float:
+    """The seconds in the clock's unit, by its name or by its being near today's count since 1970. Otherwise 0."""
+    named = [_UNITS[word] for word in words_in(name) if word in _UNITS]
+    latest = np.nan_to_num(values).max()
+    since_1970 = [unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 1e9 < latest * unit < 2.2e9]
+    return [*named, *since_1970, 0.0][0]
+
+
+def _rate(steps: Floats, unit: float) -> float:
+    if not unit or not (steps > 0).any():
+        return 0.0
+    usual = steps[(steps >= 0) & (steps <= 2.5 * np.quantile(steps[steps > 0], 0.8))]
+    return float(f"{1 / (usual.mean() * unit):.6g}")

@@ -1,0 +1,55 @@
+"""The forms that a board's serial output takes. Both command lines read them by these rules."""
+
+from __future__ import annotations
+
+import re
+
+from elmedge_runtime.model.schema import NUMBER_PATTERN
+
+# What a terminal puts before each line: the Arduino IDE's "10:00:00.000 -> ", PlatformIO's "10:00:00.000 > ",
+# and the "[2024-01-31 10:00:00.000] " of Tera Term and minicom. It is when the computer got the line, in bursts, so it
+# is no clock of the samples.
+_STAMP = r"(?:[0-9-]{10}[ T])?[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.:,][0-9]+)?"
+TERMINAL_STAMP = re.compile(rf"(?<![^\r\n])(?:{_STAMP} ?-?>|\[{_STAMP}\](?![,;])) ?")
+_VALUE = rf"{NUMBER_PATTERN}|(?i:[+-]?(?:nan|inf)|ovf)"
+_NAME = r"[^\W\d][^:=,;|\t\"{}]{0,60}?"
+_UNIT = r" ?(?:[^\W\d]|[%°*/])[^\s:=,;|]{0,9}"
+# A word after the number is its unit, unless it is the next name or a part of that.
+_PAIR = re.compile(
+    rf"[\s,;|>]*({_NAME})\s*[:=]\s*({_VALUE})(?:{_UNIT}(?=\s*[,;|\t]|\s\s|\s*$|\s\S+\s*[:=]))?(?=[\s,;|]|$)"
+)
+_SPACED_NAME = re.compile(rf"[\s,;|>]*({_NAME})\s*[:=]\s*({_VALUE})(?=[\s,;|]|$)")
+_COMMENT = re.compile(r"\s*(?:#+|%+|//+)\s*")
+_HEADING = re.compile(r"(?i)(?:labels|columns|fields|names|format|header)\s*[:=]+\s*")
+LEAST_TAKE_ROWS = 8
+"""Blank lines that come more often than this only space the rows out."""
+
+
+def labelled_values(line: str) -> dict[str, str] | None:
+    """The values of a line like "x:1.0,y:2.0" or "Temp = 21.5 C", by name. None for any other line."""
+    values: dict[str, str] = {}
+    at, line = 0, line.rstrip(" \t\r\n,;|")
+    while at < len(line):
+        found, bare = _PAIR.match(line, at), _SPACED_NAME.match(line, at)
+        # In "Accel X: 1 Accel Y: 2", the second "Accel" starts a name, as the first did.
+        if bare and " " in bare[1] and re.match(rf"\s+{_NAME} \S+\s*[:=]", line[bare.end() :]):
+            unit = line[bare.end() : found.end()].strip() if found else ""
+            found = found if unit and not unit.isalpha() else bare
+        if not found or found[1] in values:
+            return None
+        values[found[1]], at = "" if found[2].lower() == "ovf" else found[2], found.end()
+    return values or None
+
+
+def is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(line))
+
+
+def uncommented(line: str) -> str:
+    """A header that was written as a comment, such as "# Labels: x y z", as its names alone."""
+    mark = _COMMENT.match(line)
+    # "#" and "# of rooms" are names too.
+    if not mark or re.match(r"[,;|]|of\b|$", line[mark.end() :]) or line.startswith("#\t"):
+        return line
+    heading = _HEADING.match(line, mark.end())
+    return line[(heading or mark).end() :]
