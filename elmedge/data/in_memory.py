@@ -18,6 +18,7 @@ from elmedge.data.infer.leaks import find_leaks
 from elmedge.data.infer.plan import TableSpec
 from elmedge.data.infer.roles import frame_roles
 from elmedge.data.infer.spellings import settle_case
+from elmedge.data.logs.channels import require_float32_detail
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
@@ -88,7 +89,10 @@ def training_windows(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats
         raise DataError(f"X is [cases, channels, length] = {list(windows.shape)}, so the model would have {excess}.")
     columns = _numeric_columns(windows.transpose(0, 2, 1).reshape(-1, channels))
     dead = [column.name for column in columns if column.low == column.high]
-    _warn([f"These channels never change, as if their sensors were dead: {listed(dead)}."] * bool(dead))
+    if dead:
+        _warn([f"These channels never change, as if their sensors were dead: {listed(dead)}."])
+    for column, values in zip(columns, windows[:: 1 + len(windows) // 200].transpose(1, 0, 2), strict=True):
+        require_float32_detail(column.name, values.ravel())
     return columns, windows, window
 
 
@@ -223,10 +227,10 @@ def make_dataset(
 def warn_of_targets(rows: Dataset, earlier: Model | None = None) -> None:
     """The warnings that a file's rows draw about their targets. `earlier` is the model that they update."""
     _warn(find_leaks(rows) if rows.schema.named and not earlier else ())
-    if not rows.schema.classes:
+    if rows.schema.task == "regression":
         found = [Extremes.of(values, "y, row {}".format) for values in rows.targets.T]
         found = (
-            [one.beside(*ends) for one, ends in zip(found, usual_targets(earlier), strict=False)] if earlier else found
+            [new.beside(*ends) for new, ends in zip(found, usual_targets(earlier), strict=False)] if earlier else found
         )
         _warn(far_value_warnings(dict(zip(rows.schema.targets, found, strict=True))))
 

@@ -70,7 +70,7 @@ def _predict(args: argparse.Namespace) -> int:
             warn=_warn,
         )
         as_json = args.json or (lines.is_json and not (args.output or "").lower().endswith(".csv"))
-        keep = ["row"] * bool(predictor.schema.window) + args.keep
+        keep = ["row", *args.keep] if predictor.schema.window else args.keep
         with open_records(args.output, predictor.schema, keep, as_json, predictor.extras) as writer:
             counts = answer_lines(predictor, lines, writer, stream, skip)
     for count, what in (
@@ -124,7 +124,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m elmedge_runtime", description="Run an elmedge model.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, run, summary in (
-        ("predict", _predict, "answer each row of plain CSV or JSON Lines, from a file or a pipe"),
+        ("predict", _predict, "answer each row of CSV, JSON Lines or a board's serial output, from a file or a pipe"),
         ("verify", _verify, "check the file's checksum, and replay its probe rows"),
         ("bench", _bench, "measure load time, latency, throughput and memory"),
     ):

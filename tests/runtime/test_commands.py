@@ -72,6 +72,10 @@ def test_options_settle_the_header_and_the_encoding(predict):
     assert_right(predict(CLEAN.encode("utf-16"), "--encoding", "utf-16")[1])
 
 
+def test_a_title_above_the_header_is_passed_over(predict):
+    assert_right(predict("Pump report\n" + CLEAN)[1])
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -86,7 +90,7 @@ def test_options_settle_the_header_and_the_encoding(predict):
         (CLEAN.replace("site\n", "site\n°C,hPa,\n"), "row of units"),
         (CLEAN.replace("site\n", "site\n-,-,\n"), "row of units"),
         (CLEAN + "site,pressure,temperature\n", "Line 5, the header comes again"),
-        ("Pump report\n" + CLEAN, "Line 1 must be the header"),
+        (CLEAN.replace("temperature,pressure,site", "a,b,c"), "Line 1 must be the header"),
         (CLEAN.partition("\n")[2], "--no-header"),
         (CLEAN.encode("cp1252"), "Line 4, .*--encoding"),
         (CLEAN.encode("utf-16"), "Line 1, .*--encoding"),

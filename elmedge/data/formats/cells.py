@@ -49,7 +49,7 @@ class Numbers:
 
 
 def from_values(values: Sequence[object]) -> Cells:
-    """Python values as one column: of their own type if they share a plain one, and otherwise as text."""
+    """Python values as a column: of text, booleans or numbers if all are the same kind, and otherwise of text."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str} or kinds <= {bool} or kinds <= {int, float}:
         with suppress(OverflowError, pa.ArrowInvalid):  # Integers too long for Arrow go as text.
@@ -118,7 +118,7 @@ def read_numbers(cells: Cells, markers: Sequence[str] = (), decimal: Decimal | N
     """Cells [n] as `parse_number` reads them. Thousands may be set apart only if the decimal mark is known."""
     marked, bad = np.zeros(len(cells), dtype=bool), np.zeros(len(cells), dtype=bool)
     typed = is_number_type(cells) or pa.types.is_boolean(cells.type)
-    # Three ways, each slower and more patient than the one before.
+    # The quick reading is tried first, then one that allows for markers, then one that finds the bad cells.
     values = _floats(cells) if typed else _plain_numbers(as_text(cells), decimal)
     if values is None:
         texts = trimmed(cells)

@@ -187,7 +187,10 @@ def _usually(facts: Iterable[bool]) -> bool:
 def _locate(rows: Sequence[TextRow], expected: Collection[str]) -> int:
     """The row that holds the most expected names, or else the first that is as full as the table's rows."""
     usual = median_low(_fullness(row) for row in rows[len(rows) // 2 :])
-    first_full = next(i for i, row in enumerate(rows) if _fullness(row) >= usual)
+    comments = next((i for i, row in enumerate(rows) if not is_comment(row.cells[0])), 0)
+    if any(map(_NUMBER.fullmatch, rows[comments].cells)):  # Then the last of them may be the header.
+        comments = 0
+    first_full = next((i for i, row in enumerate(rows) if _fullness(row) >= usual and i >= comments), 0)
     # No row below the first row of values is a header, whatever words it holds, unless a line like [Data] leads it.
     end = next((i for i in range(first_full, len(rows)) if _is_data(rows[i], rows[i + 1 :], expected)), len(rows))
     led = [i for i in range(end + 1, len(rows)) if extent(rows[i - 1].cells) == 1 < usual]

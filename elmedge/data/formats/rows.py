@@ -28,7 +28,8 @@ def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: fl
             fault = NOT_TEXT
         if fault or not header.fits(cells) or header.probe >= len(cells) or cells[header.probe].strip() in words:
             if (found := bare(cells)) in header.lines or not found:
-                skipped += [Skip(row.line, "header" if found else "nul")] * (not found or found == header.lines[0])
+                if not found or found == header.lines[0]:  # A header of several lines is counted once.
+                    skipped.append(Skip(row.line, "header" if found else "nul"))
                 continue
             if header.lines and _runs_into(found, header.lines[0]):
                 fault = "it is cut short, and runs into a repeated header, as after a power cut."

@@ -125,7 +125,8 @@ class FeaturePlan:
                 warnings += notes
         if not columns:
             reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:10])
-            raise DataError(f"No column is left to learn from{f' ({reasons})' * bool(reasons)}. Add measurements.")
+            why = f" ({reasons})" if reasons else ""
+            raise DataError(f"No column is left to learn from{why}. Add measurements.")
         require_few_inputs({column.name: len(column.categories) or 1 for column in columns})
         return tuple(columns), left_out, warnings
 
@@ -142,7 +143,7 @@ def require_few_inputs(widths: Mapping[str, int]) -> None:
     """Refuse columns that would give more inputs than the limit, given how many each one gives."""
     if sum(widths.values()) > MAX_INPUTS:
         widest = max(widths, key=widths.__getitem__)
-        cause = f" {widest!r} alone has {widths[widest]:,} categories or more." * (widths[widest] > 1)
+        cause = f" {widest!r} alone has {widths[widest]:,} categories or more." if widths[widest] > 1 else ""
         raise DataError(
             f"The data gives at least {sum(widths.values()):,} inputs after encoding, and the limit is "
             f"{MAX_INPUTS:,}.{cause} Leave columns out."

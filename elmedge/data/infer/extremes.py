@@ -1,7 +1,7 @@
 """Values that stand far apart from the rest of their column: a logger's code for no reading, or a slipped point.
 
 A heavy tail thins out by degrees, and a cap lies next to the values below it. So a value is far only if the gap
-before it is large beside both the range of the rest and the spread of the rest's own outermost values.
+before it is large beside both the range of the rest and the spread of the outermost values among the rest.
 """
 
 import re
@@ -40,10 +40,10 @@ class Extremes:
     @classmethod
     def of(cls, column: Floats, place: Callable[[int], str] | None = None) -> Self:
         """From values [n] with NaN for missing. `place` names a row."""
-        rows, some = len(column) - int(np.count_nonzero(np.isnan(column))), np.unique(column[::64])
-        some = some[~np.isnan(some)]
-        # Only what lies beyond the extremes of some rows needs sorting.
-        outer = column[(column <= some[_KEPT]) | (column >= some[-_KEPT])] if len(some) > 4 * _KEPT else column
+        rows, sample = len(column) - int(np.count_nonzero(np.isnan(column))), np.unique(column[::64])
+        sample = sample[~np.isnan(sample)]
+        # Only what lies beyond the extremes of a sample needs sorting.
+        outer = column[(column <= sample[_KEPT]) | (column >= sample[-_KEPT])] if len(sample) > 4 * _KEPT else column
         ordered = np.sort(outer)
         ordered = ordered[: np.searchsorted(ordered, np.nan)]
         if not len(ordered):
@@ -78,7 +78,7 @@ class Extremes:
         return found, values[::-1]
 
     def sentinels(self) -> dict[float, int]:
-        """Repeated values far from all the rest. Zero is never one."""
+        """Repeated values far from all the rest. Zero is never taken for such a marker."""
         mostly_zero = 2 * self.counts[self.values == 0].sum() > self.rows
 
         def rule(values: Floats, counts: Ints, rest: Floats) -> Bools:
@@ -131,7 +131,7 @@ def _spelt(value: float) -> str:
 
 
 def usual_targets(model: Model) -> list[tuple[float, float]]:
-    """For each target that holds amounts, where most of a model's training rows lay: within two deviations."""
+    """For each regression target, the range of most training rows: its mean ± two standard deviations."""
     ends = model.head(np.outer([-2.0, 2.0], np.ones(model.schema.n_outputs)))
     return [(low, high) for low, high in ends.T.tolist()]
 
@@ -146,7 +146,7 @@ def far_value_warnings(columns: Mapping[str, Extremes]) -> list[str]:
         wild, rest = extremes.wild() if extremes.places else ({}, extremes.values)
         if others := [value for value in extremes.places if wild.get(value) and value not in found]:
             first, more = max(others, key=lambda value: abs(value - rest[0])), sum(map(wild.__getitem__, others)) - 1
-            also = f", but for {more:,} more far out" * bool(more)
+            also = f", but for {more:,} more far out" if more else ""
             warnings.append(
                 f"{extremes.places[first]}: the target {name!r} is {_spelt(first)}, and the rest run from "
                 f"{rest[0]:.6g} to {rest[-1]:.6g}{also}. One such value can ruin the model. If it is a mistake, "

@@ -15,7 +15,7 @@ def find_leaks(dataset: Dataset) -> list[str]:
     schema = dataset.schema
     # In a random order, since neighbours in a log share their label whatever the column holds.
     rows = dataset.take(np.random.default_rng(0).choice(len(dataset), min(_ROWS, len(dataset)), replace=False))
-    gives_away = _settles_class if schema.classes else _tracks
+    gives_away = _settles_class if schema.task == "classification" else _tracks
     return [
         f"{column!r} alone gives away {target!r}. If it will not be known when predicting, the model's score is too "
         "good to be true: leave it out (--ignore)."

@@ -20,6 +20,7 @@ from elmedge.data.formats.cells import (
     trimmed,
     without_unit,
 )
+from elmedge.data.infer.identifiers import identifier_kind
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.schema import category_text, split_unit
 
@@ -42,7 +43,7 @@ _WITH_UNIT = rf"[<>~≈−(]? ?[$€£¥]? ?(?:{_WRITTEN})[-)]?(?:[ \x{{a0}}]?[%
 _ID_WORDS = {"id", "idx", "index", "uid", "uuid", "row", "rowid", "serial", "key", "record", "seq", "unnamed"}
 _WORD = re.compile(r"(?!(?i:deg|volt|amp|watt|ohm|mbar))[A-Za-z][a-z]{3,}")
 _NO_UNIT = re.compile(rf"{_MONTH}|(?i:am|pm|st|nd|rd|th)")
-# What an experiment may well raise by one in each row.
+# Settings that an experiment may raise by 1 in each row, so that they look like row numbers.
 _SWEPT_WORDS = {"setpoint", "temperature", "wavelength", "frequency", "angle", "position", "year", "day", "hour", "age"}
 # With any step but one, only a name tells a counter from a sweep.
 _COUNTER_WORDS = {"counter", "count", "cnt", "countdown", "tick", "ticks", "millis", "micros", "uptime", "packet"}
@@ -91,6 +92,8 @@ def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str]) -> Meani
         return Meaning("category", _DATES)
     if pa.types.is_boolean(cells.type):
         return Meaning("category")
+    if kind := identifier_kind(name, cells):
+        return Meaning("category", f"it is an identifier: it holds {kind}")
     unit = find_unit(cells, markers)
     numbers = read_numbers(without_unit(cells, unit), markers)
     present = ~np.isnan(numbers.values)

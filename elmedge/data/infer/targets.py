@@ -1,4 +1,4 @@
-"""What is to be predicted. All that the tasks read differently is here, in one class for each."""
+"""How the target columns are read: as classes, or as numbers for regression."""
 
 import re
 from collections import Counter
@@ -33,7 +33,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 @dataclass(frozen=True)
 class TargetPlan:
-    """Target columns that hold amounts. There may be none, and then every row counts as labelled."""
+    """The targets of a regression. A detector has none, and then every row counts as labelled."""
 
     names: tuple[str, ...]
     task: Task
@@ -101,13 +101,13 @@ class LabelPlan(TargetPlan):
         if len(spellings) > MAX_CLASSES and (count := len(count_categories(spellings, ()))) > MAX_CLASSES:
             raise DataError(
                 f"{self.names[0]!r} has at least {count:,} classes, and the limit is {MAX_CLASSES:,}. Check that it "
-                "is the right column, and give --task regression if it holds amounts."
+                "is the right column, and give --task regression if it holds measurements."
             )
 
     def settle(
         self, schema: Schema, tallies: Mapping[str, ColumnTally], match_case: bool | None
     ) -> tuple[Schema, list[str]]:
-        """The classes are sorted, and of the one type that gives each back as it was spelt."""
+        """The classes are sorted. They are numbers or booleans if each would then be written as the file spelt it."""
         spellings = tallies[self.stratum].spellings
         counts = count_categories(spellings, ())
         texts, warnings = settle_case(self.names[0], counts, match_case)
@@ -118,9 +118,9 @@ class LabelPlan(TargetPlan):
                 "means that there is no label."
             )
         for text in (text for text in odd if counts[text] == 1):
-            if whole := next((other for other in texts if counts[other] >= 10 and other.startswith(text)), None):
+            if common := next((other for other in texts if counts[other] >= 10 and other.startswith(text)), None):
                 warnings.append(
-                    f"One row of {self.names[0]!r} has the class {text!r}, which may be {whole!r} cut short. If so, "
+                    f"One row of {self.names[0]!r} has the class {text!r}, which may be {common!r} cut short. If so, "
                     "correct it or remove its row."
                 )
         spelt = {text.strip() for text in spellings}
@@ -134,7 +134,7 @@ class LabelPlan(TargetPlan):
         return replace(schema, classes=tuple(classes)), warnings
 
     def widen(self, schema: Schema, parsed: Sequence[Cells]) -> Schema:
-        """A new label becomes a class after the model's own. If it is not of their type, they all become text."""
+        """A new label becomes a class after those of the model. If it is not of their type, they all become text."""
         unknown = Counter(text for text in count_texts(parsed[0]) if schema.class_vocabulary.code(text) is None)
         if not unknown:
             return schema
@@ -171,14 +171,15 @@ def plan_targets(
 def model_targets(schema: Schema, markers: tuple[str, ...]) -> TargetPlan:
     """The plan for more rows of a model that exists."""
     if schema.classes:
-        markers += (UNKNOWN,) * (UNKNOWN not in schema.classes)
+        if UNKNOWN not in schema.classes:
+            markers += (UNKNOWN,)
         return LabelPlan(schema.targets, schema.task, "", markers, numeric=not isinstance(schema.classes[0], str))
     return TargetPlan(schema.targets, schema.task, "", markers)
 
 
 def _choose_task(name: str, cells: Cells, markers: Sequence[str]) -> tuple[Task, str]:
     if unit := find_unit(cells, markers, least=_FEW_CLASSES // 4):
-        return "regression", f"{name!r} holds amounts in {unit!r}"
+        return "regression", f"{name!r} holds numbers in {unit!r}"
     numbers = read_numbers(cells, markers)
     values = numbers.values[~np.isnan(numbers.values)]
     distinct = np.unique(values)

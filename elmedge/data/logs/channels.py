@@ -11,9 +11,12 @@ from elmedge.data.infer.columns import FeaturePlan
 from elmedge.data.logs.arranging import LogSource
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
+from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import fold, listed
 from elmedge_runtime.serve.cutting import run_lengths
 
+_MOST_ROUNDING = 0.02
+"""As a share of a channel's changes. Twice the finest detail that the members see."""
 _WRONG_UNIT = 8
 """Between the likes of g and m/s², and more than one wearer or machine differs from the next."""
 
@@ -31,12 +34,29 @@ def not_channels(logs: Sequence[LogSource], features: FeaturePlan) -> dict[str, 
     return unfit
 
 
+def require_float32_detail(name: str, values: Floats) -> None:
+    """Refuse a channel, given some of its values [n], whose changes would drown in the rounding to float32."""
+    values = values[np.abs(values) < 1e38]
+    if not len(values):
+        return
+    middle = np.quantile(values, 0.5, method="lower")
+    changes = np.abs(values - middle)
+    moved = changes > 1e-13 * abs(middle)  # Less than this is the rounding of float64.
+    rounding = np.abs(values.astype(np.float32) - values)
+    if moved.any() and np.median(rounding[moved]) > _MOST_ROUNDING * (swing := np.quantile(changes[moved], 0.75)):
+        raise DataError(
+            f"The channel {name!r} varies by about {swing:.2g} around {middle:.10g}. Samples are taken as float32, "
+            f"whose steps there are {np.spacing(np.float32(abs(middle))):.2g}, so that detail would be lost. Subtract "
+            f"a constant such as {middle:.7g} from it, here and on the device, or leave it out."
+        )
+
+
 def channel_warnings(samples: Floats, windows: Dataset, recordings: Sequence[object]) -> list[str]:
     """For samples [rows, channels], and the windows that are learned from, whose groups count `recordings`."""
     warnings = []
     for name, values in zip(windows.schema.names, samples.T, strict=True):
         present = values[~np.isnan(values)]
-        faults = _dead(present, windows.schema.shape[1]), _clipped(present), _coarse(present)
+        faults = _dead(present, windows.schema.shape[1]), _clipped(present)
         warnings += [f"{name!r} {fault}" for fault in (*faults, _other_unit(values, windows, recordings)) if fault]
     return warnings
 
@@ -60,12 +80,6 @@ def _clipped(values: Floats) -> str | None:
     share = counts[piled].sum() / len(values)
     at = " and ".join(f"{levels[i]:.6g}" for i in piled)
     return f"has {share:.1%} of its samples at its limit of {at}: the sensor may be clipped." if share > 0.005 else None
-
-
-def _coarse(values: Floats) -> str | None:
-    if not 0 < np.ptp(values) < 100 * np.spacing(np.abs(values).max()):
-        return None
-    return "varies so little beside its size that float32, in which samples are taken, blurs it. Subtract its offset."
 
 
 def _other_unit(values: Floats, windows: Dataset, recordings: Sequence[object]) -> str | None:

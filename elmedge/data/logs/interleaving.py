@@ -143,8 +143,9 @@ def find_devices(head: Block, request: LogRequest, free: Sequence[str], clock: s
         if not may_be_key or not takes_turns(head, name, request.length):
             continue
         codes = _codes(head, name)
-        overlap = times is not None and _overlap_in_time(codes, times)
-        others = (clock_values(head, other, request.markers)[0] for other in free if other != name)
+        others = [clock_values(head, other, request.markers)[0] for other in free if other != name]
+        # Each device may have a clock that only looks like one once the devices are apart.
+        overlap = any(_overlap_in_time(codes, values) for values in (others if times is None else [times]))
         apart = any(_levels_differ(codes, values) for values in others)
         certain = overlap and (named or apart or not numeric)
         if request.channels and certain:
@@ -168,7 +169,7 @@ def _steps_within(codes: Ints, values: Floats) -> Floats:
 def _overlap_in_time(codes: Ints, times: Floats) -> bool:
     """Whether the clock moves on for each code, but often not from one code to the next."""
     between = np.diff(times)[np.diff(codes) != 0]
-    return bool(np.mean(between <= 0) > 0.25 and np.mean(_steps_within(codes, times) <= 0) < 0.1)
+    return bool(np.mean(between <= 0) > 0.25 and np.mean(_steps_within(codes, times) > 0) > 0.9)
 
 
 def _levels_differ(codes: Ints, values: Floats) -> bool:

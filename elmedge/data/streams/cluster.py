@@ -2,13 +2,13 @@
 
 import logging
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from importlib import metadata
 from typing import Any
 
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.version import __version__
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
 # Dask has glibc hand every freed array back to the system, and faulting it in again slows every pass.
@@ -74,14 +74,21 @@ def _reach(address: str) -> Iterator[Any]:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
         except TimeoutError:
             raise DataError(f"The scheduler at {address} has no workers. Start some with `dask worker`.") from None
-        ours = metadata.version("elmedge")
-        try:
-            theirs = {
-                client.run_on_scheduler(metadata.version, "elmedge"),
-                *client.run(metadata.version, "elmedge").values(),
-            }
-        except metadata.PackageNotFoundError:
-            theirs = set()
-        if theirs != {ours}:
-            raise DataError(f"Install elmedge {ours}, as here, on the scheduler at {address} and on all its workers.")
+        if {client.run_on_scheduler(_version_check()), *client.run(_version_check()).values()} != {__version__}:
+            raise DataError(
+                f"Install elmedge {__version__}, as here, on the scheduler at {address} and on all its workers."
+            )
         yield client
+
+
+def _version_check() -> Callable[[], str | None]:
+    """A nested function is sent as code, so it runs on a machine that has no elmedge too."""
+
+    def version() -> str | None:
+        try:
+            from elmedge_runtime.version import __version__ as installed
+        except ImportError:
+            return None
+        return installed
+
+    return version

@@ -93,7 +93,9 @@ class _LogAnswers(_RowAnswers):
         series, times = (None if all(cell is None for cell in cells) else cells for cells in sides)
         samples = self._reader.from_rows([line.cells for line in lines]).features
         ends, windows = self._cutter.cut(samples, *read_sides(self._cutter.window, series, times))
-        kept: list[Sequence[Any]] = [(self._rows + end + 1, *lines[end].kept) for end in ends.tolist()]
+        kept: list[Sequence[Any]] = [
+            (lines[end].row or self._rows + end + 1, *lines[end].kept) for end in ends.tolist()
+        ]
         self._rows += len(lines)
         predictions = self.predictor.run(windows)
         # A stream may never end, so it cannot wait until then to say this.

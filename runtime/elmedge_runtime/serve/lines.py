@@ -1,4 +1,4 @@
-"""The device's own small reader: plain CSV or JSON Lines, a line at a time.
+"""The device's small reader: plain CSV, JSON Lines or a board's serial output, a line at a time.
 
 For any other form it names the cause. `elmedge predict` reads those.
 """
@@ -14,8 +14,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import NUMBER_PATTERN, Schema, find_name, listed
+from elmedge_runtime.model.schema import NUMBER_PATTERN, Schema, find_name, fold, listed
+from elmedge_runtime.serve.capture import Capture, cells_of
 from elmedge_runtime.serve.inputs import bind
+from elmedge_runtime.serve.logs import OrderCheck
+from elmedge_runtime.serve.serial import labelled_values
 
 LONGEST_CELL = 1 << 24
 CUT_SHORT = "the last line is cut short."
@@ -25,7 +28,6 @@ NOT_TEXT = (
 )
 _END_MARK = re.compile(r"[;,|]\Z|(?<=[0-9 ])[#*!]\Z")
 _DELIMITERS = ",;\t|"
-_JSON_LIKE = re.compile(r"^\s*(\{|\[\s*(\{|$))|\}\s*$")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
@@ -39,7 +41,9 @@ class Line(NamedTuple):
     sides: Sequence[Any] = ()
     """A log's series and time cells, each None if there is no such column."""
     restarts: int = 0
-    """How many repeated headers and lines of NULs came before it."""
+    """How many recordings ended before it, as at a repeated header or between takes."""
+    row: int | None = None
+    """If it is one sample of a line that holds a window, which data row that line is, from 1."""
 
 
 def end_mark(line: str) -> str:
@@ -77,35 +81,66 @@ class LineReader:
         self._one_line = stream or skip
         self.passed_over: Counter[str] = Counter()
         """How many lines of each sort held no row."""
-        rest = itertools.dropwhile(lambda pair: not pair[1].strip(), self._without_nuls(text))
-        self._first = next(rest, None)
-        self._lines = itertools.chain([self._first] if self._first else [], rest)
-        # A stream may be joined in the middle of a line, so the end of an object counts too.
-        self.is_json = form == "jsonl" if form else bool(self._first and _JSON_LIKE.search(self._first[1]))
+        self._capture = Capture(text, schema, header, self.passed_over)
+        self._first, self._lines = self._capture.first, self._capture.lines
+        self.is_json = form == "jsonl" if form else self._capture.form == "json"
         self._absent: Counter[str] = Counter()
         self._objects = 0
 
     def __iter__(self) -> Iterator[Line]:
-        if self._first is None and not self._stream:
-            raise DataError("The file is empty. It needs a header line and rows, or a JSON object on each line.")
+        if self._first is None:
+            if not self._stream:
+                raise DataError("The file is empty. It needs a header line and rows, or a JSON object on each line.")
+            return
+        window, form = self._schema.window, self._capture.form
         if self.is_json:
-            yield from (self._counted(self._json_line(number, text)) for number, text in self._lines if text.strip())
-            never = [name for name, count in self._absent.items() if count == self._objects]
-            if never and not self._stream:
-                raise DataError(f"No line has the key {listed(never)}. Add or rename it, with null for no value.")
-        elif self._first is not None:
-            yield from map(self._counted, self._csv_lines(*self._first))
+            lines: Iterator[Line] = (self._json_line(number, text) for number, text in self._lines if text.strip())
+        elif form == "labelled":
+            lines = self._labelled_lines()
+        elif window and form == "numbers" and len(cells_of(self._first[1])) == window.length * len(self._schema.names):
+            lines = self._window_lines(window.length)
+        else:
+            lines = self._csv_lines(*self._first)
+        for line in lines:
+            restarts = self._capture.restarts
+            yield line._replace(restarts=restarts) if restarts else line
+        never = [name for name, count in self._absent.items() if count == self._objects]
+        if never and not self._stream:
+            raise DataError(f"No line has the key {listed(never)}. Add or rename it, with null for no value.")
 
-    def _counted(self, line: Line) -> Line:
-        restarts = self.passed_over["Repeated headers"] + self.passed_over["Lines of NUL bytes"]
-        return line._replace(restarts=restarts) if restarts else line
+    def _labelled_lines(self) -> Iterator[Line]:
+        """A row is complete when it has each of the model's columns, or when one of them comes again."""
+        names = {fold(name) for name in self._schema.names}
+        row: dict[str, str] = {}
+        start, is_first = 0, True
+        for number, text in self._lines:
+            values = labelled_values(text) or {}
+            if not values and text.strip():
+                fault = "each line must be values with names, as in x:1.0,y:2.0."
+                yield Line(number, problem=fault if text.endswith(("\n", "\r")) else CUT_SHORT)
+                row = {}
+            elif names.intersection(map(fold, row.keys() & values.keys())):
+                if not is_first:  # The port may have been opened within the first row.
+                    yield self._keyed_line(start, tuple(row.items()))
+                row, is_first = {}, False
+            start, row = start if row else number, {**row, **values}
+            if names <= set(map(fold, row)):
+                yield self._keyed_line(start, tuple(row.items()))
+                row, is_first = {}, False
 
-    def _without_nuls(self, text: Iterable[str]) -> Iterator[tuple[int, str]]:
-        for number, line in enumerate(text, 1):
-            if line[0] == "\0" and not line.replace("\0", "").strip():
-                self.passed_over["Lines of NUL bytes"] += 1
+    def _window_lines(self, length: int) -> Iterator[Line]:
+        """Each line is a recording of one window, with the channels of a sample together."""
+        self._find_kept(())
+        count = len(self._schema.names)
+        for row, (number, text) in enumerate((pair for pair in self._lines if pair[1].strip()), 1):
+            cells = cells_of(text)
+            self._capture.restarts += 1
+            if len(cells) != length * count:
+                fault = f"there are {len(cells):,} values, and a window has {length * count:,}."
+                yield Line(number, problem=fault if text.endswith(("\n", "\r")) else CUT_SHORT)
             else:
-                yield number, line
+                samples = (cells[i : i + count] for i in range(0, len(cells), count))
+                yield from (Line(number, sample, sides=(None, None), row=row) for sample in samples)
 
     def _json_line(self, number: int, text: str) -> Line:
         try:
@@ -117,6 +152,9 @@ class LineReader:
             return Line(number, problem=NOT_TEXT)
         if not isinstance(pairs, tuple):
             return Line(number, problem="each line must be one JSON object of column names and values.")
+        return self._keyed_line(number, pairs)
+
+    def _keyed_line(self, number: int, pairs: Sequence[tuple[str, Any]]) -> Line:
         keys, wanted = [key for key, _ in pairs], [*self._schema.names, *self._keep]
         exact = {key: i for i, key in enumerate(keys)} if len(set(keys)) == len(keys) else {}
         reserved = self._schema.names + self._schema.targets
@@ -142,8 +180,11 @@ class LineReader:
         delimiter = max(_DELIMITERS, key=unquoted.count)
         if delimiter not in unquoted and len(self._schema.names) > 1 and " " in unquoted.strip():
             delimiter = " "
-        records = self._records(delimiter)
-        names: Sequence[str] = self._schema.names
+        if self._header and self._stream and self._schema.window and self._capture.form == "numbers":
+            self._header = len(cells_of(first)) != len(self._positional_names(first))
+            if not self._header and self._schema.named:  # A board prints its header once, maybe before anyone listens.
+                self._warn(f"There is no header, so the values are taken to be {listed(self._schema.names)}, in order.")
+        records, names = self._records(delimiter), self._positional_names(first)
         if self._header:
             header, _ = next(records)
             if header.problem:
@@ -151,6 +192,7 @@ class LineReader:
             names = header.cells
         at, kept_at = self._bind_header(first_number, names), self._find_kept(names)
         sides_at = self._find_sides(names)
+        order = OrderCheck(self._schema, names, at)
         needed = len(names) - sum(1 for _ in itertools.takewhile(lambda name: not name.strip(), reversed(names)))
         needed, named = max(needed, max(at) + 1), [name.strip() for name in names]
         worded = self._header and not all(re.fullmatch(NUMBER_PATTERN, name) for name in named if name)
@@ -177,11 +219,19 @@ class LineReader:
                         f"Line {record.number}, the header comes again in another order. Split the data there."
                     )
                 self.passed_over["Repeated headers"] += 1
+                self._capture.restarts += 1
             elif record.number == first_number + 1 and {cell.strip() for cell in cells} - {""} == {"-"}:
                 yield Line(record.number, problem="dashes under the header look like a row of units. Remove it.")
             else:
+                order.see(cells)
                 sides = [None if i is None else cells[i] for i in sides_at]
                 yield Line(record.number, [cells[i] for i in at], [cells[i] for i in kept_at], sides=sides)
+
+    def _positional_names(self, first: str) -> Sequence[str]:
+        """The columns of rows with no header. A model that was trained on such rows may use only some of them."""
+        numbered = [f"column{i + 1}" for i in range(len(cells_of(first)))]
+        names = self._schema.names
+        return numbered if not self._schema.named and len(numbered) > len(names) and {*names} < {*numbered} else names
 
     def _records(self, delimiter: str) -> Iterator[tuple[Line, bool]]:
         """Each record, with its cells as the file has them, and whether the data stops within its line."""
@@ -223,8 +273,8 @@ class LineReader:
                 raise
             raise DataError(
                 f"Line {number} must be the header, with {listed(self._schema.names)} separated by commas, semicolons, "
-                f"tabs or spaces, but it has {listed(names)}. Remove any title or other lines above the header, or use "
-                "`elmedge predict`, which reads more forms."
+                f"tabs or spaces, but it has {listed(names)}. If there is no header, give --no-header. "
+                "`elmedge predict` reads more forms."
             ) from error
 
     def _find_sides(self, names: Sequence[str]) -> list[int | None]:

@@ -31,6 +31,8 @@ DATE_AND_TIME = (
     r"(?::(?P<seconds>[0-6][0-9](?:[.,:][0-9]+)?))? ?(?P<half>[AaPp][Mm])? ?(?:[A-Z]{1,4})?(?:[+-][0-9:]{2,5})?)?"
 )
 """Parts a cell into a date, in any spelling, and a time of day. Either may be absent. Arrow takes this pattern too."""
+_CLOCK_NAME = re.compile(r"(?i)^(?!.*(?:remain|left|timer|life|to_)).*(?:time|date|millis|micros|zeit)|^(?-i:ts?|ms)$")
+_STEPS_TO_SHOW_ORDER = 5
 NOT_A_TIME = "is not a time. Every row needs a number, a time of day, or a date such as 2024-01-31 14:05:00."
 
 
@@ -101,6 +103,28 @@ def read_sides(
     """Cells of the series and time columns, as a Cutter takes them."""
     names = None if series is None else [category_text(cell) for cell in series]
     return names, None if times is None else np.array([_time(window, *pair) for pair in enumerate(times)], float)
+
+
+class OrderCheck:
+    """Refuses a log that is newest first, by a clock that the model does not use. Lines can only be read forwards."""
+
+    def __init__(self, schema: Schema, names: Sequence[str], used: Sequence[int]) -> None:
+        self._window, self._names = schema.window, names
+        spare = [i for i in range(len(names)) if i not in used and schema.window and not schema.window.time]
+        self._times: dict[int, list[float]] = {i: [] for i in spare if _CLOCK_NAME.search(names[i])}
+
+    def see(self, cells: Sequence[str]) -> None:
+        for i, times in list(self._times.items()):
+            with suppress(CellError, IndexError):
+                if (time := _time(cast(Windowing, self._window), 0, cells[i])) not in times[-1:]:
+                    times.append(time)
+            if len(times) > _STEPS_TO_SHOW_ORDER:
+                del self._times[i]
+                if times == sorted(times, reverse=True):
+                    raise DataError(
+                        f"{self._names[i]!r} falls, so the rows are newest first. Reverse them, or use `elmedge "
+                        "predict`, which does."
+                    )
 
 
 def _time(window: Windowing, row: int, cell: Any) -> float:

@@ -53,10 +53,14 @@ class RecordWriter:
     ) -> None:
         self._file, self._schema, self._keep = file, schema, keep
         self._as_json, self._spreadsheet = as_json, spreadsheet
-        self._bounds, because = [name for name in extras if name != "because"], ["because"] * ("because" in extras)
+        self._bounds, because = (
+            [name for name in extras if name != "because"],
+            ["because"] if "because" in extras else [],
+        )
         suffixes = [f"_{target}" for target in schema.targets] if len(schema.targets) > 1 else [""]
         self._answers = [name + suffix for name in ("prediction", *self._bounds) for suffix in suffixes]
-        self._answers += ["score"] * (not schema.targets)
+        if schema.task == "anomaly":
+            self._answers.append("score")
         shares = ["probabilities", "line", "error"] if as_json else [f"p_{label}" for label in schema.classes]
         self._header = [*keep, *self._answers, *shares, *because, "warnings"]
         twins = sorted({name for name in keep if self._header.count(name) > 1})
