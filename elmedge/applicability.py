@@ -49,6 +49,8 @@ SCOPES = (
     Scope(("coverage", "clip"), ("regression",)),
     Scope(("false_alarms", "all_healthy"), ("anomaly",)),
     Scope(("stride", "series", "channels_from", "per_line"), reads="windows", reason="It says how a log is cut."),
+    Scope(("horizon",), ("regression",), "windows", "It forecasts a number from a window of the past."),
+    Scope(("tilt",), _SUPERVISED, "windows", "It adds turned copies of labelled windows."),
     Scope(("categorical",), reads="rows", reason="A window's channels are numbers."),
     Scope(("scheduler",), reads="rows", reason="A log is cut into windows in order, on one machine."),
 )

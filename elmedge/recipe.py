@@ -67,6 +67,8 @@ class Recipe:
     """That of the exported C, which those two limits are for."""
     shuffled: bool = False
     """Whether rows are validated at random even if they look like a log."""
+    tilt: float | None = None
+    """The most degrees by which copies of the training windows are turned."""
     spelling: Spelling = "parameter"
     """How messages name these settings."""
 
@@ -97,6 +99,7 @@ class Recipe:
             lambda v: _is_positive(v) and v < MOST_FALSE_ALARMS,
             "a share above 0 and below 0.5, such as 0.01",
         )
+        need("tilt", lambda v: _is_positive(v) and v <= 180, "a number of degrees above 0 and at most 180")
         need("clip", _is_span, "two finite numbers LOW and HIGH with LOW < HIGH")
         if self.min_recall is not None and self.positive is None:
             raise ValueError(

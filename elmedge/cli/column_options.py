@@ -9,9 +9,10 @@ from elmedge.applicability import require_applicable
 from elmedge.cli.options import COUNT, TEXT, bundle, column_option, under
 from elmedge.data.formats.edge_impulse import is_export
 from elmedge.data.formats.labels import LABEL
-from elmedge.data.infer.roles import Roles
+from elmedge.data.infer.roles import Roles, Seconds
 from elmedge_runtime.files.limits import MAX_WINDOW, MIN_WINDOW
 
+_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600}
 _UNLABELLED = "A detector learns from healthy rows alone, and has no target. Give a column of labels to --ignore."
 
 
@@ -30,8 +31,23 @@ def _roles(task: str, **settings: Any) -> Roles:
         settings["targets"] = (LABEL,)
     if settings["group_from"] is not None:
         settings["group_from"] = _group_pattern(settings["group_from"], settings["group"])
+    if settings["horizon"] and task == "auto" and not context.params["label_from"]:
+        task = "regression"
+    known: Any = None if task == "auto" else task
+    labelled: Any = "classification" if context.params["label_from"] else None
+    require_applicable({"horizon": settings["horizon"]}, known or labelled, bool(settings["window"]), "flag")
     require_applicable(settings, None, bool(settings["window"]), "flag")
-    return Roles(**settings, task=None if task == "auto" else task)  # type: ignore[arg-type]
+    return Roles(**settings, task=known)
+
+
+def _window_length(context: click.Context, option: click.Parameter, text: str | None) -> int | Seconds | str | None:
+    if text in (None, "auto"):
+        return text
+    if time := re.fullmatch(r"(\d*\.?\d+) ?(ms|s|min|h)", str(text)):
+        return Seconds(float(time[1]) * _SECONDS[time[2]])
+    if re.fullmatch("[0-9]{1,9}", str(text)) and int(str(text)) >= MIN_WINDOW:
+        return int(str(text))
+    raise click.BadParameter(f"{text!r} is not {MIN_WINDOW} or more rows, a time such as 2s or 500ms, or auto.")
 
 
 def _group_pattern(pattern: str, group: str | None) -> re.Pattern[str]:
@@ -85,12 +101,21 @@ column_options = bundle(
             "Signals",
             click.option(
                 "--window",
-                type=click.IntRange(MIN_WINDOW, MAX_WINDOW),
-                metavar="N",
-                help="DATA is a signal: learn from windows of N rows.",
+                callback=_window_length,
+                metavar="N|2s|auto",
+                help="DATA is a signal: learn from windows of N rows, of so many seconds, or as the data suits.",
             ),
             click.option(
-                "--stride", type=COUNT, metavar="N", help="Rows from one window to the next. [default: a quarter]"
+                "--horizon",
+                type=click.IntRange(1, MAX_WINDOW),
+                metavar="N",
+                help="Forecast the target N rows after each window, with its own past as a channel.",
+            ),
+            click.option(
+                "--stride",
+                type=COUNT,
+                metavar="N",
+                help="Rows from one window to the next. [default: a quarter; 1 with --horizon]",
             ),
             column_option("--series", multiple=False, help="Names each row's recording. No window crosses two."),
             column_option(

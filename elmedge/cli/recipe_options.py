@@ -26,6 +26,12 @@ recipe_options = bundle(
     [
         *under("Validation", shuffled_option),
         *under(
+            "Signals",
+            click.option(
+                "--tilt", type=float, metavar="DEGREES", help="Also learn from x, y, z channels turned by up to this."
+            ),
+        ),
+        *under(
             "What the answers promise",
             click.option("--class-weight", type=click.Choice(["balanced"]), help="Let every class count equally."),
             positive_option,

@@ -41,6 +41,10 @@ def print_members(document: Document) -> None:
         case {"metric": metric, "groups": [int(count), float(lowest), float(highest)]}:
             span = " to ".join(describe_score(metric, score)[1] for score in (lowest, highest))
             say(f"The {count:,} held-out groups or recordings score from {span}.")
+    match validation:
+        case {"score": float(score), "last_value": float(unchanged)}:
+            verdict = "" if score < unchanged else ", so the model is no better than that"
+            say(f"Repeating the last value gives {unchanged:.5g}{verdict}.")
     show(*describe_head(document))
     match document.get("training", {}).get("update"):
         case {"metric": metric, "score": float(score), "rows": int(rows)}:

@@ -29,6 +29,7 @@ from elmedge.recipe import Recipe
 from elmedge.reports.wording import describe_target, describe_window, size_text
 from elmedge.training import fit_model, fit_stream
 from elmedge.training.order import find_order
+from elmedge.training.tilt import find_triples
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.c.file import double_notes
 from elmedge_exporters.lowering import lower_for_c
@@ -36,6 +37,7 @@ from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.document import describe
 from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.model.schema import listed
 
 _MOST_COLUMNS_SHOWN = 40
 _UNLEARNED = {"unlabelled": "with no label", "mixed": "of mixed labels"}
@@ -78,6 +80,10 @@ def command(
             order = find_order(rows if isinstance(rows, Dataset) else rows.sample) if not roles.window else None
             if order and order.finding and not recipe.shuffled:
                 say(f"{order.finding} If the rows are independent, give --shuffled.")
+            if recipe.tilt:
+                names = typing.schema.names
+                triples = "; ".join(listed([names[i] for i in triple]) for triple in find_triples(typing.schema))
+                say(f"Also learning from copies with these turned by up to {recipe.tilt:g}°: {triples}.")
         for message in typing.warnings:
             warn(message)
 
@@ -93,7 +99,7 @@ def command(
     document, size, seconds = describe(model), os.path.getsize(output), time.perf_counter() - start
     exported = len(build_onnx(model)) if recipe.max_size else None
     lowered = lower_for_c(model)
-    cost = CCost(lowered)(model.members) if "device" in model.training else None
+    cost = CCost(lowered)(model.members) if "device" in model.training or model.schema.window else None
     for message in double_notes(lowered):
         note(message)
     if as_json:
@@ -106,6 +112,7 @@ def command(
             "warnings": [*typing.warnings, *doubts],
         }
         understood |= {"windows": typing.windows} if typing.windows else {}
+        understood |= {"window_reason": typing.window_reason} if typing.window_reason else {}
         print_json(run | understood | document)
         return
     say()
@@ -121,6 +128,8 @@ def command(
             f"Its C takes at most {size_text(cost.flash_bytes)} of flash and {cost.instructions:,} instructions on a "
             f"Cortex-M4F, with {model.precision} weights and {lowered.arithmetic} arithmetic."
         )
+    if model.schema.window and model.schema.task != "anomaly" and not (recipe.max_size or "device" in model.training):
+        say("Larger models were not clearly better. To spend more or less, give --max-instructions or --max-flash.")
     say(f"Wrote {output} ({size_text(size)}) in {seconds:.1f} s. Next:")
     say_how_to_export(output)
 
@@ -131,6 +140,8 @@ def _print_typing(typing: Typing, streamed: bool) -> None:
         say(f"{name!r} runs from {low:.6g} to {high:.6g}.")
     if counts := typing.windows:
         say(f"{typing.rows:,} rows in {counted(counts['recordings'], 'recording')}. {describe_window(typing.schema)}")
+        if typing.window_reason:
+            say(f"The window has that length because {typing.window_reason}.")
         others = [f"{counts[key]:,} {words}" for key, words in _UNLEARNED.items() if counts[key]]
         say(f"Learning from {counted(counts['learned'], 'window')}{'; not from ' * bool(others)}{' or '.join(others)}.")
     else:

@@ -28,7 +28,10 @@ class _OfWindows(Ensemble):
 
 
 class ELMWindowClassifier(Classifier, _OfWindows):
-    """Classes from windows of a raw signal. The parameters are those of ELMEnsembleClassifier."""
+    """Classes from windows of a raw signal. The parameters are those of ELMEnsembleClassifier.
+
+    `tilt` also trains on copies turned by up to so many degrees, with the channels taken three at a time as x, y, z.
+    """
 
     def __init__(
         self,
@@ -46,8 +49,9 @@ class ELMWindowClassifier(Classifier, _OfWindows):
         max_instructions: int | None = None,
         arithmetic: Arithmetic | None = None,
         shuffled: bool = False,
+        tilt: float | None = None,
     ) -> None:
-        self.shuffled = shuffled
+        self.shuffled, self.tilt = shuffled, tilt
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.C, self.density_sum, self.fusion, self.class_weight = C, density_sum, fusion, class_weight
         self.max_size, self.positive, self.min_recall = max_size, positive, min_recall
@@ -55,7 +59,7 @@ class ELMWindowClassifier(Classifier, _OfWindows):
 
 
 class ELMWindowRegressor(Regressor, _OfWindows):
-    """Regression on windows of a raw signal. The parameters are those of ELMEnsembleRegressor."""
+    """Regression on windows. The parameters are those of ELMEnsembleRegressor, and ELMWindowClassifier's `tilt`."""
 
     def __init__(
         self,
@@ -71,8 +75,9 @@ class ELMWindowRegressor(Regressor, _OfWindows):
         max_instructions: int | None = None,
         arithmetic: Arithmetic | None = None,
         shuffled: bool = False,
+        tilt: float | None = None,
     ) -> None:
-        self.shuffled = shuffled
+        self.shuffled, self.tilt = shuffled, tilt
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.C, self.fusion, self.max_size, self.coverage, self.clip = C, fusion, max_size, coverage, clip
         self.updatable, self.random_state = updatable, random_state

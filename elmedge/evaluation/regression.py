@@ -7,6 +7,7 @@ import numpy as np
 from elmedge.dataset import Dataset
 from elmedge.evaluation.reservoir import Reservoir
 from elmedge.evaluation.scores import METRICS, Questions, Scores, share
+from elmedge.tasks.regression import last_values
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.schema import Schema
@@ -22,6 +23,8 @@ class RegressionScores(Scores):
         self.interval = self._head.interval if self._head else None
         self._covered, self._width = np.zeros((2, schema.n_outputs))
         self._squared, self._absolute, self._mean, self._variation = np.zeros((4, schema.n_outputs))
+        self.forecasts = bool(schema.window and schema.window.horizon)
+        self._unchanged_squared = np.zeros(schema.n_outputs)
         self._origin = np.zeros(schema.n_outputs)
 
     def add(self, rows: Dataset, predictions: Floats) -> None:
@@ -30,6 +33,9 @@ class RegressionScores(Scores):
         self.rows += len(rows)
         self._squared += (errors**2).sum(axis=0)
         self._absolute += np.abs(errors).sum(axis=0)
+        center = self._head.center if self._head else rows.targets.mean(axis=0).tolist()
+        if (unchanged := last_values(rows, center)) is not None:
+            self._unchanged_squared += ((unchanged - rows.targets) ** 2).sum(axis=0)
         # Measured from the first row and merged around the means, the variation of 1.7e9 ± 10 keeps its digits,
         # and that of a constant is exactly 0.
         if not before:
@@ -70,6 +76,7 @@ class RegressionScores(Scores):
             {"coverage": c / self.rows, "width": w / self.rows}
             for c, w in zip(self._covered.tolist(), self._width.tolist(), strict=True)
         ]
+        unchanged = np.sqrt(self._unchanged_squared / self.rows).tolist()
         return {
             "targets": [
                 {
@@ -78,6 +85,7 @@ class RegressionScores(Scores):
                     "mae": float(self._absolute[i] / self.rows),
                     "r2": share(self._variation[i] - self._squared[i], self._variation[i]),
                     **(bars[i] if self.interval else {}),
+                    **({"last_value_rmse": unchanged[i]} if self.forecasts else {}),
                 }
                 for i, name in enumerate(self.targets)
             ]

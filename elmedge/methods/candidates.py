@@ -22,6 +22,8 @@ class Setting:
     recipe: Recipe
     budget: Budget
     progress: Progress
+    versions: int = 1
+    """The rows are this many versions of the same windows, one whole set after another."""
 
 
 @dataclass(frozen=True, eq=False)

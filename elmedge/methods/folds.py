@@ -34,6 +34,14 @@ def make_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fold
     return folds if times is None else sorted(folds, key=lambda fold: -times[fold.held].max())
 
 
+def folds_of_versions(data: Dataset, versions: int, parts: int, rng: np.random.Generator) -> list[Fold]:
+    """For rows that are so many versions of the same ones, a set after another. Each stays in its original's fold."""
+    count = len(data) // versions
+    offsets = count * np.arange(versions)[:, None]
+    folds = make_folds(data.take(slice(count)), parts, rng)
+    return [Fold((fold.train + offsets).ravel(), (fold.held + offsets).ravel()) for fold in folds]
+
+
 def by_time(data: Dataset) -> bool:
     """Whether the rows are split in time. They are split by group instead if there are several."""
     return data.times is not None and (data.groups is None or bool((data.groups == data.groups[0]).all()))
@@ -80,7 +88,7 @@ def window_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fo
     assert data.ends is not None
     part = deal_windows(data.strata, data.groups, data.ends, parts, rng)
     helds = (np.flatnonzero(part == i) for i in np.unique(part))
-    length = data.schema.window.length if data.schema.window else 1
+    length = data.schema.window.length + data.schema.window.horizon if data.schema.window else 1
     folds = [Fold(apart_from(data.ends, held, length), held) for held in helds]
     if not (folds := [fold for fold in folds if len(fold.train) > 1]):
         raise DataError(

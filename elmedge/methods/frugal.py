@@ -84,6 +84,8 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
 
     rungs = tuple(_rung(search, members, priors(members)) for members in _spread(ladder, kept, spending))
     how = describe_folds(setting.rows, search.folds)
+    if setting.recipe.tilt:
+        how += ", with tilted copies"
     return Ensemble(kept, held_rows(search.folds), how, _least_precision(search, kept), priors(kept), rungs)
 
 

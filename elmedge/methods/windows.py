@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from elmedge.methods.candidates import Ensemble, Setting
-from elmedge.methods.folds import make_folds
+from elmedge.methods.folds import folds_of_versions
 from elmedge.methods.frugal import choose_frugally
 from elmedge.methods.pools import Pool, Search
 from elmedge.nodes.windows import draw_filters, draw_on_summary, intervals_for, spectrum_for
@@ -24,7 +24,7 @@ _LEVELS, _TRENDS = Intervals(1, ("deviation", "roughness")), Intervals(1, ("mean
 
 def choose_for_windows(setting: Setting) -> Ensemble:
     rng = np.random.default_rng(setting.recipe.seed)
-    search = Search(setting, make_folds(setting.rows, _PARTS, rng), rng)
+    search = Search(setting, folds_of_versions(setting.rows, setting.versions, _PARTS, rng), rng)
     _, channels, length = setting.examples.inputs.shape
     summaries: dict[str, Spectrum | Intervals] = {
         "spectrum": spectrum_for(channels, length),

@@ -153,6 +153,20 @@ def size_chart(axes: Axes, points: Sequence[Point], metric: Metric) -> None:
 
 
 @_chart
+def ladder_chart(axes: Axes, rungs: Floats, metric: Metric) -> None:
+    """Rungs [n, 2] have instructions and a score. The first is the model that was kept."""
+    axes.plot(*rungs[rungs[:, 0].argsort()].T, "o-", color=_GREY, markersize=4, linewidth=1, label="tried")
+    axes.plot(*rungs[0], "o", color=_BLUE, markersize=8, label="kept")
+    axes.set(xscale="log", xlabel="instructions on a Cortex-M4F", ylabel=f"validation {metric.title}")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if np.ptp(np.log10(rungs[:, 0])) < 1.3 else (1,)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{count:,.0f}"))
+    if metric.is_share:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.figure.legend(loc="outside upper center", ncols=2, frameon=False)
+
+
+@_chart
 def trace_chart(axes: Axes, trace: Trace, channels: int, classes: int) -> None:
     """The first channels, each scaled to its own lane, over the answers. Classes are numbered from 1."""
     rows, lower = len(trace.samples), 1.0 + 0.14 * min(classes or 8, 16)
@@ -174,7 +188,7 @@ def trace_chart(axes: Axes, trace: Trace, channels: int, classes: int) -> None:
     below.plot(x[~wrong], predicted[~wrong], "o", color=_BLUE, markersize=2, markeredgewidth=0, label="predicted")
     if wrong.any():
         below.plot(x[wrong], predicted[wrong], "o", color="#c2452d", markersize=3, markeredgewidth=0, label="wrong")
-    below.set(xlabel="row", ylabel="class" if classes else "amount")
+    below.set(xlabel="row", ylabel="class" if classes else "value")
     if classes:
         below.invert_yaxis()
         below.yaxis.set_major_locator(MaxNLocator(16, integer=True))

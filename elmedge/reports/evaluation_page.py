@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from functools import singledispatch
+from typing import Any
+
+import numpy as np
 
 from elmedge.evaluation.anomalies import AnomalyScores
 from elmedge.evaluation.classes import ClassScores
@@ -13,6 +16,7 @@ from elmedge.evaluation.signals import Contributions, Trace
 from elmedge.reports import Listing, listings
 from elmedge.reports.charts import (
     Point,
+    ladder_chart,
     precision_chart,
     reliability_chart,
     residual_chart,
@@ -62,6 +66,7 @@ def evaluation_page(
         caption += " Evaluate the .elm file to see what other precisions would give."
     cards = score_cards(scores, "") + ([_importance_card(result.importance)] if result.importance else [])
     cards += [size_card(points, metric, caption)] if known[metric.name] is not None else []
+    cards += _ladder_cards(predictor.description.training)
     cards.append(member_card(document, ""))
     cards += [_contribution_card(result.contributions, document, metric)] if result.contributions else []
     cards = [_trace_card(trace, schema), *cards] if trace else cards
@@ -80,6 +85,25 @@ def _importance_card(importance: Importance) -> Html:
     return card("Which columns matter", listings.describe_importance(importance), table(listing, bars))
 
 
+def _ladder_cards(training: Mapping[str, Any]) -> list[Html]:
+    """Loading checks nothing in `training`, so a ladder of another form is passed over."""
+    rungs = []
+    match training:
+        case {"ladder": list(ladder), "validation": {"metric": "accuracy" | "rmse" as name}}:
+            metric = METRICS[name]
+            for rung in ladder:
+                match rung:
+                    case [int(instructions), int(score) | float(score)] if (
+                        0 < instructions < 1e15 and abs(score) < 1e300
+                    ):
+                        rungs.append((instructions, score))
+    if not rungs:
+        return []
+    caption = "Models that training tried, scored on held-out windows. For another, train with --max-instructions."
+    title = f"{metric.title[0].upper()}{metric.title[1:]} against instructions"
+    return [card(title, caption, Html(ladder_chart(np.array(rungs, float), metric)))]
+
+
 def _trace_card(trace: Trace, schema: Schema) -> Html:
     def numbered(names: Sequence[object]) -> str:
         return ", ".join(f"{i} {name}" for i, name in enumerate(names[:_MOST_NAMED], 1)) + "…" * (
@@ -87,9 +111,10 @@ def _trace_card(trace: Trace, schema: Schema) -> Html:
         )
 
     channels = schema.names[:_MOST_LANES]
+    place = "the row that it forecasts" if schema.window and schema.window.horizon else "its window's last row"
     caption = "" if trace.is_whole else f"The first {len(trace.samples):,} rows. "
-    caption += f"Each answer stands at its window's last row. Channels: {numbered(channels)}. "
-    caption += f"Classes: {numbered(schema.classes)}." if schema.classes else f"The amount is {schema.targets[0]}."
+    caption += f"Each answer stands at {place}. Channels: {numbered(channels)}. "
+    caption += f"Classes: {numbered(schema.classes)}." if schema.classes else f"The value is {schema.targets[0]}."
     chart = trace_chart(trace, len(channels), len(schema.classes))
     return card("The signal and its answers", caption, Html(chart), wide=True)
 

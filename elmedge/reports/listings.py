@@ -134,7 +134,9 @@ def target_listing(scores: RegressionScores) -> Listing:
     rows = [
         (entry["target"], f"{entry['rmse']:.5g}", f"{entry['mae']:.5g}", number(entry["r2"], ".4f"))
         + ((f"{entry['coverage']:.1%}", rounded(entry["width"], 4)) if scores.interval else ())
+        + ((f"{entry['last_value_rmse']:.5g}",) if scores.forecasts else ())
         for entry in scores.summary()["targets"]
     ]
     bars = (f"coverage ({scores.interval.coverage:.1%} asked)", "mean width") if scores.interval else ()
-    return Listing(("target", "RMSE", "MAE", "R²", *bars), rows, range(1, len(rows[0])))
+    baseline = ("RMSE of the last value",) if scores.forecasts else ()
+    return Listing(("target", "RMSE", "MAE", "R²", *bars, *baseline), rows, range(1, len(rows[0])))

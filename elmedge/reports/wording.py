@@ -42,7 +42,8 @@ def describe_window(schema: Schema) -> str:
     clock = f"; {window.rate:.4g} rows a second" if window.rate else ""
     if window.time and window.period:
         clock = f"; {window.time!r} steps by {window.period:.4g}"
-    return f"Windows of {window.length:,} rows, one every {window.stride:,}{within}{clock}."
+    ahead = f" Each forecasts row {window.horizon:,} after its last." if window.horizon else ""
+    return f"Windows of {window.length:,} rows, one every {window.stride:,}{within}{clock}.{ahead}"
 
 
 def describe_fusion(document: Document) -> str:

@@ -94,6 +94,9 @@ class RegressionObjective(Objective):
         weights, predictions = held.row_weights, self.encode(outputs)
         errors = np.abs(predictions - self.encode(held.targets))
         facts: dict[str, Any] = {"score": _short(self.score(np.average(errors**2, axis=0, weights=weights)))}
+        if (unchanged := last_values(held, self.head.center)) is not None:
+            squares = (self.encode(unchanged) - self.encode(held.targets)) ** 2
+            facts["last_value"] = _short(self.score(np.average(squares, axis=0, weights=weights)))
         if recipe.coverage is None:
             return head, facts
         # A window's samples one by one say nothing of its error.
@@ -108,7 +111,8 @@ class RegressionObjective(Objective):
         return head, facts | {"width": _short(np.average((upper - lower).mean(axis=1), weights=weights))}
 
     def longest_findings(self, schema: Schema, recipe: Recipe) -> dict[str, Any]:
-        return {} if recipe.coverage is None else {"width": _LONGEST_SHORT}
+        found = {"width": recipe.coverage, "last_value": schema.window and schema.window.horizon}
+        return {name: _LONGEST_SHORT for name, needed in found.items() if needed}
 
     def plain_head(self) -> Regression:
         return self.head
@@ -118,6 +122,15 @@ class RegressionObjective(Objective):
             return self.head
         numbers, weights = (_LONGEST_SHORT,) * MOST_RAMPS, (_LONGEST_SHORT,) * (MOST_RAMPS + 1) * self.n_outputs
         return replace(self.head, interval=Interval(recipe.coverage, (99_999,) * MOST_RAMPS, numbers, numbers, weights))
+
+
+def last_values(rows: Dataset, otherwise: Sequence[float]) -> Floats | None:
+    """For a forecast, the answers [n, k] of "no change": each target's latest known value in the window."""
+    if not (rows.schema.window and rows.schema.window.horizon):
+        return None
+    past = rows.features[:, -rows.schema.n_outputs :, ::-1]
+    latest = np.take_along_axis(past, np.isnan(past).argmin(axis=2)[..., None], axis=2)[..., 0]
+    return np.where(np.isnan(latest), otherwise, latest)
 
 
 def _short(value: Any) -> float:

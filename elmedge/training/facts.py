@@ -17,7 +17,11 @@ def score_facts(metric: str, score: float) -> dict[str, Any]:
 def training_facts(
     recipe: Recipe, rows: int, validation: dict[str, Any], ensemble: Ensemble, ridges: Sequence[float]
 ) -> dict[str, Any]:
+    # A file that is held to a size has better uses for its bytes.
+    ladder = [] if recipe.max_size else [[rung.instructions, float(f"{rung.score:.4g}")] for rung in ensemble.ladder]
     return {
+        **({"ladder": ladder} if len(ladder) > 1 else {}),
+        **_tilt_facts(recipe),
         "method": recipe.method,
         "rows": rows,
         "validation": {**validation, "how": ensemble.validation},
@@ -26,6 +30,10 @@ def training_facts(
             for candidate, ridge in zip(ensemble.candidates, ridges, strict=True)
         ],
     }
+
+
+def _tilt_facts(recipe: Recipe) -> dict[str, float]:
+    return {"tilt": float(recipe.tilt)} if recipe.tilt else {}
 
 
 def device_facts(recipe: Recipe, arithmetic: Arithmetic = "integer") -> dict[str, Any]:
@@ -40,7 +48,13 @@ def longest_facts(recipe: Recipe, members: int, findings: dict[str, Any]) -> dic
     return {
         "method": recipe.method,
         "rows": 10**12,
-        "validation": {**_LONGEST_SCORE, **findings, "groups": [10**6, 1.234e-05, 1.234e-05], "how": "x" * 80},
+        "validation": {
+            **_LONGEST_SCORE,
+            **findings,
+            "groups": [10**6, 1.234e-05, 1.234e-05],
+            "how": "x" * (100 if recipe.tilt else 80),
+        },
         "members": [{"kind": "x" * 10, "solver": "logistic", "ridge": 1.234e-05}] * members,
         **device_facts(recipe),
+        **_tilt_facts(recipe),
     } | ({"update": {**_LONGEST_SCORE, "rows": 10**12}, "stale": True} if recipe.updatable else {})

@@ -28,6 +28,7 @@ from elmedge.training.rounding import round_model
 from elmedge.training.rows import HeldStream, merge_repeats, sample_of, usable_rows
 from elmedge.training.scaling import range_front, robust_front
 from elmedge.training.state import UpdateState
+from elmedge.training.tilt import TiltedStream, versions_for, with_tilted_copies
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import MAX_MEMBERS
 from elmedge_runtime.model.fusion import Fusion
@@ -85,6 +86,11 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     method = _WINDOWS if schema.window else _PUBLISHED if recipe.published else _GROWN
     objective = OBJECTIVES[schema.task].of(sample, recipe)
     rows = usable_rows(sample, objective.weights(sample), least=2)
+    versions = 1
+    if recipe.tilt:
+        versions = versions_for(rows)
+        rows = with_tilted_copies(rows, recipe.tilt, versions, np.random.default_rng([recipe.seed, 1]))
+        schema, stream = rows.schema, stream and TiltedStream(stream, recipe.tilt, versions, recipe.seed)
     encoder = Encoder(method.front(rows), objective)
     require_within_limits(encoder.front.width, schema.n_outputs, [1], "Leave out some columns.")
     examples = encoder(rows)
@@ -92,7 +98,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     outline = Model(schema, encoder.front, (), Fusion(), objective.plain_head())
     precisions = get_args(Precision) if recipe.may_round else ("float32",)
     budget = Budget(recipe, partial(_at_longest, outline, objective, recipe), precisions)
-    ensemble = method.choose(Setting(rows, examples, objective, recipe, budget, progress))
+    ensemble = method.choose(Setting(rows, examples, objective, recipe, budget, progress, versions))
 
     progress("solving on all rows", 0.9)
     solved = solve_readouts(ensemble, EncodedRows(encoder, rows, examples, stream), recipe.updatable)

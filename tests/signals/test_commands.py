@@ -143,7 +143,7 @@ def test_a_doubtful_log_draws_a_warning(column, values, words):
     [
         (TRAIN.replace("16", "200"), 1, "No recording has the 200 rows"),
         (TRAIN.replace("16", "100"), 1, "no window with one class"),
-        (TRAIN.replace("16", "9000"), 2, "8<=x<=8192"),
+        (TRAIN.replace("16", "9000"), 1, "from 8 to 8,192"),
         (TRAIN.replace("--series subject", "--time ms"), 1, "line 182, column 'ms': time runs backwards"),
         (TRAIN.replace("--window 16", ""), 2, "needs --window"),
         (f"{TRAIN} --method fi-elm", 2, "cannot go with --window"),

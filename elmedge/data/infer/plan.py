@@ -56,6 +56,8 @@ class Typing:
     """The least and the greatest value of each target that holds amounts."""
     windows: Mapping[str, int] = field(default_factory=dict)
     """Of a log: how many were learned from, mixed or unlabelled, and in how many recordings."""
+    window_reason: str = ""
+    """Why a window has its length, unless that was given in rows."""
 
     def reviewed(self, rows: Dataset) -> Self:
         """With the warnings that only the typed rows, or a sample of them, can give."""

@@ -13,6 +13,11 @@ _SHARED = [{"--categorical", "--include"}, {"--group", "--series"}]
 
 
 @dataclass(frozen=True)
+class Seconds:
+    count: float
+
+
+@dataclass(frozen=True)
 class Roles:
     targets: tuple[str, ...]
     task: Task | None = None
@@ -23,9 +28,10 @@ class Roles:
     group: str | None = None
     time: str | None = None
     match_case: bool | None = None
-    window: int | None = None
-    """If the table is a log, the rows in a window."""
+    window: int | Seconds | Literal["auto"] | None = None
+    """If the table is a log, the rows in a window, or how they are to be found."""
     stride: int | None = None
+    horizon: int | None = None
     series: str | None = None
     group_from: re.Pattern[str] | None = None
     """Finds each file's group in its name."""

@@ -77,8 +77,13 @@ class LogTable(ModelTable):
             yield replace(last, skipped=tuple(bad)), Batch(0, windows, {})
 
     def cuts(self, weight: str | None = None, targets: bool = False) -> Iterator[Cut]:
-        """One pass. A line that gave no row, as after a power cut, ends a recording, and so does the end of a file."""
+        """One pass. A line that gave no row, as after a power cut, ends a recording, and so does the end of a file.
+
+        With `targets`, a forecast's window counts as ending at its target's row, which must be in the same recording.
+        """
         window, before, file, take = self.window, 0, 0, 0
+        if targets:
+            window = replace(window, length=window.length + window.horizon)
         self.cutter = cutter = Cutter(window)
 
         def parse(block: Block) -> tuple[list[Cells | Numbers], Floats | None]:
@@ -107,10 +112,10 @@ class LogTable(ModelTable):
                 )
                 names, clock = (None if side is None else side[rows] for side in (series, times))
                 try:
-                    cut = cutter.cut(samples[rows], names, clock, new_takes[rows] > 0)
+                    ends, windows = cutter.cut(samples[rows], names, clock, new_takes[rows] > 0)
                 except CellError as error:
                     raise DataError(f"{block.place(error.row)}, {error.problem}") from None
-                yield Cut(block, samples[rows], before, *cut, clock, takes[rows])
+                yield Cut(block, samples[rows], before, ends, windows[..., : self.window.length], clock, takes[rows])
                 start, before = rows.stop, before + len(block) + sum(bool(skip.reason) for skip in skipped)
                 if skipped or new_takes[-1]:
                     cutter.restart()
@@ -153,6 +158,8 @@ class LogTable(ModelTable):
         return ((windows, {}) for _, windows in self.labelled_cuts(weight) if len(windows))
 
     def _bind_targets(self, i: int) -> list[int]:
+        if self.window.horizon:
+            return self._positions[i][-len(self.schema.targets) :]
         try:
             return super()._bind_targets(i) if self.schema.targets else []
         except DataError as error:

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -14,20 +14,23 @@ from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.gaps import Gaps
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
+from elmedge.data.infer.roles import Seconds
 from elmedge.data.logs.arranging import log_sources, usual_rate
 from elmedge.data.logs.channels import channel_warnings, not_channels
 from elmedge.data.logs.clock import step_sums, usual_and_longest_step, usual_period
 from elmedge.data.logs.for_model import Cut, LogTable
+from elmedge.data.logs.window_length import choose_length, rows_in
 from elmedge.dataset import Dataset, Total, windows_to_search
 from elmedge.recipe import Progress, no_progress
 from elmedge.training.rows import sample_of, usable_rows
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.files.limits import exceeded_window_limit
+from elmedge_runtime.files.limits import MIN_WINDOW, exceeded_window_limit
 from elmedge_runtime.model.schema import Column, Windowing, listed
 from elmedge_runtime.serve.cutting import windows_at
 
 _CELLS_AT_ONCE = 1 << 22
+_TRIAL_WINDOWS = 1_500
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,8 @@ class LogWindows:
     def cut(self, rows: Dataset) -> Dataset:
         """Rows of the index, with their windows."""
         assert rows.ends is not None
-        return replace(rows, features=windows_at(self.samples, rows.ends, rows.schema.shape[1]))
+        window = cast(Windowing, rows.schema.window)
+        return replace(rows, features=windows_at(self.samples, rows.ends - window.horizon, window.length))
 
     def total(self, measure: Callable[[Dataset], Total], label: str) -> Total:
         step = max(1, _CELLS_AT_ONCE // int(np.prod(self.index.schema.shape)))
@@ -67,6 +71,25 @@ class LogWindows:
 
 
 def load_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple[LogWindows, Typing]:
+    def load(length: int, stride: int | None = spec.roles.stride) -> tuple[LogWindows, Typing]:
+        return _load(table, replace(spec, roles=replace(spec.roles, window=length, stride=stride)), seed, progress)
+
+    def trial_windows(length: int) -> Dataset:
+        log = load(length)[0]
+        return log.cut(sample_of(usable_rows(log.index), _TRIAL_WINDOWS, np.random.default_rng(seed)))
+
+    asked = spec.roles.window
+    if isinstance(asked, int):
+        return load(asked)
+    if isinstance(asked, Seconds):
+        length, reason = rows_in(asked.count, usual_rate(table))
+    else:
+        length, reason = choose_length(load(MIN_WINDOW, 1)[0].index, trial_windows, seed)
+    log, typing = load(length)
+    return log, replace(typing, window_reason=reason)
+
+
+def _load(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple[LogWindows, Typing]:
     typing, roles = _type_log(table, spec, progress), spec.roles
     log = LogTable(table, typing.schema, progress)
     samples, parts, owners, steps, held = [], [], [], [], 0
@@ -115,7 +138,7 @@ def _measured(column: Column, values: Floats) -> Column:
 def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
     """As a table is typed, but with only the columns that can be a signal's channels."""
     roles, logs = spec.roles, log_sources(table)
-    assert roles.window is not None
+    assert isinstance(roles.window, int)
     if roles.categorical:
         raise DataError("A window's channels are numbers, so --categorical cannot go with --window. Use --ignore.")
     sample = table.total(partial(typing_sample, names=spec.names), "Typing columns", progress)
@@ -126,8 +149,10 @@ def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
     plan = replace(plan, features=replace(plan.features, kinds=kinds, left_out={**plan.features.left_out, **unfit}))
     # A device that gives a window on each line answers one buffer after another.
     stride = roles.stride or (roles.window if all(log.has_window_lines for log in logs) else max(1, roles.window // 4))
+    # Each row of a forecast is wanted, and a longer stride could keep to one time of day.
+    stride = roles.stride or 1 if roles.horizon else stride
     series = roles.series or (None if roles.group_from else roles.group)
-    if excess := exceeded_window_limit(len(kinds), roles.window, stride):
+    if excess := exceeded_window_limit(len(kinds) + len(roles.targets if roles.horizon else ()), roles.window, stride):
         raise DataError(f"The model would have {excess}.")
 
     tally = table.total(lambda block: plan.survey(block)[1], "Surveying", progress)
@@ -136,6 +161,9 @@ def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
     typing = plan.settle(replace(tally, gaps=Gaps()))
     columns, warnings = typing.schema.columns, list(typing.warnings)
     dead = [column.name for column in columns if column.low == column.high and column.name not in roles.include]
+    if roles.horizon:
+        typing = replace(typing, task_reason="--horizon forecasts a number")
+        columns += tuple(Column(name, "numeric", unit=plan.targets.units.get(name, "")) for name in roles.targets)
     if len(dead) == len(columns):
         raise DataError(f"No channel ever changes ({listed(dead)}), so there is no signal to learn from.")
     if dead:
@@ -143,7 +171,9 @@ def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
             f"These channels never change, as if their sensors were dead, and are left out: {listed(dead)}."
         )
     takes = any(log.has_takes for log in logs)
-    window = Windowing(roles.window, stride, series, roles.time, rate=usual_rate(table), takes=takes)
+    window = Windowing(
+        roles.window, stride, series, roles.time, rate=usual_rate(table), takes=takes, horizon=roles.horizon or 0
+    )
     if roles.time:
         period, gap = usual_and_longest_step(table, roles.time)
         window = replace(window, period=period, gap=gap)

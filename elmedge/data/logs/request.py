@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self, cast
 
 from elmedge.data.infer.roles import Roles
+from elmedge_runtime.files.limits import MIN_WINDOW
 from elmedge_runtime.model.schema import Schema, Windowing, find_name
 
 
@@ -24,11 +25,14 @@ class LogRequest:
     included: tuple[str, ...] = ()
     channels_from: str | None = None
     per_line: Literal["sample", "window"] | None = None
+    length_known: bool = True
+    """If it is not, `length` is the least possible."""
 
     @classmethod
     def for_training(cls, roles: Roles, markers: tuple[str, ...]) -> Self:
-        request = cls(cast(int, roles.window), roles.time, roles.series or roles.group, roles.reserved, markers)
-        request = replace(request, ignored=roles.ignore, included=roles.include)
+        length = roles.window if isinstance(roles.window, int) else MIN_WINDOW
+        request = cls(length, roles.time, roles.series or roles.group, roles.reserved, markers)
+        request = replace(request, ignored=roles.ignore, included=roles.include, length_known=length == roles.window)
         return replace(request, channels_from=roles.channels_from, per_line=roles.per_line)
 
     @classmethod

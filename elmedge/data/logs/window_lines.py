@@ -36,6 +36,8 @@ def find_window_lines(head: Block, request: LogRequest) -> WindowLines | None:
     if request.channels:
         return _for_model(head, request)
     values = [name for name in names if name not in (*request.sides, *request.ignored) and not _is_text(head, name)]
+    if not request.length_known:
+        length = max(length, len(values))
     numbered = len({re.sub("[0-9]+", "", name) for name in values}) <= max(1, len(values) // length)
     numbered = numbered and all(re.search("[0-9]", name) for name in values)
     count, rest = divmod(len(values), length)

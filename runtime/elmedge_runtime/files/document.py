@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from elmedge_runtime.errors import ModelFileError
 from elmedge_runtime.files.checksum import Checksum
-from elmedge_runtime.files.limits import exceeded_limit, exceeded_window_limit
+from elmedge_runtime.files.limits import MAX_WINDOW, exceeded_limit, exceeded_window_limit
 from elmedge_runtime.model import fields
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.fusion import Fusion
@@ -122,6 +122,9 @@ def read_description(text: str | bytes) -> Description:
     fields.require(version >= 1, "format_version", "1 or more")
     schema = _read_schema(document)
     fields.require(("window" in document) == (document.get("front") == "window"), "front", "'window' for windows")
+    if schema.window and schema.window.horizon:
+        forecasts = schema.task == "regression" and schema.names[-len(schema.targets) :] == schema.targets
+        fields.require(forecasts, "horizon", "that of a regression whose targets are its last channels")
     nodes = tuple(fields.get(entry, "nodes", int) for entry in fields.get(document, "members", list))
     fields.require(min(nodes, default=0) > 0, "members", "one or more, each with nodes")
     require_within_limits(schema.width, schema, nodes)
@@ -162,7 +165,9 @@ def _read_window(entry: Document, columns: tuple[Column, ...]) -> Windowing:
     series, time = (fields.get(entry, key, str, "") or None for key in ("series", "time"))
     gap = fields.number(entry, "gap") if "gap" in entry else math.inf
     period, rate = fields.number(entry, "period", 0.0), fields.number(entry, "rate", 0.0)
-    return Windowing(length, stride, series, time, period, gap, rate, fields.get(entry, "takes", bool, False))
+    takes, horizon = fields.get(entry, "takes", bool, False), fields.get(entry, "horizon", int, 0)
+    fields.require(0 <= horizon <= MAX_WINDOW, "horizon", f"from 0 to {MAX_WINDOW:,}")
+    return Windowing(length, stride, series, time, period, gap, rate, takes, horizon)
 
 
 def _read_classes(document: Document) -> tuple[Label, ...]:

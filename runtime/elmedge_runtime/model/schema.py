@@ -203,6 +203,8 @@ class Windowing:
     """Samples a second in training, if the files stated that or had a clock whose unit is known. Otherwise 0."""
     takes: bool = False
     """Whether training's recordings were parted by blank lines, so that a single one is no stray."""
+    horizon: int = 0
+    """If it forecasts, how many rows after a window's end its targets are. They are then its last channels too."""
 
 
 @dataclass(frozen=True)
