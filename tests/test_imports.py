@@ -11,7 +11,8 @@ ROOT = Path(__file__).parent.parent
 ORDERS = {
     "runtime/elmedge_runtime": "version arrays errors model files serve __init__ __main__",
     "exporters/elmedge_exporters": (
-        "rounding parity onnx_builder c_text emitters kinds integer lowering report onnx c __init__"
+        "rounding parity fixed_point onnx_builder c_text c_tables c_template emitters fronts layers readouts fused "
+        "heads registry integer_model lowering report onnx c __init__"
     ),
     "elmedge": (
         "dataset applicability recipe solvers fusion heads nodes tasks methods training data evaluation reports "
@@ -32,7 +33,10 @@ def imported(path):
     ("folder", "allowed"),
     [
         ("runtime/elmedge_runtime", {"elmedge_runtime", "numpy", "onnxruntime"}),
-        ("exporters/elmedge_exporters", {"elmedge_exporters", "elmedge_runtime", "numpy", "onnx", "skl2onnx"}),
+        (
+            "exporters/elmedge_exporters",
+            {"elmedge_exporters", "elmedge_runtime", "jinja2", "numpy", "onnx", "skl2onnx"},
+        ),
         *(
             (f"elmedge/{name}", {"elmedge", "elmedge_runtime", "numpy", "scipy"})
             for name in ("solvers", "fusion", "heads", "nodes")

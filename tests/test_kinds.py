@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from elmedge_exporters import kinds as emitters
+from elmedge_exporters import registry
 from elmedge_exporters.c.file import export_c
 from elmedge_exporters.onnx.file import export_onnx
 from elmedge_exporters.onnx.size import OnnxSize
@@ -44,9 +44,9 @@ MODELS = {
 def test_every_kind_has_an_emitter_and_a_model_here():
     models = MODELS.values()
     pairs = {(member.layer.kind, member.readout.kind) for model in models for member in model.members}
-    assert {model.front.kind for model in models} == set(kinds.FRONTS) == set(emitters.FRONTS)
-    assert {model.head.kind for model in models} == set(kinds.HEADS) == set(emitters.HEADS)
-    assert pairs == set(emitters.MEMBERS)
+    assert {model.front.kind for model in models} == set(kinds.FRONTS) == set(registry.FRONTS)
+    assert {model.head.kind for model in models} == set(kinds.HEADS) == set(registry.HEADS)
+    assert set(kinds.LAYERS) == {*registry.LAYERS, *registry.FUSED}
     assert tuple(map(set, zip(*pairs, strict=True))) == (set(kinds.LAYERS), set(kinds.READOUTS))
 
 

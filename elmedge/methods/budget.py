@@ -11,7 +11,7 @@ import numpy as np
 from elmedge.recipe import Recipe
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.emitters import Arithmetic
-from elmedge_exporters.integer.model import uncovered
+from elmedge_exporters.integer_model import uncovered
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.size import OnnxSize
 from elmedge_runtime.errors import DataError
@@ -56,7 +56,7 @@ _INTEGER = _Format("int8", "integer")
 class Budget:
     """`outline` gives the model around so many members, at its longest. Without a limit, everything fits.
 
-    `more_flash` is what members need besides, for a state that the outline lacks.
+    `will_learn` is for a detector that learns on the device, whose state the outline lacks.
     """
 
     def __init__(
@@ -64,10 +64,9 @@ class Budget:
         recipe: Recipe,
         outline: Callable[[int, Precision], Model],
         precisions: Sequence[Precision],
-        more_flash: Callable[[Sequence[Member]], int] | None = None,
+        will_learn: bool = False,
     ) -> None:
         self._limits = {key: limit for key in _WORDS if (limit := getattr(recipe, key)) is not None}
-        self._more_flash = more_flash or (lambda members: 0)
         self.on_device = bool(self._limits.keys() - {"max_size"})
         self._formats, self._also = [_Format(precision) for precision in precisions], list[_Format]()
         if recipe.arithmetic == "integer":
@@ -82,7 +81,7 @@ class Budget:
             self._formats += [_INTEGER] * (recipe.max_instructions is not None)
         self._sizes = cache(lambda count, precision: OnnxSize(outline(count, precision)))
         self._member_bytes = cache(OnnxSize.member)
-        self._costs = cache(lambda count, form: CCost(lower_for_c(outline(count, form.precision), *form)))
+        self._costs = cache(lambda count, form: CCost(lower_for_c(outline(count, form.precision), *form), will_learn))
 
     @property
     def limited(self) -> bool:
@@ -147,4 +146,4 @@ class Budget:
         if key == "max_instructions":
             return self._costs(len(members), form)(members).instructions
         costs = (self._costs(len(members), one)(members) for one in {form, *self._also})
-        return max(cost.flash_bytes for cost in costs) + self._more_flash(members)
+        return max(cost.flash_bytes for cost in costs)

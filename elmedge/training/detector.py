@@ -24,7 +24,6 @@ from elmedge.training.facts import device_facts
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
-from elmedge_exporters.kinds.anomalies import learning_bytes
 from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
@@ -60,9 +59,7 @@ def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress)
     outline = Model(schema, front, (), Fusion(), Anomalies(float(rate)))
     inputs = front(data.features)
 
-    budget = Budget(
-        recipe, partial(_at_longest, outline, recipe), ("float32",), learning_bytes if recipe.updatable else None
-    )
+    budget = Budget(recipe, partial(_at_longest, outline, recipe), ("float32",), will_learn=recipe.updatable)
     plans = first_that_fits(planner(inputs, recipe.updatable, rng), budget, mixtures=1 + recipe.updatable)
     hidden = [plan.layer(inputs) for plan in plans]
 

@@ -1,20 +1,16 @@
 """Spelling names, text and numbers in C, so that nothing a user wrote can be read as code."""
 
 import re
-import textwrap
 from collections.abc import Iterable
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 import numpy as np
 
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
 
-C_TYPES = {"float32": "float", "float64": "double"}
+C_TYPES = {"float32": "float", "float64": "double", "int16": "int16_t"}
 _LONGEST_STRING = 4095  # What C99 obliges a compiler to accept.
-_LINE = 116
 # Those of C and POSIX, and those that glibc's, newlib's and Arduino's own headers include. A project's folder
 # usually comes before them on the include path.
 _SYSTEM_HEADERS = """
@@ -25,11 +21,6 @@ _SYSTEM_HEADERS = """
     wordexp alloca byteswap elf endian err error features features-time64 getopt ieeefp link malloc memory newlib
     paths reent stdc-predef stdint-gcc syscall syslimits ucontext values wait arduino
 """
-
-
-def kernel(file: str, /, **fields: object) -> str:
-    """A file of c/kernels/, with its fields filled in."""
-    return Template((files("elmedge_exporters") / "c" / "kernels" / file).read_text("utf-8")).substitute(fields)
 
 
 def symbol_prefix(path: Path, name: str | None) -> str:
@@ -56,7 +47,7 @@ def header_name(path: Path) -> str:
 
 def string_literal(text: str) -> str:
     """A literal in plain ASCII whose bytes are the text in UTF-8."""
-    if len(_utf8(text)) > _LONGEST_STRING:
+    if len(utf8(text)) > _LONGEST_STRING:
         raise DataError(f"The name {text[:30]!r}... is longer than a C string's {_LONGEST_STRING:,} bytes. Shorten it.")
     return re.sub(r"[^ -~]", _octal, comment_text(text))
 
@@ -71,8 +62,9 @@ def comment_text(text: str) -> str:
 def number_literals(values: Array) -> list[str]:
     """The shortest literals that give back values [n] exactly, in their own type. Halves are given as bits."""
     values = values.view(np.int16) if values.dtype == np.float16 else values
-    if values.dtype.kind == "i":
-        return [str(value) for value in values.tolist()]
+    if values.dtype.kind in "iu":
+        suffix = "u" if values.dtype == np.uint32 else ""
+        return [f"{value}{suffix}" for value in values.tolist()]
     suffix = "f" if values.dtype == np.float32 else ""
     with np.printoptions(legacy=False):
         return ["NAN" if value != value else f"{value!s}{suffix}" for value in values]
@@ -82,36 +74,15 @@ def braced(items: Iterable[str]) -> str:
     return "{" + ", ".join(items) + "}"
 
 
-def definition(declarator: str, lines: Iterable[str], space: str = "FLASH ") -> str:
-    """A constant table, which on an AVR is in program memory unless `space` is empty."""
-    body = "\n".join(f"    {line}" for line in lines)
-    return f"static const {space}{declarator} = {{\n{body}\n}};"
-
-
-def array(c_type: str, name: str, values: Array) -> str:
-    return definition(f"{c_type} {name}[{len(values)}]", wrapped(number_literals(values)))
-
-
-def records(c_type: str, name: str, *columns: Array) -> str:
-    """A table of structs, from an array [n] for each field."""
-    rows = zip(*map(number_literals, columns), strict=True)
-    return definition(f"{c_type} {name}[{len(columns[0])}]", wrapped("{" + ",".join(row) + "}" for row in rows))
-
-
 def numbered(entries: Iterable[str]) -> str:
     """Lines for the header's comment."""
     return "\n".join(f" *   {f'[{i}]':<6} {entry}" for i, entry in enumerate(entries))
 
 
-def wrapped(items: Iterable[str]) -> list[str]:
-    """Comma-separated items with no spaces in them, filled into lines."""
-    return textwrap.wrap(", ".join(items), _LINE, break_on_hyphens=False)
-
-
-def _utf8(text: str) -> bytes:
+def utf8(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
 def _octal(match: re.Match[str]) -> str:
     # Octal, because a hexadecimal escape would swallow any digits that follow it.
-    return "".join(f"\\{byte:03o}" for byte in _utf8(match[0]))
+    return "".join(f"\\{byte:03o}" for byte in utf8(match[0]))

@@ -1,27 +1,39 @@
-"""What an exporter needs of each kind: its nodes in an ONNX graph, and its kernel in C.
+"""What the exporters need of each stage of a model: its nodes in an ONNX graph, and its piece of C.
 
-Targets compute in float32. Only a front may take float64, and only a head may give it.
+    features ─ front ─▶ inputs ─ layer ─▶ blocks of nodes ─ readout ─▶ outputs ─ fusion, head ─▶ results
+
+Targets compute in float32, or C in integers. Only a front may take another type, and only a head may give float64.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
+import numpy as np
+
+from elmedge_exporters.c_template import Cost, CPiece, flash_bytes
 from elmedge_exporters.onnx_builder import Builder
-from elmedge_runtime.arrays import Floats, Ints
-from elmedge_runtime.errors import DataError
+from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.model import Member, Model
-from elmedge_runtime.model.parts import Precision
+from elmedge_runtime.model.parts import Layer, Precision
 
 FloatType = Literal["float32", "float64"]
+InputType = Literal["float32", "float64", "int16"]
 Arithmetic = Literal["float", "integer"]
+LayerT = TypeVar("LayerT", bound=Layer)
 # float32 holds these, and their products, without overflow.
 SAFE_MAGNITUDES = (1e-25, 1e25)
 DOUBLE_BYTES = 2550
 """What libgcc adds for arithmetic on doubles."""
 WEIGHT_COSTS = {"float32": (2, 8), "float16": (5, 22), "int8": (4, 16)}
 """The instructions that multiplying by one weight in a row takes, and their bytes."""
+
+
+def learns(model: Model) -> bool:
+    """Whether its C goes on learning. The state of other updatable models stays in the .elm file."""
+    return model.schema.task == "anomaly" and bool(model.state)
 
 
 class GraphInputs(NamedTuple):
@@ -31,6 +43,14 @@ class GraphInputs(NamedTuple):
     inputs: str
     gain: str | None
     """[d, 1], which the inputs still need. It is cheaper on the weights, where it is folded at load."""
+
+
+class GraphMember(NamedTuple):
+    """The names of what a member computes in a graph."""
+
+    hidden: str | None
+    """H [N, m], unless it is never formed, as with tables of rules."""
+    outputs: str
 
 
 class Port(NamedTuple):
@@ -44,83 +64,105 @@ class Port(NamedTuple):
 class InputFormat(NamedTuple):
     """How C holds the inputs."""
 
-    one: int
+    unit: int
+    """The value that stands for 1."""
     largest: float
     """They stop here, on both sides."""
-    length: int
 
 
-class Cost(NamedTuple):
-    """Upper bounds for a Cortex-M4F with GCC at -O2, which the device tests hold to within a quarter."""
+class Results(NamedTuple):
+    """How the header speaks of a head's results."""
 
-    flash_bytes: int
-    """Of code and constants, with what they take from the C library."""
-    instructions: int
-    """For one prediction, on the row that takes the most."""
-
-
-@dataclass(frozen=True)
-class CPiece:
-    """A kind's share of the C files, and its Cost. A pointer into one of its tables is `const FLASH T *`."""
-
-    source: str
-    flash_bytes: int
-    stack_bytes: int = 0
-    fields: Mapping[str, object] = field(default_factory=dict)
-    """What it fills in of model.h and model.c."""
-    header: str | None = None
-    """A front's own share of the header, as a file of c/kernels/ that takes the same fields."""
-    instructions: int = 0
+    noun: str
+    macro: str
+    """The end of the name of the macro that counts them."""
+    entries: Sequence[str]
+    returned: str
+    """What the function that predicts returns."""
 
 
 @dataclass(frozen=True, eq=False)
 class FrontEmitter(ABC):
     model: Model
-    wide_columns: tuple[str, ...]
+    wide_columns: tuple[str, ...] = ()
     """The columns whose values float32 cannot hold well enough."""
-    doubles: bool = False
-    """Whether float64 was asked for, though no column needs it."""
+    asked_type: InputType | None = None
 
     @classmethod
-    @abstractmethod
-    def of(cls, model: Model) -> Self: ...
+    def of(cls, model: Model) -> Self:
+        return cls(model)
 
     @property
-    def input_type(self) -> FloatType:
-        return "float64" if self.wide_columns or self.doubles else "float32"
+    def input_type(self) -> InputType:
+        return self.asked_type or ("float64" if self.wide_columns else "float32")
 
     @property
-    @abstractmethod
     def shape(self) -> tuple[int, ...]:
         """Of one row's features."""
+        return self.model.schema.shape
 
-    @property
-    @abstractmethod
-    def offset(self) -> Floats:
-        """[d], which targets leave out of the inputs, for members to fold into their biases."""
+    @cached_property
+    def counts_per_unit(self) -> Floats:
+        """What takes features in the units of training to those that the target is given."""
+        return np.ones(1)
 
-    @property
+    def as_received(self, features: Floats) -> Array:
+        """Features in the units of training, as the target is given them."""
+        largest = np.finfo(self.input_type).max
+        return features.clip(-largest, largest).astype(self.input_type)
+
+    def representable(self, features: Floats) -> Floats:
+        """The nearest features that the target can be given, where the model must be given the same to compare."""
+        return features
+
     @abstractmethod
-    def c_order(self) -> Ints:
-        """[d], the model's input at each place of the C code's."""
+    def for_c(self, asked: InputType | None) -> Self:
+        """With the input type that was asked for, or else the one that suits a microcontroller."""
 
     @abstractmethod
     def onnx(self, b: Builder, features: str, inline: bool) -> GraphInputs: ...
 
     @abstractmethod
+    def c(self, encoded: bool) -> CPiece:
+        """Defines `encoded_type`, INPUTS and `int encode(features, inputs)`, which returns 0 or an error code.
+
+        `encoded` says whether any member reads the inputs.
+        """
+
+    @abstractmethod
+    def c_guard(self) -> CPiece:
+        """Defines the public `check`."""
+
+    def c_extras(self) -> list[CPiece]:
+        """More public functions, which may call `predict`."""
+        return []
+
+    @abstractmethod
+    def c_description(self) -> str:
+        """The lines of the header's comment that describe the features."""
+
+
+@dataclass(frozen=True, eq=False)
+class LayerEmitter(ABC, Generic[LayerT]):
+    layer: LayerT
+    front: FrontEmitter
+
+    @abstractmethod
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        """H [N, m]. Its arrays are initializers whose names begin with `name`."""
+
+    @abstractmethod
     def c(self, name: str) -> CPiece:
-        """Defines `int encode(features, inputs)`, which returns 0 or an error code."""
+        """Defines `void NAME(const encoded_type *inputs, struct consumer *consumer)`.
 
-    def cost(self, encoded: bool) -> Cost:
-        """`encoded` says whether any member reads the inputs."""
-        piece = self.c("model")
-        return Cost(piece.flash_bytes, piece.instructions)
+        That gives every node once, in blocks and in any order, to `consume(consumer, first_node, nodes, count)`.
+        The names of its tables begin with `name`. Its cost leaves out that of `consume`.
+        """
 
-    def for_c(self, asked: FloatType | None) -> Self:
-        """With the input type that was asked for, or else the one that suits a microcontroller."""
-        if asked not in (None, self.input_type):
-            raise DataError(f"A {self.model.front.kind} model takes only {self.input_type} features.")
-        return self
+    @property
+    @abstractmethod
+    def blocks(self) -> int:
+        """How many times its C calls `consume`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,19 +176,42 @@ class MemberEmitter(ABC):
     precision: Precision
 
     @abstractmethod
-    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
-        """Its outputs [N, k]. Its arrays are initializers whose names begin with `name`."""
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> GraphMember:
+        """Its arrays are initializers whose names begin with `name`."""
 
     @classmethod
     @abstractmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
-        """Defines `void KERNEL_run(index, features, inputs, outputs)` for a model's members of this kind."""
+        """Defines `void KERNEL_run(index, features, inputs, outputs)` for a model's members of this kind.
+
+        That writes READOUT_WIDTH outputs.
+        """
 
     @classmethod
     def cost(cls, members: Sequence[Self]) -> Cost:
-        """A kind that budgets ask about often can answer without writing its text."""
+        """With the tables. A kind that budgets ask about often can answer without making them."""
         piece = cls.c(members)
-        return Cost(piece.flash_bytes, piece.instructions)
+        return piece.cost._replace(flash_bytes=flash_bytes(piece))
+
+
+@dataclass(frozen=True, eq=False)
+class ReadoutEmitter(MemberEmitter):
+    """A member whose layer has an emitter of its own. Its C defines `struct consumer` and `consume` for that."""
+
+    layer: LayerEmitter[Layer]
+
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> GraphMember:
+        hidden = self.layer.onnx(b, name, inputs)
+        return GraphMember(hidden, self.onnx_readout(b, name, hidden))
+
+    @abstractmethod
+    def onnx_readout(self, b: Builder, name: str, hidden: str) -> str:
+        """Its outputs [N, k], from H [N, m]."""
+
+    @staticmethod
+    def c_layers(members: Sequence["ReadoutEmitter"]) -> list[CPiece]:
+        """They define `layer_0`, `layer_1` and so on."""
+        return [member.layer.c(f"layer_{index}") for index, member in enumerate(members)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,12 +223,12 @@ class HeadEmitter(ABC):
     def output_type(self) -> FloatType:
         return "float32"
 
+    @property
+    @abstractmethod
+    def results(self) -> Results: ...
+
     def sharpness(self, member: int) -> float:
         return 1.0
-
-    def scoring_instructions(self, members: int, arithmetic: Arithmetic) -> int:
-        """What `to_scores` takes for one of so many members."""
-        return 0
 
     def onnx_scores(self, b: Builder, outputs: str) -> str:
         """What is fused, from the members' outputs [l·N, k]."""
@@ -173,6 +238,46 @@ class HeadEmitter(ABC):
     def onnx(self, b: Builder, fused: str, features: str) -> dict[str, Port]:
         """The graph's outputs, by name and in order."""
 
+    def c_scores(self, members: int, arithmetic: Arithmetic) -> CPiece | None:
+        """Defines `to_scores(outputs)`, unless outputs are fused as they are. Its instructions are for one member."""
+        return None
+
     @abstractmethod
-    def c(self, name: str) -> CPiece:
-        """Defines `to_scores(outputs)`, `finish(fused, results)`, which gives the status, and `unit(output)`."""
+    def c(self) -> CPiece:
+        """Defines `int finish(fused, results)`, which gives what `predict` returns."""
+
+    def c_extras(self) -> list[CPiece]:
+        """More public functions, which may call the members and `predict`."""
+        return []
+
+
+class IntegerFront(FrontEmitter):
+    """Its C gives inputs within int16."""
+
+    @property
+    @abstractmethod
+    def format(self) -> InputFormat: ...
+
+    @abstractmethod
+    def __call__(self, features: Array) -> Ints:
+        """The inputs, in C's order, from features as C receives them."""
+
+
+class IntegerLayer(LayerEmitter[LayerT]):
+    """Its C gives nodes as int32, in units of 1 / NODE_ONE and within ±NODE_ONE."""
+
+    front: IntegerFront
+
+    @abstractmethod
+    def __call__(self, inputs: Ints) -> Ints:
+        """The nodes [n, m] that its C must give, bit for bit."""
+
+
+class IntegerMember(MemberEmitter):
+    """Its C gives outputs as int32, with OUTPUT_BITS of fraction and within LARGEST_OUTPUT."""
+
+    front: IntegerFront
+
+    @abstractmethod
+    def __call__(self, features: Floats, inputs: Ints) -> Ints:
+        """The outputs [n, k] that its C must give, bit for bit."""

@@ -1,22 +1,15 @@
 """A model as the emitters of its parts. ONNX, C and size budgets all start here."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import cast
 
-from elmedge_exporters.emitters import Arithmetic, FloatType, FrontEmitter, HeadEmitter, MemberEmitter
-from elmedge_exporters.integer import model as integer
-from elmedge_exporters.integer.parts import IntegerMember
-from elmedge_exporters.kinds import FRONTS, HEADS, MEMBERS
+from elmedge_exporters.emitters import Arithmetic, FrontEmitter, HeadEmitter, InputType, IntegerMember, MemberEmitter
+from elmedge_exporters.integer_model import IntegerModel, uncovered
+from elmedge_exporters.registry import FRONTS, FUSED, HEADS, LAYERS, READOUTS
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Precision
-
-_TABLES: dict[Arithmetic, tuple[Mapping[str, type[FrontEmitter]], Mapping[tuple[str, str], type[MemberEmitter]]]] = {
-    "float": (FRONTS, MEMBERS),
-    "integer": (integer.FRONTS, integer.MEMBERS),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +25,17 @@ class Lowered:
         return [self.emitter(member, i) for i, member in enumerate(self.reference.members)]
 
     def emitter(self, member: Member, index: int) -> MemberEmitter:
-        kind = _TABLES[self.arithmetic][1][member.layer.kind, member.readout.kind]
-        return kind(member, self.front, self.head.sharpness(index), self.reference.precision)
+        kind, arithmetic = member.layer.kind, self.arithmetic
+        settings = member, self.front, self.head.sharpness(index), self.reference.precision
+        if kind in FUSED:
+            return FUSED[kind].emitter(arithmetic)(*settings)
+        layer = LAYERS[kind].emitter(arithmetic)(member.layer, self.front)
+        return READOUTS[member.readout.kind].emitter(arithmetic)(*settings, layer)
 
 
 def lower(model: Model, precision: Precision | None = None) -> Lowered:
     reference = round_weights(model, precision or model.precision)
-    front = FRONTS[model.front.kind].of(reference)
+    front = FRONTS[model.front.kind].in_float.of(reference)
     return Lowered(reference, front, HEADS[model.head.kind](reference, front))
 
 
@@ -46,24 +43,24 @@ def lower_for_c(
     model: Model,
     precision: Precision | None = None,
     arithmetic: Arithmetic | None = None,
-    input_type: FloatType | None = None,
+    input_type: InputType | None = None,
 ) -> Lowered:
     """What is not given is the model's own, and its reference computes what the C does."""
     if arithmetic is None:
         arithmetic = own_arithmetic(model) if precision in (None, "int8") else "float"
     if arithmetic == "integer":
-        if what := integer.uncovered(model):
+        if what := uncovered(model):
             raise DataError(f"Integer arithmetic does not cover {what}. Keep to float.")
         if precision not in (None, "int8"):
             raise DataError(f"Integer arithmetic has int8 weights, not {precision}. Leave the weights unsaid.")
         precision = "int8"
     rounded = round_weights(model, precision or model.precision)
-    front = _TABLES[arithmetic][0][model.front.kind].of(rounded).for_c(input_type)
+    front = FRONTS[model.front.kind].emitter(arithmetic).of(rounded).for_c(input_type)
     lowered = Lowered(front.model, front, HEADS[model.head.kind](front.model, front), arithmetic)
     if arithmetic == "float":
         return lowered
     emitters = cast(tuple[IntegerMember, ...], tuple(lowered.members))
-    return replace(lowered, reference=integer.IntegerModel(**vars(front.model), emitters=emitters))
+    return replace(lowered, reference=IntegerModel(**vars(front.model), emitters=emitters))
 
 
 def own_arithmetic(model: Model) -> Arithmetic:

@@ -44,8 +44,8 @@ def measure_parity(
     """Compare a target's outputs [n, k], labels [n] and error bars for features [n, columns] with the model's own."""
     expected, head, held = model(features), model.head, held_rows(model, features)
     outputs = outputs.reshape(expected.shape)  # A graph's score has no axis of its own.
-    own = list(head.bounds(features, expected).values()) if len(bounds) else []
-    errors = np.abs(np.array([outputs, *bounds]) - np.array([expected, *own])).max(axis=0) / head.units
+    expected_bounds = list(head.bounds(features, expected).values()) if len(bounds) else []
+    errors = np.abs(np.array([outputs, *bounds]) - np.array([expected, *expected_bounds])).max(axis=0) / head.units
     errors[~np.isfinite(errors)] = np.inf
     labels, mismatches = head.classify(expected), 0
     if labels is not None:

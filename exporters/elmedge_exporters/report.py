@@ -1,11 +1,12 @@
 """What an export tells of the file that it wrote."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.emitters import Arithmetic, FloatType
+from elmedge_exporters.emitters import Arithmetic, InputType
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import Parity, measure_parity
 from elmedge_runtime.arrays import Floats
@@ -15,7 +16,7 @@ from elmedge_runtime.model.parts import Precision
 MOST_CHANGED = 0.05
 """The share of answers that rounding may change without a warning."""
 _LARGE_MOVE = 0.1
-"""In standard deviations of the target: an amount that moves by more counts as changed."""
+"""In standard deviations of the target: a prediction that moves by more counts as changed."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class ExportReport:
     size: int
     """In bytes."""
     precision: Precision
-    input_type: FloatType
+    input_type: InputType
     wide_columns: tuple[str, ...]
     """The columns that made the input float64."""
     parity: Parity | None
@@ -34,10 +35,15 @@ class ExportReport:
     notes: tuple[str, ...] = ()
     flash_bytes: int | None = None
     ram_bytes: int | None = None
+    """The deepest stack of any function, and all that the caller must own."""
     warnings: tuple[str, ...] = ()
     instructions: int | None = None
     """The most that one prediction takes on a Cortex-M4F."""
     arithmetic: Arithmetic = "float"
+    stack_bytes: Mapping[str, int] | None = None
+    """Of each C function."""
+    caller_bytes: Mapping[str, int] | None = None
+    """Of each struct or array that the caller must own."""
 
 
 def make_report(
@@ -56,15 +62,18 @@ def make_report(
         advice = "Export with --arithmetic float, or train the default method with --arithmetic integer."
     elif rounded.precision == "float32":
         advice = "Export with --input-type double."
+    report = replace(report, rounding=measure_parity(model, rows, outputs))
+    if share <= MOST_CHANGED:
+        return report
     warning = (
         f"Rounding to {rounded.precision} changes {share:.0%} of the model's answers on {len(rows):,} synthetic rows "
         f"(more than {MOST_CHANGED:.0%}), so {path} may be much less accurate. {advice}"
     )
-    return replace(report, rounding=measure_parity(model, rows, outputs), warnings=(warning,) * (share > MOST_CHANGED))
+    return replace(report, warnings=(warning,))
 
 
 def _changed_share(model: Model, before: Floats, after: Floats) -> float:
-    """The share of rows whose outputs [n, k] give another label, or for amounts a clearly different one."""
+    """The share of rows whose outputs [n, k] give another label, or for regression a clearly different one."""
     head = model.head
     if (labels := head.classify(before)) is None:
         return float(np.mean((np.abs(after - before) > _LARGE_MOVE * head.units).any(axis=1)))

@@ -67,5 +67,6 @@ INTEGER_CASES = {
     **{name: CASES[name] for name in ("choquet-int8", "double-in-and-out")},
     "rules": with_rules(mixed_model(calibrated=True), depths=(3, 5)),
     "window": window_model(),
+    "long-window": window_model(channels=2, length=530),
     "window-amounts": window_model(channels=1, length=64, task="regression"),
 }

@@ -1,6 +1,5 @@
 """The C self-test covers every table, of whatever kind the model is."""
 
-import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,49 +9,73 @@ import pytest
 
 from elmedge_exporters.c.check import find_compiler, split_command
 from elmedge_exporters.c.source import write_source
-from elmedge_exporters.lowering import lower
-from tests.c.cases import CASES
+from elmedge_exporters.lowering import lower_for_c
+from tests.c.cases import CASES, INTEGER_CASES
+from tests.c.test_export import call
 from tests.test_kinds import MODELS
 
-# Flips bits in the running program's own constants, and prints each table where the self-test missed one.
+# Flips one bit at a time in the running program's own constants, and prints each place where the self-test missed it.
+# A damaged index may crash, which is noticed too.
 DAMAGER = """
 #include <stdio.h>
+#include <stdint.h>
 #include <sys/mman.h>
-#include "pump.c"
-static int noticed(const void *table, size_t size, size_t byte)
+#include <sys/wait.h>
+#include <unistd.h>
+int pump_self_test(void);
+int main(void)
 {
-    volatile unsigned char *at = (volatile unsigned char *)table + byte % size;
-    int failures;
-    if (mprotect((void *)((uintptr_t)at & ~(uintptr_t)4095), 4096, PROT_READ | PROT_WRITE | PROT_EXEC)) return 0;
-    *at ^= 1;
-    failures = pump_self_test();
-    *at ^= 1;
-    return failures;
+    unsigned long address;
+    while (scanf("%lu", &address) == 1) {
+        int status;
+        if (!fork()) {
+            alarm(5);
+            if (mprotect((void *)(address & ~4095ul), 4096, PROT_READ | PROT_WRITE | PROT_EXEC)) _exit(0);
+            *(volatile unsigned char *)address ^= 1;
+            _exit(pump_self_test() != 0);
+        }
+        wait(&status);
+        if (status == 0) printf("%lu\\n", address);
+    }
+    return pump_self_test();
 }
-int main(void) { CHECKS return pump_self_test(); }
 """
-SOME = {**MODELS, "doubles-int8": replace(CASES["double-in-and-out"], precision="int8")}
+EXPORTS = {
+    **{name: (model, "float") for name, model in MODELS.items()},
+    "doubles-int8": (replace(CASES["double-in-and-out"], precision="int8"), "float"),
+    "float16": (CASES["choquet-float16"], "float"),
+    **{f"{name}-integer": (INTEGER_CASES[name], "integer") for name in ("sparse", "rules", "window")},
+}
+
+
+def symbols(file, folder):
+    """The address and size of each of a binary's constants, as the linker knows them."""
+    lines = (line.split() for line in call("nm", "-S", file, cwd=folder).decode().splitlines())
+    return {line[3]: (int(line[0], 16), int(line[1], 16)) for line in lines if len(line) == 4 and line[2] in "rRdD"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="changes the program's own memory")
-@pytest.mark.parametrize("name", SOME)
-def test_the_lowest_bit_of_a_weight_in_any_table_is_noticed(name, tmp_path):
-    code = write_source(lower(SOME[name]), "pump", "pump.h")
-    tables = re.findall(r"^static const (?:FLASH )?(struct )?[\w ]+ (\w+)\[", code.source, re.M)
-    rng = np.random.default_rng(0)
-    # Of a struct, the first field that is a number: the rest may be padding, and a table of members has pointers.
-    places = [
-        (table, byte)
-        for struct, table in tables
-        if not table.startswith("probe_") and not table.endswith("_members")
-        for byte in ([0] if struct else [0, 8 * int(rng.integers(1 << 20))])
-    ]
-    assert len(places) > 5
-    checks = "".join(f'if (!noticed({table}, sizeof {table}, {byte})) puts("{table}");' for table, byte in places)
-    for file, text in (("pump.h", code.header), ("pump.c", code.source), ("main.c", DAMAGER.replace("CHECKS", checks))):
+@pytest.mark.parametrize("name", EXPORTS)
+def test_a_flipped_bit_in_any_constant_of_the_compiled_object_is_noticed(name, tmp_path):
+    model, arithmetic = EXPORTS[name]
+    code = write_source(lower_for_c(model, arithmetic=arithmetic), "pump", "pump.h")
+    for file, text in (("pump.h", code.header), ("pump.c", code.source), ("main.c", DAMAGER)):
         (tmp_path / file).write_text(text)
-    subprocess.run(["gcc", "-O1", "main.c", "-lm", "-o", "main"], cwd=tmp_path, check=True)
-    assert subprocess.run(["./main"], cwd=tmp_path, capture_output=True, check=True).stdout == b""
+    call("gcc", "-O1", "-fno-pie", "-c", "pump.c", cwd=tmp_path)
+    call("gcc", "-no-pie", "main.c", "pump.o", "-lm", "-o", "main", cwd=tmp_path)
+    call("objcopy", "-O", "binary", "-j", ".rodata", "pump.o", "constants", cwd=tmp_path)
+    constants, linked = np.fromfile(tmp_path / "constants", np.uint8), symbols("main", tmp_path)
+    rng, places = np.random.default_rng(0), {}
+    for symbol, (offset, size) in symbols("pump.o", tmp_path).items():
+        # Before linking, padding and pointers are zeros. The first hundred bytes reach every field of a struct.
+        filled = np.flatnonzero(constants[offset : offset + size])
+        fields = np.unique(filled[filled < 100] // 4, return_index=True)[1][:: 1 if size <= 100 else 2]
+        for byte in {*filled[fields], *filled[-1:], *rng.choice(filled, min(2, len(filled)))}:
+            places[linked[symbol][0] + int(byte)] = f"{symbol}+{byte}"
+    assert len(places) > 30
+    done = subprocess.run(["./main"], input=" ".join(map(str, places)), cwd=tmp_path, capture_output=True, text=True)
+    assert [places[int(address)] for address in done.stdout.split()] == []
+    assert done.returncode == 0
 
 
 @pytest.mark.parametrize(

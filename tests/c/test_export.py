@@ -184,8 +184,6 @@ def test_the_self_test_notices_a_damaged_weight(tmp_path):
 @pytest.mark.usefixtures("no_compiler")
 def test_builds_that_would_be_wrong_do_not_compile(tmp_path):
     export_c(random_model(numeric=5), tmp_path / "pump.c")
-    with pytest.raises(AssertionError, match="without -ffast-math"):
-        call("gcc", "-Ofast", "-c", "pump.c", cwd=tmp_path)
     stale = (tmp_path / "pump.h").read_bytes()
     export_c(random_model(), tmp_path / "pump.c")
     (tmp_path / "pump.h").write_bytes(stale)
@@ -221,8 +219,8 @@ def test_failed_parity_leaves_the_old_files(tmp_path):
 
 
 def test_code_that_does_not_compile_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setenv("CC", "gcc -ffast-math")
-    with pytest.raises(ParityError, match="without -ffast-math"):
+    monkeypatch.setenv("CC", "gcc -DFEATURES=0 -Werror")
+    with pytest.raises(ParityError, match="redefined"):
         export_c(random_model(), tmp_path / "pump.c")
     assert not contents(tmp_path)
 
@@ -240,8 +238,16 @@ def test_a_full_disk_under_either_file_leaves_the_other_as_it_was(tmp_path, full
     assert contents(tmp_path) == before
 
 
-def test_a_header_of_the_users_own_is_not_overwritten(tmp_path):
-    (tmp_path / "pump.h").write_text("void pump_start(void);\n")
+@pytest.mark.parametrize("file", ["pump.h", "pump.c"])
+def test_a_file_of_the_users_own_is_not_overwritten(tmp_path, file):
+    (tmp_path / file).write_text("void pump_start(void);\n")
     with pytest.raises(DataError, match="elmedge did not write it"):
         export_c(random_model(), tmp_path / "pump.c")
-    assert contents(tmp_path) == {"pump.h": b"void pump_start(void);\n"}
+    assert contents(tmp_path) == {file: b"void pump_start(void);\n"}
+
+
+@pytest.mark.usefixtures("no_compiler")
+def test_the_source_of_an_earlier_release_is_replaced(tmp_path):
+    (tmp_path / "pump.c").write_text("/* Written by elmedge. See pump.h for how to call it. */\n")
+    export_c(random_model(), tmp_path / "pump.c")
+    assert "pump_predict" in (tmp_path / "pump.c").read_text()

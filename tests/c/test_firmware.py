@@ -131,7 +131,7 @@ def test_the_user_may_overrule_it(tmp_path):
     assert report.rounding.max_error > 5e-3
     report = elmedge.export(random_model(), tmp_path / "pump.c", input_type="double")
     assert (report.input_type, report.parity.passed, report.wide_columns) == ("float64", True, ())
-    for model, message in ((offset_model(0, 1e40), "too large or too small"), (window_model(), "takes only float32")):
+    for model, message in ((offset_model(0, 1e40), "too large or too small"), (window_model(), "float or int16")):
         with pytest.raises(DataError, match=message):
             elmedge.export(model, tmp_path / "pump.c", input_type="double" if model.schema.window else "float")
 

@@ -8,7 +8,7 @@ import pytest
 import elmedge
 from elmedge_exporters.c.check import run_source
 from elmedge_exporters.c.source import write_source
-from elmedge_exporters.integer.dense import IntegerDense
+from elmedge_exporters.fused.dense.integer import IntegerDense
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.parity import ParityError, measure_parity
 from elmedge_exporters.rounding import round_weights

@@ -16,15 +16,19 @@ CORES = {
     # An M3 runs every instruction of an M0, whose own board has too little RAM for the harness.
     "M0": ("mps2-an385", ["-mcpu=cortex-m0", "-mthumb", "-mfloat-abi=soft"]),
 }
-C_TYPES = {"float32": "float", "float64": "double", "int32": "int32_t"}
+C_TYPES = {"float32": "float", "float64": "double", "int16": "int16_t", "int32": "int32_t"}
 
 
 @dataclass(frozen=True)
 class Run:
     statuses: np.ndarray  # [n]
     instructions: np.ndarray  # [n], to the nearest 40
-    stack: int
+    stacks: np.ndarray  # [n]
     results: np.ndarray  # [n, outputs]
+
+    @property
+    def stack(self):
+        return int(self.stacks.max())
 
 
 @dataclass(frozen=True)
@@ -58,20 +62,24 @@ class Subject:
         kinds = (".text", ".rodata", ".data", ".bss")
         return Size(*(sum(int(row[1]) for row in sections if row and row[0].startswith(kind)) for kind in kinds))
 
+    def symbol_bytes(self, name):
+        symbols = (line.split() for line in _call("arm-none-eabi-nm", "-S", self.object).splitlines())
+        return next(int(words[1], 16) for words in symbols if words[-1] == name)
+
     def listing(self):
         return _call("arm-none-eabi-objdump", "-d", self.object)
 
-    def run(self, features, n_outputs, result_type="float32"):
-        """Run on features [n, columns], which must be of the type that the subject takes."""
+    def run(self, features, n_outputs, result_type="float32", linked=()):
+        """Run on features [n, columns], which must be of the type that the subject takes, with any other objects."""
         types = {"FEATURE": C_TYPES[features.dtype.name], "RESULT": C_TYPES[result_type]}
         macros = [f"-D{k}={v}" for k, v in {**types, "COLUMNS": features.shape[1], "OUTPUTS": n_outputs}.items()]
-        board = [BOARD_FILES / "main.c", "-T", BOARD_FILES / "board.ld", "--specs=rdimon.specs"]
+        board = [BOARD_FILES / "main.c", "-T", BOARD_FILES / "board.ld", "--specs=rdimon.specs", *linked]
         self._gcc("-O2", *macros, *board, self.object, "-lm", "-Wl,--gc-sections", "-o", self.folder / "program.elf")
         (self.folder / "features.bin").write_bytes(features.tobytes())
         options = "-nographic -monitor none -serial none -nic none -semihosting -icount shift=0 -kernel program.elf"
         _call("qemu-system-arm", "-machine", self.board, *options.split(), cwd=self.folder)
         records = np.fromfile(self.folder / "results.bin").reshape(len(features), 3 + n_outputs)
-        return Run(records[:, 0].astype(int), records[:, 1], int(records[:, 2].max()), records[:, 3:])
+        return Run(records[:, 0].astype(int), records[:, 1], records[:, 2].astype(int), records[:, 3:])
 
     def _gcc(self, *arguments):
         _call("arm-none-eabi-gcc", *self.core_flags, *arguments)

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from elmedge_exporters.c.cost import Memory
 from elmedge_exporters.c.source import write_source
 from elmedge_exporters.lowering import lower_for_c
 from tests.anomaly.machines import detector, mixed_detector, readings, vibrations
 from tests.builders import random_model, with_arrays
 from tests.c.cases import CASES, mixed_model, with_sparse_nodes
-from tests.devices.cortex_m import exported_subject
+from tests.devices.cortex_m import Subject, exported_subject
 from tests.rules.builders import with_rules
 from tests.signals.models import window_model
 from tests.test_kinds import MODELS
@@ -51,29 +52,120 @@ COSTED = {
     "filters": lambda: alone(window_model(length=128), 0),
     "filters-1": lambda: alone(window_model(channels=1, length=100), 0),
     "filters-10": lambda: alone(window_model(channels=10, length=30), 0),
+    "filters-long": lambda: alone(window_model(channels=1, length=600), 0),
+    "filters-long-2": lambda: alone(window_model(channels=2, length=520), 0),
+    "intervals-long": lambda: alone(window_model(channels=1, length=500), 2),
     "spectrum": lambda: alone(window_model(length=128), 1),
     "intervals": lambda: alone(window_model(length=128), 2),
     "window": lambda: window_model(channels=10),
 }
+ALSO_INT16 = ("filters", "filters-long", "intervals", "window")
 DETECTORS = {
     "rows": mixed_detector,
     "many-columns": lambda: detector(readings(600, 0, 30)),
     "windows": lambda: detector(vibrations(60, 0), max_size=30_000),
+    "learning-windows": lambda: detector(vibrations(60, 0), max_size=30_000, updatable=True),
 }
 
 
-def estimated_and_measured(model, folder, precision=None, arithmetic=None):
-    """Each is (flash, instructions). Flash has all that a firmware may call, but for the self-test and the guard."""
-    lowered = lower_for_c(model, precision, arithmetic)
+FORMS = {
+    "float32": ("float32", "float"),
+    "float16": ("float16", "float"),
+    "int8": ("int8", "float"),
+    "integer": ("int8", "integer"),
+}
+INT16_FORMS = {"int16": ("int8", "float", "int16"), "integer-int16": ("int8", "integer", "int16")}
+
+
+def every_case():
+    """Each model's maker, with the weights, arithmetic and input type to export it with."""
+    cases = {f"{name} {form}": (make, FORMS[form]) for name, make in COSTED.items() for form in FORMS}
+    cases |= {f"{name} {form}": (COSTED[name], INT16_FORMS[form]) for name in ALSO_INT16 for form in INT16_FORMS}
+    return cases | {f"detector-{name}": (make, ()) for name, make in DETECTORS.items()}
+
+
+# How a firmware calls each function, with the variables of _CALLER.
+_CALLS = {
+    "predict": "pump_predict(features, results)",
+    "predict_fixed": "pump_predict_fixed(features, scores)",
+    "self_test": "pump_self_test()",
+    "check": "pump_check(features, causes)",
+    "interval": "pump_interval(features, results, results, results)",
+    "init": "pump_init(&state)",
+    "learn": "for (int i = 0; i < LEARNED_ROWS; i++) pump_learn(&state, features)",
+    "score": "pump_score(&state, features, results)",
+    "forget": "pump_forget(&state, 0.5f)",
+    "add_sample": "for (int i = 0; i < STREAMED; i++) pump_add_sample(&stream, features)",
+    "push": "for (int i = 0; i < STREAMED; i++) pump_push(&stream, features, results)",
+    "push_score": "for (int i = 0; i < STREAMED; i++) pump_push_score(&state, &stream, features, results)",
+    "store": "pump_queue_init(&queue, buffer, 4); pump_store(&queue, features)",
+    "take": "pump_take(&queue, buffer)",
+    "drain": "for (int i = 0; i < STREAMED; i++) { pump_store(&queue, features); pump_drain(&queue, &stream); }",
+}
+_CALLER = """
+#include "pump.h"
+#define LEARNED_ROWS 70
+int32_t scores[PUMP_N_FEATURES + 1000];
+unsigned char causes[PUMP_N_FEATURES];
+#ifdef PUMP_ERROR_STATE
+pump_state state;
+#endif
+#ifdef PUMP_WINDOW
+#define STREAMED (PUMP_WINDOW + PUMP_STRIDE)
+pump_stream stream;
+pump_queue queue;
+FEATURE buffer[4 * PUMP_N_CHANNELS];
+#endif
+static int call;
+int subject(const FEATURE *features, RESULT *results)
+{
+    switch (call++ / ROWS) { CASES }
+    return 0;
+}
+"""
+
+
+def write_c(model, folder, *options, **settings):
+    lowered = lower_for_c(model, *options, **settings)
     code = write_source(lowered, "pump", "pump.h")
     (folder / "pump.h").write_text(code.header)
     (folder / "pump.c").write_text(code.source)
+    return lowered, code
+
+
+def hard_rows(lowered, count):
+    """As C receives them. The first has every flag set, or every sample missing."""
+    schema = lowered.reference.schema
+    rows = lowered.reference.synthetic(count, seed=1)[:count]
+    rows[0, [column.kind == "numeric" for column in schema.columns]] = np.nan
+    return lowered.front.as_received(rows).reshape(count, -1)
+
+
+def estimated_and_measured(model, folder, precision=None, arithmetic=None, input_type=None):
+    """Each is (flash, instructions). Flash has all that a firmware may call, but for the self-test and the guard."""
+    lowered, code = write_c(model, folder, precision, arithmetic, input_type)
     subject = exported_subject(folder / "pump.c")
-    rows = model.synthetic(16, seed=1)[:16].astype(lowered.front.input_type)
-    rows[0, [column.kind == "numeric" for column in model.schema.columns]] = np.nan  # Every flag is set.
-    run = subject.run(rows.reshape(len(rows), -1), model.schema.n_outputs, lowered.head.output_type)
-    called = set(re.findall(r"\b(pump_\w+)\(", code.header)) - {"pump_self_test", "pump_check", "pump_predict_fixed"}
-    return code.cost, (
-        subject.size(libraries=True, also=sorted(called - {"pump_predict"})).flash,
-        run.instructions.max(),
+    run = subject.run(hard_rows(lowered, 16), model.schema.n_outputs, lowered.head.output_type)
+    called = set(re.findall(r"\b(pump_\w+)\(", code.header)) - {"pump_self_test", "pump_check", "pump_predict"}
+    return code.cost[:2], (subject.size(libraries=True, also=sorted(called)).flash, run.instructions.max())
+
+
+def stated_and_measured_memory(model, folder, *options, core="M4F", flags=("-O2",)):
+    """Each is a Memory. The stacks are those of the functions that a firmware calls over and over, or that are deep."""
+    lowered, code = write_c(model, folder, *options)
+    names = [name for name in _CALLS if name in code.memory.stacks]
+    rows, types = hard_rows(lowered, 2), (code.fields["feature_type"], code.fields["result_type"])
+    cases = "".join(
+        f"case {index}: {_CALLS[name]}; break;\n" for index, name in enumerate(["baseline", *names]) if index
     )
+    # The first case measures the caller's own frame.
+    text = _CALLER.replace("CASES", cases).replace("/ ROWS", f"/ {len(rows)}")
+    structs = [name for name in code.memory.owned if f"}} pump_{name};" in code.header]
+    text += "".join(f"char size_of_{name}[sizeof(pump_{name})];\n" for name in structs)
+    (folder / "caller.c").write_text(f"#define FEATURE {types[0]}\n#define RESULT {types[1]}\n{text}")
+    caller = Subject(folder / "caller.c", core, ["-O1", "-fno-shrink-wrap"])
+    exported = Subject(folder / "pump.c", core, flags).object
+    run = caller.run(np.tile(rows, (len(names) + 1, 1)), model.schema.n_outputs, lowered.head.output_type, [exported])
+    frame, *stacks = run.stacks.reshape(-1, len(rows)).max(axis=1).tolist()
+    owned = code.memory.owned | {name: caller.symbol_bytes(f"size_of_{name}") for name in structs}
+    return code.memory, Memory({name: stack - frame for name, stack in zip(names, stacks, strict=True)}, owned)

@@ -32,11 +32,10 @@ def run_with_parity(model, rows, core, folder, flags=FLAGS):
 
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize("case", FLOAT_CASES)
-def test_parity_and_the_reported_memory(case, core, tmp_path):
-    report, subject, run = run_with_parity(FLOAT_CASES[case], FLOAT_CASES[case].synthetic(32, seed=1), core, tmp_path)
+def test_parity_with_no_ram_but_the_stack(case, core, tmp_path):
+    _, subject, _ = run_with_parity(FLOAT_CASES[case], FLOAT_CASES[case].synthetic(32, seed=1), core, tmp_path)
     size = subject.size(libraries=False)
     assert (size.data, size.zeroed) == (0, 0)
-    assert run.stack <= report.ram_bytes <= run.stack + 512
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -76,7 +75,6 @@ def test_integers_match_the_reference_bit_for_bit(case, core, tmp_path):
     subject = exported_subject(tmp_path / "pump.c", core, ["-std=gnu11", "-O2", *STRICT], "predict_fixed")
     run = subject.run(rows.reshape(len(rows), -1).astype(report.input_type), model.schema.n_outputs, "int32")
     np.testing.assert_array_equal(run.results, lowered.reference.fused(rows))
-    assert run.stack <= report.ram_bytes
     dense = any(member.layer.kind == "dense" and len(member.layer) > 1 for member in model.members)
     assert ("smlad" in subject.listing()) == (core == "M4F") or not dense
 

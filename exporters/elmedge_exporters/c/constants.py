@@ -21,10 +21,10 @@ def defines(schema: Schema, prefix: str) -> str:
         list(enumerate(_names(name.replace(f"{prefix}_FEATURE", f"{prefix}_CODE", 1), column.categories)))
         for name, column in zip(columns, schema.columns, strict=True)
     ]
-    kind, results = ("CLASS", schema.classes) if schema.classes else ("TARGET", schema.targets)
+    kind, results = ("CLASS", schema.classes) if schema.task == "classification" else ("TARGET", schema.targets)
     groups = {
         f"Where each {'channel' if schema.window else 'feature'} goes": list(enumerate(columns)),
-        "The categories' codes": [pair for own in codes for pair in own],
+        "The categories' codes": [pair for column_codes in codes for pair in column_codes],
         f"Each {kind.lower()}'s index": list(enumerate(_names(f"{prefix}_{kind}", list(map(str, results))))),
     }
     text = ""

@@ -1,41 +1,100 @@
-"""The most flash and instructions that a model's C can take, known before its text is written."""
+"""The most flash, instructions and RAM that a model's C can take, known before its text is written."""
 
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
+
+import numpy as np
 
 from elmedge_exporters.c.fusion import fusion_piece
-from elmedge_exporters.emitters import Cost, MemberEmitter
+from elmedge_exporters.c_template import Cost, CPiece, flash_bytes
+from elmedge_exporters.emitters import MemberEmitter
+from elmedge_exporters.heads.anomalies.learning import learning_outline
 from elmedge_exporters.lowering import Lowered
 from elmedge_runtime.model.model import Member
 
 # Of the code that every model has.
-_CODE_BYTES, _INSTRUCTIONS, _OUTPUT_INSTRUCTIONS = 200, 60, 7
+_CODE_BYTES, _INSTRUCTIONS, _OUTPUT_INSTRUCTIONS, _FRAME_BYTES = 210, 60, 7, 40
+_SELF_TEST_BYTES, _MADE_UP_WINDOW_BYTES = 48, 64
 # What GCC inlines and spills differs from one shape of model to the next.
 _FLASH_MARGIN, _INSTRUCTIONS_MARGIN = 1.005, 1.04
 
 
-class CCost:
-    """For a lowered model with any members in place of its own, as many as its fusion has densities."""
+class Footprint(NamedTuple):
+    flash_bytes: int
+    """Of code and constants, with what they take from the C library, but without the self-test and the guard."""
+    instructions: int
+    """For one prediction, on the row that takes the most."""
+    ram_bytes: int
+    """The deepest stack of any function, and all that the caller must own."""
 
-    def __init__(self, lowered: Lowered) -> None:
-        self._lowered, self._head = lowered, lowered.head.c("model")
-        self._front, self._fusion = cache(lowered.front.cost), cache(lambda count: fusion_piece(lowered, count))
+
+class Memory(NamedTuple):
+    """In bytes. There is no other RAM."""
+
+    stacks: dict[str, int]
+    """Of each public function."""
+    owned: dict[str, int]
+    """Of each struct or array that the caller must own."""
+
+    @property
+    def total(self) -> int:
+        return max(self.stacks.values()) + sum(self.owned.values())
+
+
+class CCost:
+    """For a lowered model with any members in place of its own, as many as its fusion has densities.
+
+    `will_learn` is for a detector that will be updatable, but has no state yet.
+    """
+
+    def __init__(self, lowered: Lowered, will_learn: bool = False) -> None:
+        self._lowered, self._will_learn = lowered, will_learn
+        self._common = [lowered.head.c(), *lowered.head.c_extras(), *lowered.front.c_extras()]
+        self._guard = lowered.front.c_guard()
+        self._front, self._fusion = cache(lowered.front.c), cache(lambda count: fusion_piece(lowered, count))
         self._emitter = cache(lambda member: lowered.emitter(member, 0))
         self._kernel = cache(lambda *emitters: type(emitters[0]).cost(emitters))
 
-    def __call__(self, members: Sequence[Member]) -> Cost:
-        kernels = [self._kernel(*some) for some in by_kernel(list(map(self._emitter, members)))]
-        front, head = self._front(not all(member.layer.reads_features for member in members)), self._head
-        fusion, passes = self._fusion(len(members))
-        flash = (
-            _CODE_BYTES + head.flash_bytes + fusion.flash_bytes + sum(part.flash_bytes for part in (front, *kernels))
+    def __call__(self, members: Sequence[Member]) -> Footprint:
+        lowered, kernels, pieces = self._lowered, self._kernels(members), self._pieces(members)
+        scores = lowered.head.c_scores(len(members), lowered.arithmetic) or CPiece(None)
+        flash = _CODE_BYTES + flash_bytes(scores, *pieces) + sum(kernel.flash_bytes for kernel in kernels)
+        instructions = _INSTRUCTIONS + _OUTPUT_INSTRUCTIONS * lowered.reference.schema.n_outputs
+        instructions += sum(piece.cost.instructions for piece in pieces)
+        one_pass = len(members) * scores.cost.instructions + sum(kernel.instructions for kernel in kernels)
+        instructions += self._fusion(len(members))[1] * one_pass
+        return Footprint(
+            math.ceil(flash * _FLASH_MARGIN), math.ceil(instructions * _INSTRUCTIONS_MARGIN), self.memory(members).total
         )
-        instructions = _INSTRUCTIONS + _OUTPUT_INSTRUCTIONS * self._lowered.reference.schema.n_outputs
-        instructions += front.instructions + head.instructions + fusion.instructions
-        scoring = len(members) * self._lowered.head.scoring_instructions(len(members), self._lowered.arithmetic)
-        instructions += passes * (scoring + sum(kernel.instructions for kernel in kernels))
-        return Cost(math.ceil(flash * _FLASH_MARGIN), math.ceil(instructions * _INSTRUCTIONS_MARGIN))
+
+    def memory(self, members: Sequence[Member]) -> Memory:
+        lowered, schema, pieces = self._lowered, self._lowered.reference.schema, self._pieces(members)
+        features = math.prod(schema.shape) * np.dtype(lowered.front.input_type).itemsize
+        results = schema.n_outputs * np.dtype(lowered.head.output_type).itemsize
+        predict = _FRAME_BYTES + 4 * schema.n_outputs + sum(piece.cost.stack_bytes for piece in pieces)
+        predict += max(kernel.stack_bytes for kernel in self._kernels(members))
+        stacks = {"predict": predict}
+        if lowered.arithmetic == "integer":
+            stacks = {"predict": predict + 4 * schema.n_outputs + 16, "predict_fixed": predict}
+        probe = _MADE_UP_WINDOW_BYTES if schema.window else features
+        stacks |= {"self_test": stacks["predict"] + _SELF_TEST_BYTES + probe + results, "weights_id": 8}
+        for function in (function for piece in (*pieces, self._guard) for function in piece.functions):
+            stacks[function.name] = function.stack_bytes + (stacks[function.calls] if function.calls else 0)
+        # A stream holds the features.
+        owned = {} if schema.window else {"features": features}
+        owned |= {struct: size for piece in pieces for struct, size in piece.structs.items()}
+        return Memory(stacks, {**owned, lowered.head.results.noun: results})
+
+    def _kernels(self, members: Sequence[Member]) -> list[Cost]:
+        return [self._kernel(*group) for group in by_kernel(list(map(self._emitter, members)))]
+
+    def _pieces(self, members: Sequence[Member]) -> list[CPiece]:
+        """All but the members' own."""
+        front = self._front(not all(member.layer.reads_features for member in members))
+        learning = [learning_outline(members)] if self._will_learn else []
+        return [front, self._fusion(len(members))[0], *learning, *self._common]
 
 
 def by_kernel(members: Sequence[MemberEmitter]) -> list[list[MemberEmitter]]:

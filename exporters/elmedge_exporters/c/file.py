@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from elmedge_exporters.c.check import NoCompilerError, find_compiler, run_source
+from elmedge_exporters.c.cost import Footprint
 from elmedge_exporters.c.library import library_header, pack_library
 from elmedge_exporters.c.source import CSource, write_source
 from elmedge_exporters.c_text import header_name, symbol_prefix
-from elmedge_exporters.emitters import Arithmetic, Cost, FloatType
-from elmedge_exporters.integer.model import IntegerModel
+from elmedge_exporters.emitters import Arithmetic, InputType
+from elmedge_exporters.integer_model import IntegerModel
 from elmedge_exporters.lowering import Lowered, lower_for_c
 from elmedge_exporters.parity import Parity, ParityError, checked_rows, measure_parity, require_parity
 from elmedge_exporters.report import ExportReport, make_report
@@ -32,7 +33,7 @@ def export_c(
     precision: Precision | None = None,
     name: str | None = None,
     arithmetic: Arithmetic | None = None,
-    input_type: FloatType | None = None,
+    input_type: InputType | None = None,
     features: Floats | None = None,
 ) -> ExportReport:
     """Write the source and, beside it, the header; or, for a .zip, a library of them.
@@ -45,10 +46,11 @@ def export_c(
     header = header_name(Path(library_header(symbol_prefix(path, name))) if zipped else path)
     prefix = symbol_prefix(path, name)
     if not zipped:
-        _require_replaceable(path.with_name(header))
+        _require_replaceable(path, "source")
+        _require_replaceable(path.with_name(header), "header")
     lowered = lower_for_c(model, precision, arithmetic, input_type)
     code = write_source(lowered, prefix, header)
-    rows = checked_rows(model, features)
+    rows = lowered.front.representable(checked_rows(model, features))
     notes = _notes(lowered, code)
     try:
         parity = _check(code, lowered, rows)
@@ -66,8 +68,13 @@ def export_c(
             file.write(content)
             file.flush()
     report = make_report(model, lowered, rows, path, sum(map(len, files.values())), parity, tuple(notes))
-    (flash, instructions), warnings = code.cost, report.warnings + _over_budget(model, code.cost)
-    return replace(report, flash_bytes=flash, ram_bytes=code.ram_bytes, instructions=instructions, warnings=warnings)
+    return replace(
+        report,
+        **code.cost._asdict(),
+        stack_bytes={f"{prefix}_{function}": size for function, size in code.memory.stacks.items()},
+        caller_bytes=code.memory.owned,
+        warnings=report.warnings + _over_budget(model, code.cost),
+    )
 
 
 def double_notes(lowered: Lowered) -> list[str]:
@@ -84,7 +91,7 @@ def double_notes(lowered: Lowered) -> list[str]:
     return notes
 
 
-def _over_budget(model: Model, cost: Cost) -> tuple[str, ...]:
+def _over_budget(model: Model, cost: Footprint) -> tuple[str, ...]:
     budget = model.training.get("device")
     spent = {"max_flash": (cost.flash_bytes, "bytes of flash"), "max_instructions": (cost.instructions, "instructions")}
     return tuple(
@@ -95,17 +102,17 @@ def _over_budget(model: Model, cost: Cost) -> tuple[str, ...]:
     )
 
 
-def _require_replaceable(header_path: Path) -> None:
-    """The user names only the source, and may well have a header of their own with the same stem."""
-    if header_path.is_file() and not header_path.read_bytes().startswith(C_SIGNATURE):
+def _require_replaceable(path: Path, role: str) -> None:
+    """Firmware may well have a source or a header of its own with the model's name."""
+    if path.is_file() and path.stat().st_size and not path.read_bytes().startswith(C_SIGNATURE):
         raise DataError(
-            f"{header_path} is in the way of the model's header, and elmedge did not write it. "
+            f"{path} is in the way of the model's {role}, and elmedge did not write it. "
             "Move it, or export under another file name."
         )
 
 
 def _check(code: CSource, lowered: Lowered, rows: Floats) -> Parity:
-    run = run_source(code, find_compiler(), rows.astype(lowered.front.input_type))
+    run = run_source(code, find_compiler(), lowered.front.as_received(rows))
     outputs, *bounds = np.hsplit(run.results, run.results.shape[1] // lowered.reference.schema.n_outputs)
     parity = measure_parity(lowered.reference, rows, outputs, run.statuses, bounds)
     if isinstance(lowered.reference, IntegerModel) and (wrong := (run.fixed != lowered.reference.fused(rows)).sum()):

@@ -2,15 +2,18 @@
 
 import io
 import zipfile
+from pathlib import Path
 
 import numpy as np
 
 from elmedge_exporters.c.constants import column_constants
 from elmedge_exporters.c.source import CSource
-from elmedge_exporters.c_text import C_TYPES, kernel, number_literals
+from elmedge_exporters.c_template import render
+from elmedge_exporters.c_text import C_TYPES, number_literals
 from elmedge_exporters.lowering import Lowered
 from elmedge_runtime.errors import DataError
 
+_TEMPLATES = Path(__file__).parent / "templates" / "library"
 _LONGEST_NAME = 50  # PlatformIO's limit. Arduino's is 63.
 _CMAKE_TARGETS = ("all", "clean", "help", "install", "package", "preinstall", "test", "m")
 # A library's folder comes on the include path, and some file systems ignore case.
@@ -41,11 +44,10 @@ def pack_library(code: CSource, lowered: Lowered, name: str) -> bytes:
     files = {
         f"src/{name}.c": code.source,
         f"src/{name}.h": code.header,
-        "examples/Predict/Predict.ino": kernel("library/Predict.ino", **fields),
-        "extras/predict.c": kernel("library/predict.c", **fields),
+        "examples/Predict/Predict.ino": render(_TEMPLATES / "Predict.ino", fields),
+        "extras/predict.c": render(_TEMPLATES / "predict.c", fields),
         **{
-            file: kernel(f"library/{file}", **fields)
-            for file in ("library.properties", "library.json", "CMakeLists.txt")
+            file: render(_TEMPLATES / file, fields) for file in ("library.properties", "library.json", "CMakeLists.txt")
         },
     }
     packed = io.BytesIO()

@@ -1,36 +1,27 @@
-"""Putting the kinds' pieces together in the C templates. The code is in kernels/."""
+"""Putting the stages' pieces together into the C source and its header."""
 
 import json
+import math
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-import numpy as np
-
-from elmedge_exporters.c.checksum import checksum_source
 from elmedge_exporters.c.constants import defines
-from elmedge_exporters.c.cost import CCost, by_kernel
-from elmedge_exporters.c.fusion import fusion_piece
-from elmedge_exporters.c_text import (
-    C_TYPES,
-    array,
-    braced,
-    comment_text,
-    definition,
-    kernel,
-    number_literals,
-    numbered,
-    wrapped,
-)
-from elmedge_exporters.emitters import Cost, MemberEmitter
-from elmedge_exporters.integer.fixed import FACTOR_BITS, SHARE_BITS
-from elmedge_exporters.integer.model import HEADS
+from elmedge_exporters.c.cost import CCost, Footprint, Memory, by_kernel
+from elmedge_exporters.c.fusion import TEMPLATES, fusion_piece
+from elmedge_exporters.c.self_test import checksum_functions, self_test_piece
+from elmedge_exporters.c_tables import Table
+from elmedge_exporters.c_template import CPiece, in_order, render, render_needed
+from elmedge_exporters.c_text import C_TYPES, numbered
+from elmedge_exporters.emitters import MemberEmitter, learns
+from elmedge_exporters.fixed_point import FACTOR_BITS, SHARE_BITS
+from elmedge_exporters.integer_model import HEADS
 from elmedge_exporters.lowering import Lowered
-from elmedge_exporters.parity import TOLERANCE
-from elmedge_runtime.files.probes import make_probes
-from elmedge_runtime.model.model import Model
+from elmedge_runtime.version import __version__
 
-_FRAME_BYTES = 384
+# An AVR's pointers reach the first 64 KB of flash, where the vectors and other constants must also fit.
+_AVR_TABLE_BYTES, _AVR_TOTAL_BYTES = 32_767, 60_000
 
 
 @dataclass(frozen=True)
@@ -40,110 +31,138 @@ class CSource:
     source: str
     check: str
     """A program that runs the model on a file of rows."""
-    cost: Cost
-    """Without the self-test and the guard."""
-    ram_bytes: int
-    """The stack that one call takes on a Cortex-M. There is no other RAM."""
+    cost: Footprint
+    memory: Memory
     passes: int
     """How many times each member runs for one row."""
+    tables: Sequence[Table]
+    fields: dict[str, object]
+    """Those that every template has."""
 
 
 def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     """The files' text, with symbols that begin with `name`."""
-    model, members = lowered.reference, lowered.members
-    schema, types = model.schema, (lowered.front.input_type, lowered.head.output_type)
-    kernels = [type(some[0]).c(some) for some in by_kernel(members)]
-    front, head, (fusion, passes) = lowered.front.c(name), lowered.head.c(name), fusion_piece(lowered, len(members))
-    inputs, integer = model.front.n_inputs if model.needs_inputs else 1, lowered.arithmetic == "integer"
-    fields = {
+    model, costs = lowered.reference, CCost(lowered)
+    fusion, passes = fusion_piece(lowered, len(model.members))
+    pieces = _pieces(lowered, fusion)
+    tables = [table for piece in pieces for table in piece.tables]
+    fields = {**_file_fields(lowered, name), "header": header_name, "weights_id": _weights_id(lowered, tables)}
+    self_test = self_test_piece(lowered, tables)
+    tables += self_test.tables
+
+    test_text = self_test.source_text(fields)
+    texts = [*(piece.source_text(fields) for piece in pieces), checksum_functions(test_text, fields), test_text]
+    body = "\n".join(text for text in texts if text)
+    helpers = render_needed(TEMPLATES / "helpers.c", {**fields, "too_large_for_avr": _too_large_for_avr(tables)}, body)
+    source = render(TEMPLATES / "model.c", {**fields, "helpers": helpers, "body": body.rstrip()})
+
+    memory = costs.memory(model.members)
+    header_fields = {
+        "summary": _summary(lowered),
+        "feature_list": lowered.front.c_description(),
+        "result_list": numbered(lowered.head.results.entries),
+        "memory_list": _memory_list(memory, name),
+        "constants": defines(model.schema, name.upper()),
+        "declarations": "\n".join(piece.header_text(fields) for piece in (*pieces, self_test) if piece.header),
+    }
+    header = render(TEMPLATES / "model.h", {**fields, **header_fields})
+    check = render(TEMPLATES / "check.c", fields)
+    return CSource(header_name, header, source, check, costs(model.members), memory, passes, tables, fields)
+
+
+def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
+    """All but the self-test, in the order of the source."""
+    model, front, head, members = lowered.reference, lowered.front, lowered.head, lowered.members
+    scores = head.c_scores(len(members), lowered.arithmetic)
+    fixed_one = 1 << HEADS[model.head.kind].bits if lowered.arithmetic == "integer" else None
+    return in_order(
+        [
+            front.c(model.needs_inputs),
+            *(type(group[0]).c(group) for group in by_kernel(members)),
+            *([scores] if scores else []),
+            CPiece(TEMPLATES / "members.c", {"runs": _runs(members), "scored": scores is not None}),
+            fusion,
+            head.c(),
+            CPiece(TEMPLATES / "predict.c", {"fixed_one": fixed_one}, header=TEMPLATES / "predict.h"),
+            *head.c_extras(),
+            *front.c_extras(),
+            front.c_guard(),
+        ]
+    )
+
+
+def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
+    """What every template may use."""
+    model, schema = lowered.reference, lowered.reference.schema
+    return {
         "name": name,
         "NAME": name.upper(),
-        "header": header_name,
+        "version": __version__,
         "interface_id": _interface_id(lowered),
-        "summary": _summary(model, lowered.arithmetic),
-        "result_list": numbered([comment_text(str(label)) for label in schema.classes or schema.targets]),
-        "features": int(np.prod(lowered.front.shape)),
-        "inputs": inputs,
-        "members": len(members),
+        "task": schema.task,
+        "window": schema.window is not None,
+        "learns": learns(model),
+        "features": math.prod(schema.shape),
+        "members": len(model.members),
         "outputs": schema.n_outputs,
-        "weight_bits": 8 * np.dtype(model.precision).itemsize,
-        "feature_type": C_TYPES[types[0]],
-        "result_type": C_TYPES[types[1]],
-        "type_bytes": sum(np.dtype(dtype).itemsize for dtype in types),
-        "tolerance": f"{TOLERANCE}f",
-        "integer": int(integer),
-        "arithmetic": kernel(
-            "arithmetic.c", feature_bits=8 * np.dtype(types[0]).itemsize, share_bits=SHARE_BITS, factor_bits=FACTOR_BITS
-        ),
-        "constants": defines(schema, name.upper()),
-        "front": front.source,
-        "head": head.source,
-        "kernels": "\n".join(piece.source for piece in kernels),
-        "dispatch": _dispatch(members),
-        "fusion": fusion.source,
-        "head_functions": "",  # Those that need the members and the fusion before them.
-        **_probes(lowered),
-        **front.fields,
-        **head.fields,
+        "results": lowered.head.results,
+        "feature_type": C_TYPES[lowered.front.input_type],
+        "result_type": C_TYPES[lowered.head.output_type],
+        "has_gaps": lowered.front.input_type != "int16",
+        "precision": model.precision,
+        "integer": lowered.arithmetic == "integer",
+        "share_bits": SHARE_BITS,
+        "factor_bits": FACTOR_BITS,
     }
-    fields["front_declarations"] = kernel(front.header, **fields) if front.header else ""
-    fields["fixed_declarations"] = (
-        kernel("fixed.h", **fields, fixed_one=1 << HEADS[model.head.kind].bits) if integer else ""
-    )
-    sources = [piece.source for piece in (front, head, *kernels, fusion)]
-    fields["checksum"] = checksum_source(
-        "\n".join([str(fields["arithmetic"]), *sources, str(fields["head_functions"])])
-    )
-    header, source, check = (kernel(template, **fields) for template in ("model.h", "model.c", "check.c"))
-    stack = _FRAME_BYTES + (2 if integer else 4) * inputs + 4 * (2 + integer) * schema.n_outputs
-    stack += sum(piece.stack_bytes for piece in (front, head, fusion)) + max(piece.stack_bytes for piece in kernels)
-    return CSource(header_name, header, source, check, CCost(lowered)(model.members), stack, passes)
 
 
-def _dispatch(members: list[MemberEmitter]) -> str:
-    """The statement that hands `member` to its kind's kernel, as an index among the members of that kind."""
-    names, branches, first = [member.kernel for member in members], [], 0
-    for name, run in groupby(names):
-        others, end = first - names[:first].count(name), first + len(list(run))
-        call = f"{name}_run(member{f' - {others}' * bool(others)}, features, inputs, outputs);"
-        branches.append(f"if (member < {end}) {call}" if end < len(names) else call)
+def _runs(members: Sequence[MemberEmitter]) -> list[dict[str, object]]:
+    """Each run of members with one kernel: where it ends, and how many of other kernels come before it."""
+    kernels, runs, first = [member.kernel for member in members], list[dict[str, object]](), 0
+    for kernel, run in groupby(kernels):
+        end = first + len(list(run))
+        runs.append({"kernel": kernel, "end": end, "others": first - kernels[:first].count(kernel)})
         first = end
-    return "\n    else ".join(branches)
+    return runs
 
 
 def _interface_id(lowered: Lowered) -> str:
-    """A checksum of what a caller relies on, by which the source refuses another model's header."""
-    schema, types = lowered.reference.schema, (lowered.front.input_type, lowered.head.output_type)
+    """A checksum of what a caller relies on."""
+    schema, front = lowered.reference.schema, lowered.front
     columns = [(column.name, column.categories) for column in schema.columns]
     cut = [schema.window.length, schema.window.stride] if schema.window else []
-    return f"{zlib.crc32(json.dumps([columns, schema.classes, schema.targets, *types, *cut]).encode()):#010x}ul"
+    described = [columns, schema.classes, schema.targets, front.input_type, lowered.head.output_type, *cut]
+    if front.input_type == "int16":
+        described.append(front.counts_per_unit.tolist())
+    return f"{zlib.crc32(json.dumps(described).encode()):#010x}ul"
 
 
-def _summary(model: Model, arithmetic: str) -> str:
+def _weights_id(lowered: Lowered, tables: Sequence[Table]) -> str:
+    """A checksum of the numbers that the answers depend on. A head has some that are in no table."""
+    head = json.dumps(lowered.reference.head.describe()).encode()
+    return f"{zlib.crc32(b''.join([*(table.checked_bytes() for table in tables), head])):#010x}ul"
+
+
+def _too_large_for_avr(tables: Sequence[Table]) -> str | None:
+    sizes = [table.flash_bytes for table in tables]
+    if sum(sizes) > _AVR_TOTAL_BYTES:
+        return f"This model's tables take {sum(sizes):,} bytes, and an AVR can read {_AVR_TOTAL_BYTES:,}"
+    if max(sizes) > _AVR_TABLE_BYTES:
+        return f"This model has a table of {max(sizes):,} bytes, and an AVR's have at most {_AVR_TABLE_BYTES:,}"
+    return None
+
+
+def _summary(lowered: Lowered) -> str:
+    model = lowered.reference
     count, nodes = len(model.members), sum(len(member.layer) for member in model.members)
+    machines = "1 extreme learning machine" if count == 1 else f"{count} extreme learning machines"
     return (
-        f"{model.schema.task} by {count} extreme learning machine{'s' * (count > 1)}, "
-        f"with {nodes:,} nodes, {model.precision} weights and {arithmetic} arithmetic."
+        f"{model.schema.task} by {machines},\n * with {nodes:,} nodes, {model.precision} weights and "
+        f"{lowered.arithmetic} arithmetic."
     )
 
 
-def _probes(lowered: Lowered) -> dict[str, object]:
-    """Probes are rows in a table, or else seeds that the front makes windows of."""
-    probes = make_probes(lowered.reference)
-    results = _rows("result_type probe_results[PROBES][OUTPUTS]", probes["outputs"], lowered.head.output_type)
-    if "seeds" in probes:
-        table = array("uint8_t", "probe_seeds", np.array(probes["seeds"]))
-        probe = "probe_window(probe_seeds[probe], features)"
-    else:
-        table = _rows("feature_type probe_features[PROBES][FEATURES]", probes["features"], lowered.front.input_type)
-        probe = "for (output = 0; output < FEATURES; output++) features[output] = probe_features[probe][output]"
-    return {
-        "probes": len(probes["outputs"]),
-        "probe_tables": f"{table}\n\n{results}",
-        "probe": probe,
-    }
-
-
-def _rows(declarator: str, rows: list[list[float | None]], dtype: str) -> str:
-    literals = (braced(number_literals(row)) + "," for row in np.array(rows, float).astype(dtype))
-    return definition(declarator, [line for row in literals for line in wrapped([row])])
+def _memory_list(memory: Memory, name: str) -> str:
+    rows = [(size, f"stack of {name}_{function}") for function, size in memory.stacks.items()]
+    rows += [(size, f"the caller's {owned}") for owned, size in memory.owned.items()]
+    return "\n".join(f" *   {size:>6,}  {what}" for size, what in rows)

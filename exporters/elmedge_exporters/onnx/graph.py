@@ -15,8 +15,8 @@ def add_model(b: Builder, lowered: Lowered, features: str, inline: bool) -> dict
     """A model with no members yet gets the rest of its graph, with loose ends where they will go."""
     model = lowered.reference
     inputs = lowered.front.onnx(b, features, inline)
-    outputs = [member.onnx(b, f"member{i}", inputs) for i, member in enumerate(lowered.members)]
-    outputs = outputs or [b.fresh_name() for _ in model.fusion.densities]
+    members = [member.onnx(b, f"member{i}", inputs) for i, member in enumerate(lowered.members)]
+    outputs = [member.outputs for member in members] or [b.fresh_name() for _ in model.fusion.densities]
     scores = lowered.head.onnx_scores(b, outputs[0] if len(outputs) == 1 else b.op("Concat", *outputs, axis=0))
     return lowered.head.onnx(b, _fuse(b, model.fusion, scores, model.schema.n_outputs, inline), features)
 

@@ -24,7 +24,7 @@ class OnnxSize:
         self._lowered = lowered = lower(outline)
         # Whether the input can be float32 may depend on the members.
         narrow, probes = replace(lowered, front=replace(lowered.front, wide_columns=())), longest_probes(outline)
-        self.frame = max(len(serialise(one, probes)) for one in (lowered, narrow)) + _VARINT_GROWTH
+        self.frame = max(len(serialise(variant, probes)) for variant in (lowered, narrow)) + _VARINT_GROWTH
         """All but the members."""
 
     def member(self, member: Member) -> int:

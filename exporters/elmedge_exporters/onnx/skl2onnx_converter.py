@@ -132,12 +132,12 @@ def _category_values(column: Column, input_type: Any) -> Array:
             f"Column {column.name!r} has the categories {listed(column.categories)}, but its input is numbers. "
             "Convert with a DataFrame, which gives it a text input, or use elmedge.export."
         )
-    whole = {i: int(text) for i, text in enumerate(texts) if re.fullmatch(r"[+-]?[0-9]{1,18}", text)}
-    if np.issubdtype(input_type, np.integer) and len(whole) == len(texts):
-        values: Array = np.array(list(whole.values()), np.int64)
+    integers = {i: int(text) for i, text in enumerate(texts) if re.fullmatch(r"[+-]?[0-9]{1,18}", text)}
+    if np.issubdtype(input_type, np.integer) and len(integers) == len(texts):
+        values: Array = np.array(list(integers.values()), np.int64)
     else:
         values = np.array(texts, float).astype(np.float32 if input_type == np.float32 else np.float64)
-    if len(np.unique(values)) < len(values) or any(values[i].item() != code for i, code in whole.items()):
+    if len(np.unique(values)) < len(values) or any(values[i].item() != code for i, code in integers.items()):
         raise DataError(
             f"{values.dtype} cannot tell apart the categories of column {column.name!r}: {listed(column.categories)}. "
             "Convert with an int64 or text input for it, or use elmedge.export."

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import ModelFileError
 from elmedge_runtime.files.document import to_json
 from elmedge_runtime.model import fields
@@ -23,14 +23,20 @@ _FEWEST, _MOST, _CELL_BUDGET = 2, 4, 100
 def make_probes(model: Model) -> Document:
     """The `probes` key: a few rows, half of them with gaps, in few digits, since they count against size budgets."""
     key, candidates, rows = _candidates(model)
+    chosen, outputs = choose_probes(model, rows)
+    expected = _rounded(outputs, model.head.units, 6)
+    return {key: [candidates[i] for i in chosen], "outputs": expected, **_typical(model)}
+
+
+def choose_probes(model: Model, rows: Floats) -> tuple[Ints, Floats]:
+    """Which few of these rows make the best probes, and their outputs."""
     outputs = model(rows)
     # Undecided rows come first, since a saturated probability would hide damage to the weights. Those where
     # rounding may rightly turn a member's vote come last.
     order = np.lexsort((model.head.margins(outputs), model.fusion.margins(model.scores(rows)) < 1e-3))
     gaps, count = np.isnan(rows[order]).reshape(len(rows), -1).any(axis=1), _count(model.schema)
     chosen = np.concatenate([order[~gaps][: count - count // 2], order[gaps][: count // 2]])
-    expected = _rounded(outputs[chosen], model.head.units, 6)
-    return {key: [candidates[i] for i in chosen], "outputs": expected, **_typical(model)}
+    return chosen, outputs[chosen]
 
 
 def longest_probes(model: Model) -> Document:

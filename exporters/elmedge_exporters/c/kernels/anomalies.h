@@ -1,3 +1,0 @@
-
-/* A typical healthy row scores 0, and about ${rate}% of healthy rows score above this, which is an anomaly. */
-#define ${NAME}_THRESHOLD ${threshold}f

@@ -1,7 +1,0 @@
-
-#define ${NAME}_COVERAGE ${coverage}
-
-/* Writes error bars around the predictions that these features gave. They hold the truth for that share of rows
- * like those of training. ${features_note} */
-void ${name}_interval(const ${feature_type} *features, const ${result_type} *predictions, ${result_type} *lower,
-                      ${result_type} *upper);

@@ -1,0 +1,48 @@
+/* Runs an exported model on the rows in features.bin, and writes to results.bin each row's return
+ * value, its results and any error bars, all as doubles. Any fixed-point scores go to fixed.bin.
+ * It prints the self-test's count of failures. */
+
+#include <stdio.h>
+
+#include "${header}"
+
+#ifdef ${NAME}_COVERAGE
+#define RESULTS (3 * ${outputs})
+#else
+#define RESULTS ${outputs}
+#endif
+
+int main(void)
+{
+    static ${feature_type} features[${features}];
+    static ${result_type} results[RESULTS];
+    static double record[1 + RESULTS];
+    FILE *in = fopen("features.bin", "rb"), *out = fopen("results.bin", "wb"), *fixed = fopen("fixed.bin", "wb");
+    if (!in || !out || !fixed) {
+        return 2;
+    }
+    while (fread(features, sizeof features, 1, in) == 1) {
+        record[0] = ${name}_predict(features, results);
+#ifdef ${NAME}_COVERAGE
+        ${name}_interval(features, results, results + ${outputs}, results + 2 * ${outputs});
+#endif
+%% if integer
+        static int32_t scores[${outputs}];
+        ${name}_predict_fixed(features, scores);
+        if (fwrite(scores, sizeof scores, 1, fixed) != 1) {
+            return 2;
+        }
+%% endif
+        for (int output = 0; output < RESULTS; output++) {
+            record[1 + output] = (double)results[output];
+        }
+        if (fwrite(record, sizeof record, 1, out) != 1) {
+            return 2;
+        }
+    }
+    if (fclose(in) || fclose(out) || fclose(fixed)) {
+        return 2;
+    }
+    printf("%d\n", ${name}_self_test());
+    return 0;
+}

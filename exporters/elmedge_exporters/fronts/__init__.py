@@ -1,0 +1,1 @@
+"""From raw features to the inputs that layers read."""

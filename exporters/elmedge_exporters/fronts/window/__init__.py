@@ -1,0 +1,198 @@
+"""Exporting the window front: raw samples [channels, length] to filled and scaled ones.
+
+In C no scaled copy of the window is made. A layer reads the stretch that it needs with `read_samples` of window.c.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self, cast
+
+import numpy as np
+
+from elmedge_exporters.c_tables import Structs
+from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
+from elmedge_exporters.c_text import comment_text, number_literals, numbered
+from elmedge_exporters.emitters import FrontEmitter, GraphInputs, InputFormat, InputType, learns
+from elmedge_exporters.onnx_builder import Builder
+from elmedge_runtime.arrays import Array, Floats, Ints
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import Windowing
+from elmedge_runtime.model.window import FARTHEST, Window
+from elmedge_runtime.serve.window_guards import window_limits
+
+_HERE = Path(__file__).parent
+_CODE_BYTES, _STREAM_BYTES, _QUEUE_BYTES = 420, 270, 330
+READ_CALL_INSTRUCTIONS = 26
+"""What a call of `read_samples` takes, beside `WindowEmitter.read_instructions` for each sample."""
+READ_STACK_BYTES = 16
+INPUT_AT = CPiece(_HERE / "input_at.c", cost=Cost(130))
+"""Defines `input_at`, for a layer that begins to read in the middle of a window that may have gaps."""
+_INT16 = np.iinfo(np.int16)
+# Samples are taken for a sensor's counts if some channel's spread is this many; or this many, if they are not integers.
+_COUNTS_SPREAD, _AVERAGED_COUNTS_SPREAD = 4, 64
+
+
+class WindowEmitter(FrontEmitter):
+    @property
+    def window(self) -> Window:
+        return cast(Window, self.model.front)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether the input type can mark a sample as missing."""
+        return self.input_type != "int16"
+
+    @property
+    def format(self) -> InputFormat:
+        return InputFormat(1, FARTHEST)
+
+    @cached_property
+    def counts_per_unit(self) -> Floats:
+        """[channels, 1], the powers of 2 that take values in the units of training to samples as C receives them."""
+        ends, spreads = np.array([(c.low, c.high) for c in self.model.schema.columns]), 1 / self.window.scales
+        fits = _INT16.min <= ends.min() and ends.max() <= _INT16.max
+        least_spread = _COUNTS_SPREAD if (ends == ends.round()).all() else _AVERAGED_COUNTS_SPREAD
+        if self.input_type != "int16" or (fits and spreads.max() >= least_spread):
+            return np.ones_like(spreads, float)
+        # With room for twice the range of training.
+        reach = np.maximum(np.abs(ends).max(axis=1, keepdims=True), spreads)
+        counts: Floats = 2.0 ** np.floor(np.log2(2**14 / reach))
+        return counts
+
+    @property
+    def received_scaling(self) -> tuple[Floats, Floats]:
+        """Each channel's center and scale [channels, 1], in float32, for samples as C receives them."""
+        counts = self.counts_per_unit.astype(np.float32)
+        return self.window.centers * counts, self.window.scales / counts
+
+    def for_c(self, asked: InputType | None) -> Self:
+        if asked == "float64":
+            raise DataError("A window model takes float or int16 samples, not double.")
+        return replace(self, asked_type=asked)
+
+    def as_received(self, features: Floats) -> Array:
+        if self.has_gaps:
+            return super().as_received(features)
+        counts = np.where(np.isnan(features), self.window.centers, features) * self.counts_per_unit
+        received: Array = np.rint(counts).clip(_INT16.min, _INT16.max).astype(np.int16)
+        return received
+
+    def representable(self, features: Floats) -> Floats:
+        return features if self.has_gaps else self.as_received(features) / self.counts_per_unit
+
+    def made_up(self, seeds: Ints) -> Floats:
+        """The windows [n, channels, length] that `make_up_sample` gives the self-test, in the units of training."""
+        seed, (centers, scales) = seeds.astype(np.uint32)[:, None, None], self.received_scaling
+        place = np.arange(self.window.n_inputs, dtype=np.uint32).reshape(self.shape)
+        noise = (place + (seed << 24)) * np.uint32(2654435761)
+        noise = (noise ^ (noise >> 15)) * np.uint32(2246822519)
+        phase = (place * (3 + seed) & 255).astype(np.int64) - 128
+        samples = centers + (2 * np.abs(phase) - 256 + (noise >> 24)).astype(np.float32) / 128 / scales
+        if self.has_gaps:
+            return np.where((seed & 1 == 1) & (noise & 0x1F00 == 0), np.nan, samples.astype(float))
+        windows: Floats = np.trunc(samples.clip(_INT16.min, _INT16.max)) / self.counts_per_unit
+        return windows
+
+    def onnx(self, b: Builder, features: str, inline: bool) -> GraphInputs:
+        front = self.window
+        centred = b.op("Sub", features, b.constant(front.centers, name="input.center"))
+        missing, scaled = b.op("IsNaN", features), b.op("Mul", centred, b.constant(front.scales, name="input.scale"))
+        values = b.clip(b.op("Where", missing, b.constant(0), scaled), FARTHEST)
+        # The samples that are present move up to the front, and each place then takes the latest of them. The last
+        # place is free if any is missing, so it gets a zero for those that have none before them.
+        last = b.ints(-1)
+        counts = b.op("CumSum", b.cast(b.op("Not", missing), np.int64), b.constant(2, np.int64))
+        latest = b.op("Add", counts, last)
+        packed = b.op("ScatterElements", values, b.op("Where", missing, last, latest), values, axis=2)
+        return GraphInputs(features, b.op("GatherElements", packed, latest, axis=2), None)
+
+    @property
+    def read_instructions(self) -> int:
+        """What `read_samples` takes for each sample, at most."""
+        if self.has_gaps:
+            return 15
+        return 13 if self._reaches_farthest else 8
+
+    @property
+    def _reaches_farthest(self) -> bool:
+        """Whether an int16 sample can lie so far out that it is clipped."""
+        centers, scales = self.received_scaling
+        return bool(((2**15 + np.abs(centers)) * scales > FARTHEST).any())
+
+    def c_scaling(self) -> dict[str, Array]:
+        """The fields [channels] of `struct channel`."""
+        centers, scales = self.received_scaling
+        return {"center": centers[:, 0], "scale": scales[:, 0]}
+
+    def c(self, encoded: bool) -> CPiece:
+        channels, length = self.shape
+        counts = self.counts_per_unit[:, 0].astype(np.float32)
+        fields = {
+            "channels": channels,
+            "length": length,
+            "largest": self.format.largest,
+            "reaches_farthest": self._reaches_farthest,
+            "counts_per_unit": number_literals(counts) if (counts != 1).any() else None,
+        }
+        return CPiece(
+            _HERE / "window.c",
+            fields,
+            [Structs("channels", "channel", self.c_scaling())],
+            Cost(_CODE_BYTES, 6 * channels * length if self.has_gaps else 0, 8),
+            header=_HERE / "window.h",
+        )
+
+    def c_extras(self) -> list[CPiece]:
+        sample_bytes = self.shape[0] * np.dtype(self.input_type).itemsize
+        stream = CPiece(
+            _HERE / "stream.c",
+            {"stride": cast(Windowing, self.model.schema.window).stride},
+            cost=Cost(_STREAM_BYTES),
+            header=_HERE / "stream.h",
+            functions=[
+                PublicFunction("stream_init", 8),
+                PublicFunction("add_sample", 48),
+                PublicFunction("push", 16, "predict"),
+                *([PublicFunction("push_score", 16, "score")] if learns(self.model) else []),
+            ],
+            structs={"stream": 8 + sample_bytes * self.shape[1] + -(sample_bytes * self.shape[1]) % 4},
+        )
+        queue = CPiece(
+            _HERE / "queue.c",
+            cost=Cost(_QUEUE_BYTES),
+            header=_HERE / "queue.h",
+            functions=[
+                PublicFunction("queue_init", 8),
+                PublicFunction("store", 24),
+                PublicFunction("take", 24),
+                PublicFunction("drain", 32 + sample_bytes, "add_sample"),
+            ],
+        )
+        return [stream, queue]
+
+    def c_guard(self) -> CPiece:
+        *limits, share = window_limits(self.model.schema, self.window)
+        length, most = self.shape[1], np.finfo(np.float32).max
+        received = np.clip(np.array(limits) * self.counts_per_unit[:, 0], -most, most).astype(np.float32)
+        fields: dict[str, Array] = dict(zip(("lower", "upper", "least_swing", "lively_swing"), received, strict=True))
+        fields["most_pinned"] = (np.arange(1, length + 1) / length <= share[:, None]).sum(axis=1, dtype=np.int32)
+        return CPiece(
+            _HERE / "guard.c",
+            tables=[Structs("guards", "guard", fields)],
+            header=_HERE / "guard.h",
+            functions=[PublicFunction("check", 112)],
+        )
+
+    def c_description(self) -> str:
+        entries = []
+        for column, counts in zip(self.model.schema.columns, self.counts_per_unit[:, 0], strict=True):
+            times = "" if counts == 1 else f" times {counts:.10g}"
+            ends = f"from {column.low * counts:.7g} to {column.high * counts:.7g}"
+            entries.append(f"{comment_text(column.name)}{times}, {ends}")
+        gaps = "Pass NAN for a missing sample." if self.has_gaps else "For a missing sample, repeat the one before it."
+        return (
+            f" * The features are a window of raw samples: {self.shape[1]} of the first channel, oldest first, "
+            f"then those of the next.\n * {gaps} Values far outside the training range get an answer, but not one "
+            f"to trust.\n *\n{numbered(entries)}"
+        )

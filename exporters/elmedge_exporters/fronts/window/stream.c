@@ -1,0 +1,63 @@
+/* ---- Streams ---- */
+
+void ${name}_stream_init(${name}_stream *stream)
+{
+    if (stream) {
+        stream->next = 0;
+        stream->awaited = LENGTH;
+    }
+}
+
+NOINLINE void reverse(feature_type *first, feature_type *last)
+{
+    for (; first < last; first++, last--) {
+        const feature_type kept = *first;
+        *first = *last;
+        *last = kept;
+    }
+}
+
+int ${name}_add_sample(${name}_stream *stream, const feature_type *sample)
+{
+    if (!stream || !sample) {
+        return 0;
+    }
+    if (stream->next < 0 || stream->next >= LENGTH || !stream->awaited) {
+        ${name}_stream_init(stream);
+    }
+    for (int channel = 0; channel < CHANNELS; channel++) {
+        stream->ring[(int32_t)channel * LENGTH + stream->next] = sample[channel];
+    }
+    stream->next = stream->next + 1 < LENGTH ? stream->next + 1 : 0;
+    if (--stream->awaited) {
+        return 0;
+    }
+    /* Turning the ring in place, until its oldest sample is first, saves the RAM of a copy. */
+    for (int channel = 0; channel < CHANNELS && stream->next; channel++) {
+        feature_type *first = stream->ring + (int32_t)channel * LENGTH, *last = first + LENGTH - 1;
+        reverse(first, first + stream->next - 1);
+        reverse(first + stream->next, last);
+        reverse(first, last);
+    }
+    stream->next = 0;
+    stream->awaited = ${NAME}_STRIDE;
+    return 1;
+}
+
+int ${name}_push(${name}_stream *stream, const feature_type *sample, result_type *results)
+{
+    if (!stream || !sample || !results) {
+        return ${name}_predict(0, results);
+    }
+    return ${name}_add_sample(stream, sample) ? ${name}_predict(stream->ring, results) : ${NAME}_NOT_READY;
+}
+%% if learns
+
+int ${name}_push_score(const ${name}_state *state, ${name}_stream *stream, const feature_type *sample, float *score)
+{
+    if (!state || !stream || !sample || !score) {
+        return ${name}_score(state, 0, score);
+    }
+    return ${name}_add_sample(stream, sample) ? ${name}_score(state, stream->ring, score) : ${NAME}_NOT_READY;
+}
+%% endif

@@ -1,0 +1,1 @@
+"""Members whose layer and readout are tuned as one kernel."""

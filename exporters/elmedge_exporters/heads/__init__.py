@@ -1,0 +1,1 @@
+"""From fused scores to the answer of each task."""

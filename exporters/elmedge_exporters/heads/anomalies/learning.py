@@ -1,0 +1,92 @@
+"""The C with which an updatable detector goes on learning. elmedge_runtime/model/learning.py is its reference."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from elmedge_exporters.c_tables import Numbers, Structs, Table
+from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
+from elmedge_exporters.readouts.mixtures import c_numbers
+from elmedge_runtime.model import learning, mixtures
+from elmedge_runtime.model.learning import Learner
+from elmedge_runtime.model.model import Member, Model
+
+_HERE = Path(__file__).parent
+_CODE_BYTES, _RECORD_BYTES = 2700, 24
+_PROGRESS = 4
+"""The floats that come before the members' in a state: rows, counted, raised and faded."""
+_SHARED_CONSTANTS = (
+    *("CLUSTERS_FROM", "THRESHOLD_FROM", "SCALING_UNTIL", "MOST_WEIGHT", "LEAST_WEIGHT", "FORGOTTEN_WEIGHT"),
+    *("MOST_DEVIATIONS", "THRESHOLD_GAIN", "MOST_FADING"),
+)
+# What each byte adds to a CRC-32. zlib inverts the sum before and after, which is undone here.
+_CRC_STEPS = Numbers(
+    "crc_steps", np.array([zlib.crc32(bytes([byte]), 0xFFFFFFFF) ^ 0xFFFFFFFF for byte in range(256)], np.uint32)
+)
+
+
+def learning_piece(model: Model) -> CPiece:
+    learner = Learner(model)
+    kept, spreads = list[Table](), list[Table]()
+    places = [_PROGRESS]
+    for index, (member, state) in enumerate(zip(model.members, learner.members, strict=True)):
+        numbers = np.concatenate([state.weights, state.moments.ravel()]).astype(np.float32)
+        kept.append(Numbers(f"kept_{index}", numbers))
+        spreads.append(Numbers(f"spreads_{index}", state.spreads.astype(np.float32)))
+        places.append(places[-1] + len(c_numbers(member, -1)))
+        places.append(places[-1] + len(numbers))
+    records = {
+        "damping": np.array([state.damping for state in learner.members], np.float32),
+        "reach": np.array([learning.reach(len(state.spreads)) for state in learner.members], np.float32),
+        "mixture": np.array(places[:-1:2], np.int32),
+        "kept": np.array(places[1::2], np.int32),
+    }
+    members = Structs("learning_members", "learner", {"first_kept": kept, "spreads": spreads, **records})
+    tables = [*kept, *spreads, members, _CRC_STEPS]
+    constants = {
+        "FIRST_ROWS": learner.rows,
+        "FIRST_COUNTED": learner.counted,
+        "FALSE_ALARMS": learner.false_alarms,
+        "TAIL_SCALE": learning.tail_scale(learner.false_alarms),
+        "RARITY": mixtures.RARITY,
+        **{key: getattr(learning, key) for key in _SHARED_CONSTANTS},
+    }
+    arrays = [values.astype("<f4").tobytes() for member in model.members for values in member.arrays().values()]
+    described = repr((constants, model.front.describe(), model.fusion)).encode()
+    stamp = zlib.crc32(b"".join([*arrays, *(table.checked_bytes() for table in tables), described]))
+    outline = learning_outline(model.members)
+    fields = {
+        "constants": constants,
+        "steepest": learning.LEAST_VARIANCE**-0.5,
+        "most_input": learning.MOST_INPUT,
+        "stamp": f"{stamp:#010x}u",
+        "ranked": model.fusion.lam != 0,
+        "any_ellipsoids": any(cast(mixtures.Mixtures, member.readout).triangles.size for member in model.members),
+        "numbers": places[-1],
+        "state_bytes": f"{outline.structs['state']:,}",
+    }
+    return replace(outline, fields=fields, tables=tables, cost=Cost(_CODE_BYTES))
+
+
+def learning_outline(members: Sequence[Member]) -> CPiece:
+    """What learning costs, for budgets, which must know that before there is a state."""
+    shapes = [cast(mixtures.Mixtures, member.readout).means.shape for member in members]
+    tables = sum(_RECORD_BYTES + 4 * (clusters + 3 * nodes) for _, clusters, nodes in shapes)
+    numbers = sum(len(c_numbers(member, -1)) for member in members)
+    numbers += _PROGRESS + sum(clusters + 2 * nodes for _, clusters, nodes in shapes)
+    return CPiece(
+        _HERE / "learning.c",
+        cost=Cost(_CODE_BYTES + _CRC_STEPS.flash_bytes + tables),
+        header=_HERE / "learning.h",
+        functions=[
+            PublicFunction("init", 64),
+            PublicFunction("learn", 64, "predict"),
+            PublicFunction("score", 32, "predict"),
+            PublicFunction("forget", 112),
+        ],
+        structs={"state": 8 + 4 * numbers},
+    )

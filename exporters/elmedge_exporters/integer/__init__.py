@@ -1,1 +1,0 @@
-"""Integer arithmetic: each kind's C, beside the NumPy that it must match bit for bit."""

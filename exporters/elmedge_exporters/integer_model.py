@@ -1,0 +1,69 @@
+"""A model in integer arithmetic, which computes what its C does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from elmedge_exporters import fixed_point, registry
+from elmedge_exporters.emitters import IntegerMember
+from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.model.model import Model
+
+
+class IntegerHead(NamedTuple):
+    scores: Callable[[Ints], Ints]
+    """What is fused, from the members' outputs [l, n, k]."""
+    bits: int
+    """The fraction bits of those scores."""
+
+
+HEADS = {
+    "classification": IntegerHead(fixed_point.softmax, fixed_point.SHARE_BITS),
+    "regression": IntegerHead(np.asarray, fixed_point.OUTPUT_BITS),
+}
+
+
+def uncovered(model: Model) -> str | None:
+    """The first of the model's parts that has no integer arithmetic, in words."""
+    if model.head.kind not in HEADS:
+        return f"{model.head.kind} models"
+    for member in model.members:
+        kind = member.layer.kind
+        if kind not in registry.FUSED and registry.LAYERS[kind].in_integers is None:
+            return f"{kind} members"
+    return None
+
+
+def fusion_weights(rule: Fusion, members: int) -> tuple[Floats, Floats]:
+    """Each member's density and growth [l], under which every rule is a Choquet integral, plus any votes."""
+    if rule.kind != "choquet":
+        return np.full(members, 1 / members), np.ones(members)
+    return np.array(rule.densities), 1 + rule.lam * np.array(rule.densities)
+
+
+@dataclass(frozen=True, eq=False)
+class IntegerModel(Model):
+    emitters: tuple[IntegerMember, ...] = field(kw_only=True)
+
+    def fused(self, features: Floats) -> Ints:
+        """The integers [n, k] that C must give exactly. Only the head comes after them."""
+        densities, growths = map(fixed_point.shares, fusion_weights(self.fusion, len(self.members)))
+        blocks = map(self._integer_scores, self._blocks(features))
+        return np.concatenate(
+            [fixed_point.fuse(block, densities, growths, self.fusion.kind == "vote") for block in blocks]
+        )
+
+    def __call__(self, features: Floats) -> Floats:
+        return self.head(self.fused(features) / (1 << HEADS[self.head.kind].bits))
+
+    def _scores(self, features: Floats) -> Floats:
+        return self._integer_scores(features) / (1 << HEADS[self.head.kind].bits)
+
+    def _integer_scores(self, features: Floats) -> Ints:
+        front = self.emitters[0].front
+        features = front.as_received(features)
+        inputs = front(features)
+        return HEADS[self.head.kind].scores(np.array([member(features, inputs) for member in self.emitters]))

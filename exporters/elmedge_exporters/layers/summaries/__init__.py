@@ -1,0 +1,144 @@
+"""Exporting the layers on a spectrum or on interval statistics: sparse nodes, or the statistics themselves."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from elmedge_exporters.c_tables import Numbers, Structs
+from elmedge_exporters.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
+from elmedge_exporters.emitters import GraphInputs, LayerEmitter
+from elmedge_exporters.fronts.window import READ_CALL_INSTRUCTIONS, READ_STACK_BYTES, WindowEmitter
+from elmedge_exporters.layers.summaries.graph import onnx_statistics
+from elmedge_exporters.onnx_builder import Builder
+from elmedge_runtime.arrays import Array
+from elmedge_runtime.model.statistics import Statistics
+from elmedge_runtime.model.summaries import (
+    FAN_IN,
+    QUIET,
+    QUIET_POWER,
+    QUIET_SHARE,
+    Intervals,
+    Spectrum,
+    Summary,
+    SummaryLayer,
+)
+
+HERE = Path(__file__).parent
+_NODE_BLOCK = 8
+_LONGEST_CHUNK = 128
+"""C holds this many samples of an interval at a time, and reads a longer one twice."""
+_SAMPLE_INSTRUCTIONS = {"mean": 2, "slope": 5, "deviation": 7, "roughness": 4, "least": 3, "greatest": 3}
+
+
+class SummaryEmitter(LayerEmitter[SummaryLayer]):
+    front: WindowEmitter
+    node_instructions = 18 + 8 * FAN_IN
+
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        layer = self.layer
+        statistics = onnx_statistics(b, layer.summary, inputs.inputs, self.front.shape[1])
+        taken = b.op("Gather", statistics, b.narrow(layer.sources.T, f"{name}.sources", np.int64), axis=1)
+        terms = b.op("Mul", taken, b.narrow(layer.weights.T, f"{name}.weights"))
+        sums = b.op("ReduceSum", terms, b.ints(1), keepdims=0)
+        return b.clip(b.op("Add", sums, b.narrow(layer.bias, f"{name}.bias")), 1)
+
+    @property
+    def blocks(self) -> int:
+        return -(-len(self.layer) // _NODE_BLOCK)
+
+    def c(self, name: str) -> CPiece:
+        channels, width, nodes = self.front.shape[0], self.layer.summary.width, len(self.layer)
+        summary = self.c_summary(f"{name}_channel")
+        kernel = CPiece(HERE / "sparse_nodes.c", {"fan_in": FAN_IN, "block": _NODE_BLOCK}, cost=Cost(190))
+        fields = {**self.c_numbers(), "sources": self.layer.sources.astype(np.uint16)}
+        instructions = channels * (summary.cost.instructions + 15) + nodes * self.node_instructions + 12 * self.blocks
+        stack = 24 + 4 * channels * width + max(summary.cost.stack_bytes, 4 * _NODE_BLOCK + 88)
+        return CPiece(
+            HERE / "layer.c",
+            {"layer": name, "width": width, "nodes": nodes},
+            [Structs(f"{name}_nodes", "sparse_node", fields)],
+            Cost(60, instructions, stack),
+            [kernel, summary],
+        )
+
+    def c_summary(self, function: str) -> CPiece:
+        """Defines `void FUNCTION(window, channel, statistics)`, which writes one channel's."""
+        return c_summary(self.layer.summary, function, self.front)
+
+    def c_numbers(self) -> dict[str, Array]:
+        """The first fields of `struct sparse_node`."""
+        return {"weights": self.layer.weights.astype(np.float32), "bias": self.layer.bias.astype(np.float32)}
+
+
+class StatisticsEmitter(LayerEmitter[Statistics]):
+    front: WindowEmitter
+
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        return onnx_statistics(b, self.layer.summary, inputs.inputs, self.front.shape[1])
+
+    @property
+    def blocks(self) -> int:
+        return self.layer.channels
+
+    def c(self, name: str) -> CPiece:
+        summary, width = c_summary(self.layer.summary, f"{name}_channel", self.front), self.layer.summary.width
+        cost = Cost(60, self.blocks * (summary.cost.instructions + 15), 24 + 4 * width + summary.cost.stack_bytes)
+        return CPiece(HERE / "statistics.c", {"layer": name, "width": width}, cost=cost, needs=[summary])
+
+
+def c_summary(summary: Summary, function: str, front: WindowEmitter) -> CPiece:
+    if isinstance(summary, Intervals):
+        return intervals_piece(summary, function, front, {"quiet": QUIET}, LOGF, LOGF_INSTRUCTIONS)
+    assert isinstance(summary, Spectrum)
+    bands, together = summary.bands, math.gcd(summary.bands, 4)
+    angles = np.pi / bands * np.arange(bands + 1)
+    tables = [
+        Numbers(f"{function}_cosines", np.cos(angles).astype(np.float32)),
+        Numbers(f"{function}_sines", np.sin(angles).astype(np.float32)),
+    ]
+    fields, reading = spectrum_frames(summary, function, front)
+    floors = {"quiet_power": QUIET_POWER, "quiet_share": QUIET_SHARE}
+    frame = 20 + bands * (34 + 2 * bands * (6.4 + 5 / together))
+    instructions = reading + fields["frames"] * frame + bands * (LOGF_INSTRUCTIONS + 15) + 40
+    cost = Cost(620, math.ceil(instructions), 8 * bands + 140)
+    return CPiece(HERE / "spectrum.c", {**fields, **floors, "together": together}, tables, cost, [LOGF])
+
+
+def spectrum_frames(spectrum: Spectrum, function: str, front: WindowEmitter) -> tuple[dict[str, Any], int]:
+    """The fields that place a spectrum's frames, and the instructions that reading one channel's takes."""
+    starts, size = spectrum.frames(front.shape[1])
+    fields = {"function": function, "bands": spectrum.bands, "size": size, "frames": len(starts), "room": starts[-1]}
+    return fields, len(starts) * (READ_CALL_INSTRUCTIONS + 15 + (size + 1) * front.read_instructions)
+
+
+def intervals_piece(
+    intervals: Intervals,
+    function: str,
+    front: WindowEmitter,
+    constants: Mapping[str, object],
+    logarithm: CPiece,
+    log_instructions: int,
+) -> CPiece:
+    """For either arithmetic, given its constants and the logarithm that it takes."""
+    (starts, size), names = intervals.frames(front.shape[1]), set(intervals.statistics)
+    chunk, centered = min(size, _LONGEST_CHUNK), bool(names & {"slope", "deviation"})
+    logs, reads = len(names & {"deviation", "roughness"}), 2 if centered and size > chunk else 1
+    fields = {
+        "function": function,
+        "parts": intervals.parts,
+        "size": size,
+        "room": starts[-1],
+        "chunk": chunk,
+        "statistics": intervals.statistics,
+    }
+    sample = 4 + sum(_SAMPLE_INSTRUCTIONS[name] for name in names) + 3 * centered + reads * front.read_instructions
+    part = size * sample + reads * -(-size // chunk) * (READ_CALL_INSTRUCTIONS + 15) + 20 + 4 * len(names)
+    cost = Cost(
+        130 + 80 * reads + 45 * len(names),
+        intervals.parts * (part + logs * log_instructions),
+        4 * chunk + 110 + READ_STACK_BYTES,
+    )
+    return CPiece(HERE / "intervals.c", {**fields, **constants}, cost=cost, needs=[logarithm] if logs else [])

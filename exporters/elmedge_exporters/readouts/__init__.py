@@ -1,0 +1,1 @@
+"""Readouts, each of which takes the blocks of nodes that any layer hands it."""

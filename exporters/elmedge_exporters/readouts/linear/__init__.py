@@ -1,0 +1,111 @@
+"""The linear readout, H @ β + intercept, which sums each block of nodes as a layer hands it over."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, cast
+
+import numpy as np
+
+from elmedge_exporters.c_tables import Numbers, Structs, Table
+from elmedge_exporters.c_template import Cost, CPiece, flash_bytes
+from elmedge_exporters.emitters import WEIGHT_COSTS, IntegerFront, IntegerLayer, IntegerMember, ReadoutEmitter
+from elmedge_exporters.fixed_point import FACTOR_BITS, NODE_ONE, product, rescaling
+from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.rounding import Stored, store_scaled
+from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.model.linear import Linear
+
+_HERE = Path(__file__).parent
+_CODE_BYTES, _MEMBER_BYTES, _FRAME_BYTES = 170, 28, 32
+_MOST_UNROLLED = 8
+"""Up to this many outputs, a block's sums stay in registers."""
+
+
+class LinearEmitter(ReadoutEmitter):
+    kernel = "linear"
+
+    @cached_property
+    def sharpened(self) -> tuple[Stored, Floats]:
+        """β [m, k] and the intercept [k]."""
+        readout = cast(Linear, self.member.readout)
+        beta = store_scaled(readout.beta, self.sharpness, self.precision)
+        return beta, (readout.intercept * self.sharpness).astype(np.float32)
+
+    @property
+    def width(self) -> int:
+        """How many outputs it has."""
+        return len(cast(Linear, self.member.readout).intercept)
+
+    def onnx_readout(self, b: Builder, name: str, hidden: str) -> str:
+        beta, intercept = self.sharpened
+        return b.op("Gemm", hidden, b.widened(beta, f"{name}.beta"), b.constant(intercept, name=f"{name}.intercept"))
+
+    def c_tables(self, name: str) -> dict[str, Table]:
+        """By the fields of `struct linear` that point at them."""
+        beta, intercept = self.sharpened
+        arrays = {"beta": beta.values, "output_scale": beta.scales(), "intercept": intercept}
+        return {field: Numbers(f"{name}_{field}", values) for field, values in arrays.items()}
+
+    @property
+    def weight_cost(self) -> tuple[int, int]:
+        """The instructions that one weight takes, and their bytes."""
+        return WEIGHT_COSTS[self.precision]
+
+    @classmethod
+    def cost(cls, members: Sequence[Self]) -> Cost:
+        layers, width, (each, code) = cls.c_layers(members), members[0].width, members[0].weight_cost
+        unrolled = width <= _MOST_UNROLLED
+        flash = flash_bytes(*layers) + _CODE_BYTES + (width * (code + 8) if unrolled else code + 30)
+        instructions = sum(layer.cost.instructions for layer in layers)
+        for emitter in members:
+            nodes, blocks = len(emitter.member.layer), emitter.layer.blocks
+            flash += _MEMBER_BYTES + 8 * width + nodes * width * np.dtype(emitter.precision).itemsize
+            if unrolled:
+                instructions += blocks * (14 + 2 * width) + nodes * (4 + width * each)
+            else:
+                instructions += blocks * (16 + 9 * width) + nodes * width * (each + 4)
+            instructions += 40 + 12 * width
+        return Cost(flash, instructions, _FRAME_BYTES + max(layer.cost.stack_bytes for layer in layers))
+
+    @classmethod
+    def c(cls, members: Sequence[Self]) -> CPiece:
+        tables = [emitter.c_tables(f"linear_{index}") for index, emitter in enumerate(members)]
+        records = Structs("linear_members", "linear", {key: [named[key] for named in tables] for key in tables[0]})
+        consumer = CPiece(_HERE / "consumer.c", {"unrolled": members[0].width <= _MOST_UNROLLED})
+        return CPiece(
+            _HERE / "linear.c",
+            {"layers": len(members)},
+            [*(table for named in tables for table in named.values()), records],
+            needs=[consumer, *cls.c_layers(members)],
+        )
+
+
+class IntegerLinear(LinearEmitter, IntegerMember):
+    front: IntegerFront
+    layer: IntegerLayer[Any]
+
+    @cached_property
+    def _fixed(self) -> tuple[Ints, Ints, Ints]:
+        """β [m, k], and the factors [k] and intercept [k] that take its sums to outputs."""
+        beta, intercept = self.sharpened
+        values, units = beta.values.astype(np.int64), beta.scales().astype(float) / NODE_ONE
+        peaks = np.abs(values).sum(axis=0) * NODE_ONE
+        return values, *rescaling(units, intercept.astype(float), peaks, FACTOR_BITS)
+
+    def __call__(self, features: Floats, inputs: Ints) -> Ints:
+        beta, factors, intercept = self._fixed
+        outputs: Ints = (product(self.layer(inputs), beta) * factors >> FACTOR_BITS) + intercept
+        return outputs
+
+    def c_tables(self, name: str) -> dict[str, Table]:
+        beta, factors, intercept = self._fixed
+        outputs = {"factor": factors.astype(np.int32), "intercept": intercept.astype(np.int32)}
+        return {
+            "beta": Numbers(f"{name}_beta", beta.astype(np.int8)),
+            "outputs": Structs(f"{name}_outputs", "rescaling", outputs),
+        }
+
+    @property
+    def weight_cost(self) -> tuple[int, int]:
+        return 2, 8

@@ -1,0 +1,42 @@
+/* ---- Members with a linear readout ---- */
+
+struct linear {
+    const FLASH weight_type *beta;
+%% if integer
+    const FLASH struct rescaling *outputs;
+%% else
+    const FLASH float *output_scale, *intercept;
+%% endif
+};
+
+${tables}
+
+static void linear_run(int index, const feature_type *features, const encoded_type *inputs, score_type *outputs)
+{
+    const FLASH struct linear *member = &linear_members[index];
+    struct consumer consumer;
+    (void)features;
+    consumer.beta = member->beta;
+    consumer.sums = outputs;
+    for (int output = 0; output < READOUT_WIDTH; output++) {
+        outputs[output] = 0;
+    }
+%% if layers == 1
+    layer_0(inputs, &consumer);
+%% else
+    switch (index) {
+%% for index in range(layers)
+    ${"default" if loop.last else "case %d" % index}:
+        layer_${index}(inputs, &consumer);
+        break;
+%% endfor
+    }
+%% endif
+    for (int output = 0; output < READOUT_WIDTH; output++) {
+%% if integer
+        outputs[output] = rescale_output(outputs[output], &member->outputs[output]);
+%% else
+        outputs[output] = outputs[output] * member->output_scale[output] + member->intercept[output];
+%% endif
+    }
+}

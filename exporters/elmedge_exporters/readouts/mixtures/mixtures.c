@@ -1,0 +1,147 @@
+/* ---- Members that measure the distance to the nearest cluster of healthy rows ---- */
+
+#define MOST_NODES ${most_nodes}
+#define FARTHEST_POINT ${float_literal(farthest)}
+
+struct mixtures {
+    const FLASH float *trained, *latest; /* the same mixture, until the model has been updated */
+    table_int16 clusters, nodes, ellipsoids;
+};
+
+/* A mixture is one array: a gain and a bias, and then these. */
+#define CENTER_OF(member) 2
+#define SCALE_OF(member) (2 + (member)->nodes)
+#define OFFSETS_OF(member) (2 + 2 * (member)->nodes)
+#define MEAN_OF(member, cluster) (OFFSETS_OF(member) + (member)->clusters + (int32_t)(cluster) * (member)->nodes)
+%% if axes
+
+/* An ellipsoid also has a triangle: the inverse of its covariance's Cholesky factor, row after row. */
+#define AXES ${axes}
+#define TRIANGLE ((int32_t)AXES * (AXES + 1) / 2)
+#define TRIANGLE_OF(member, cluster) (MEAN_OF(member, (member)->clusters) + (cluster) * TRIANGLE)
+%% endif
+
+${tables}
+
+static void mixtures_nodes(int index, const encoded_type *inputs, float *nodes)
+{
+    struct consumer consumer;
+    consumer.nodes = nodes;
+%% if layers == 1
+    (void)index;
+    layer_0(inputs, &consumer);
+%% else
+    switch (index) {
+%% for index in range(layers)
+    ${"default" if loop.last else "case %d" % index}:
+        layer_${index}(inputs, &consumer);
+        break;
+%% endfor
+    }
+%% endif
+}
+%% if axes
+
+static float from_ellipsoid(const float *point, const FLASH_OR_RAM float *mean, const FLASH_OR_RAM float *triangle)
+{
+    float away[AXES], total = 0.0f;
+%% if unrolled
+    UNROLLED
+%% endif
+    for (int row = 0; row < AXES; row++) {
+        float sum = 0.0f;
+        away[row] = point[row] - mean[row];
+%% if unrolled
+        UNROLLED
+%% endif
+        for (int column = 0; column <= row; column++) {
+            sum = multiply_add(*triangle++, away[column], sum);
+        }
+        total = multiply_add(sum, sum, total);
+    }
+    return total;
+}
+%% endif
+%% if any_spheres
+
+static float from_sphere(const float *point, const FLASH_OR_RAM float *mean, int nodes)
+{
+    float parts[4] = {0.0f};
+    for (; nodes >= 4; nodes -= 4, point += 4, mean += 4) {
+        UNROLLED
+        for (int part = 0; part < 4; part++) {
+            const float away = point[part] - mean[part];
+            parts[part] = multiply_add(away, away, parts[part]);
+        }
+    }
+    for (; nodes > 0; nodes--, point++, mean++) {
+        const float away = *point - *mean;
+        parts[0] += away * away;
+    }
+    return (parts[0] + parts[1]) + (parts[2] + parts[3]);
+}
+%% endif
+
+static float within(float value, float limit)
+{
+    return value > limit ? limit : value < -limit ? -limit : value;
+}
+
+struct nearest {
+    float point[MOST_NODES]; /* the nodes, as the mixture scales them */
+    float squared;           /* the distance, without the cluster's offset */
+    int cluster;
+};
+
+static float mixture_score(const FLASH struct mixtures *member, const FLASH_OR_RAM float *mixture, const float *nodes,
+    struct nearest *nearest)
+{
+    const FLASH_OR_RAM float *center = mixture + CENTER_OF(member), *scale = mixture + SCALE_OF(member);
+    float least = 0.0f;
+    for (int node = 0; node < member->nodes; node++) {
+        nearest->point[node] = within((nodes[node] - center[node]) * scale[node], FARTHEST_POINT);
+    }
+    nearest->squared = 0.0f;
+    nearest->cluster = 0;
+    for (int cluster = 0; cluster < member->clusters; cluster++) {
+        const FLASH_OR_RAM float *mean = mixture + MEAN_OF(member, cluster);
+%% if axes and any_spheres
+        const float squared = member->ellipsoids
+            ? from_ellipsoid(nearest->point, mean, mixture + TRIANGLE_OF(member, cluster))
+            : from_sphere(nearest->point, mean, member->nodes);
+%% elif axes
+        const float squared = from_ellipsoid(nearest->point, mean, mixture + TRIANGLE_OF(member, cluster));
+%% else
+        const float squared = from_sphere(nearest->point, mean, member->nodes);
+%% endif
+        const float distance = squared + mixture[OFFSETS_OF(member) + cluster];
+        if (cluster == 0 || distance < least) {
+            least = distance;
+            nearest->squared = squared;
+            nearest->cluster = cluster;
+        }
+    }
+    return mixture[0] * logf(least) + mixture[1];
+}
+
+/* The lower of two scores: the trained mixture's plus `faded`, and a later mixture's less `raised`. */
+static float lower_score(int index, const encoded_type *inputs, const FLASH_OR_RAM float *later, float faded,
+    float raised)
+{
+    const FLASH struct mixtures *member = &mixtures_members[index];
+    struct nearest nearest;
+    float nodes[MOST_NODES];
+    mixtures_nodes(index, inputs, nodes);
+    const float first = mixture_score(member, member->trained, nodes, &nearest) + faded;
+    if (later == (const FLASH_OR_RAM float *)member->trained) {
+        return first;
+    }
+    const float second = mixture_score(member, later, nodes, &nearest) - raised;
+    return second < first ? second : first;
+}
+
+static void mixtures_run(int index, const feature_type *features, const encoded_type *inputs, float *outputs)
+{
+    (void)features;
+    outputs[0] = lower_score(index, inputs, mixtures_members[index].latest, 0.0f, 0.0f);
+}
