@@ -28,9 +28,12 @@ class Scope:
     reason: str = ""
     harmless: tuple[object, ...] = ()
     """Values that only say what would be done anyway, and so are taken everywhere."""
+    sound: bool | None = None
+    """True if they are only for sound, and False if they are not for it."""
 
 
 _SIZES = ("n_members", "n_hidden", "hidden_range", "activation")
+_COLUMN_ROLES = ("ignore", "include", "group", "time", "series", "channels_from", "per_line")
 SCOPES = (
     Scope(_SIZES, _SUPERVISED, "rows", "Other models size their own members, within any budget."),
     Scope(("method",), _SUPERVISED, "rows", "Other models have one method.", harmless=("auto",)),
@@ -51,6 +54,9 @@ SCOPES = (
     Scope(("stride", "series", "channels_from", "per_line"), reads="windows", reason="It says how a log is cut."),
     Scope(("horizon",), ("regression",), "windows", "It forecasts a number from a window of the past."),
     Scope(("tilt",), _SUPERVISED, "windows", "It adds turned copies of labelled windows."),
+    Scope(("rate",), reason="A log's rate comes from its clock.", sound=True),
+    Scope(_COLUMN_ROLES, reason="It has no columns: labels and groups come from its files' names.", sound=False),
+    Scope(("horizon", "tilt"), sound=False),
     Scope(("categorical",), reads="rows", reason="A window's channels are numbers."),
     Scope(("scheduler",), reads="rows", reason="A log is cut into windows in order, on one machine."),
 )
@@ -63,21 +69,25 @@ def spell(option: str, spelling: Spelling) -> str:
     return _IRREGULAR_FLAGS.get(option, "--" + option.replace("_", "-"))
 
 
-def require_applicable(settings: Mapping[str, object], task: Task | None, windows: bool, spelling: Spelling) -> None:
-    """Raise DataError for the first setting that does not apply. `task` is None while it is not yet known."""
+def require_applicable(
+    settings: Mapping[str, object], task: Task | None, windows: bool, spelling: Spelling, sound: bool | None = None
+) -> None:
+    """Raise DataError for the first setting that does not apply. `task` and `sound` are None until they are known."""
     for scope in SCOPES:
         for option in scope.options:
             value = settings.get(option)
             if value is None or value is False or value == () or value in scope.harmless:
                 continue
-            if mismatch := _mismatch(scope, task, windows, spelling):
+            if mismatch := _mismatch(scope, task, windows, spelling, sound):
                 name = spell(option, spelling)
                 if scope.harmless:
                     name = f"{name} {value}" if spelling == "flag" else f"{name}={value!r}"
                 raise DataError(" ".join(filter(None, [f"{name} {mismatch}.", scope.reason, "Leave it out."])))
 
 
-def _mismatch(scope: Scope, task: Task | None, windows: bool, spelling: Spelling) -> str | None:
+def _mismatch(scope: Scope, task: Task | None, windows: bool, spelling: Spelling, sound: bool | None) -> str | None:
+    if sound is not None and scope.sound not in (None, sound):
+        return "is for sound" if scope.sound else "cannot go with sound"
     if task is not None and task not in scope.tasks:
         return f"is for {' or '.join(_TASK_NAMES[name] for name in scope.tasks)}, and this is {_TASK_NAMES[task]}"
     the_windows = "--window" if spelling == "flag" else "windows"

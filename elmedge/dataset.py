@@ -108,4 +108,5 @@ class Stream(Protocol):
 
 def windows_to_search(schema: Schema) -> int:
     """The most windows that members are chosen on. Their readouts are then solved on all."""
-    return max(min(4_000, 8_000_000 // math.prod(schema.shape)), 10 * schema.n_outputs)
+    samples = 60_000_000 if schema.window and schema.window.sound else 8_000_000  # Sound is searched as mel frames.
+    return max(min(4_000, samples // math.prod(schema.shape)), 10 * schema.n_outputs)

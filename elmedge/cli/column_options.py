@@ -8,7 +8,9 @@ import click
 from elmedge.applicability import require_applicable
 from elmedge.cli.options import COUNT, TEXT, bundle, column_option, under
 from elmedge.data.formats.edge_impulse import is_export
+from elmedge.data.formats.finding import expand
 from elmedge.data.formats.labels import LABEL
+from elmedge.data.formats.sound import has_sound_suffix
 from elmedge.data.infer.roles import Roles, Seconds
 from elmedge_runtime.files.limits import MAX_WINDOW, MIN_WINDOW
 
@@ -33,6 +35,8 @@ def _roles(task: str, **settings: Any) -> Roles:
         settings["group_from"] = _group_pattern(settings["group_from"], settings["group"])
     if settings["horizon"] and task == "auto" and not context.params["label_from"]:
         task = "regression"
+    if settings["window"] is None and any(map(has_sound_suffix, expand(context.params["data"]))):
+        settings["window"] = "auto"
     known: Any = None if task == "auto" else task
     labelled: Any = "classification" if context.params["label_from"] else None
     require_applicable({"horizon": settings["horizon"]}, known or labelled, bool(settings["window"]), "flag")
@@ -116,6 +120,9 @@ column_options = bundle(
                 type=COUNT,
                 metavar="N",
                 help="Rows from one window to the next. [default: a quarter; 1 with --horizon]",
+            ),
+            click.option(
+                "--rate", type=COUNT, metavar="HZ", help="Lower the rate of sound, as the device will record."
             ),
             column_option("--series", multiple=False, help="Names each row's recording. No window crosses two."),
             column_option(

@@ -23,16 +23,19 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.logs.for_model import LogTable, bind_table
+from elmedge.data.sounds.for_model import ClipTable
 from elmedge.evaluation.anomalies import with_truth
+from elmedge.evaluation.clips import Spectrogram, draw_sounds
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
 from elmedge.evaluation.scores import Questions, Scores
-from elmedge.evaluation.signals import trace_log
+from elmedge.evaluation.signals import Trace, trace_log
 from elmedge.reports.listings import describe_importance, importance_listing, score_lines
 from elmedge_exporters.emitters import Arithmetic
 from elmedge_exporters.lowering import lower_for_c, own_arithmetic
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import Predictor
 from elmedge_runtime.files.atomic import atomic_write
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.schema import Schema, listed
 
 report_option = click.option("--report", type=click.Path(), metavar="FILE", help="Also write this HTML page.")
@@ -85,13 +88,17 @@ def command(
         questions = Questions(positive=positive, min_confidence=min_confidence)
         result = evaluate(predictor, labelled, variants, questions, device)
         drawn = report and schema.window and predictor.schema.targets
-        trace = trace_log(predictor, LogTable(table, schema)) if drawn else None
+        trace: Trace | Spectrogram | None = None
+        if isinstance(labelled, ClipTable):
+            trace = draw_sounds(predictor, labelled) if report and mel_of(schema) else None
+        elif drawn:
+            trace = trace_log(predictor, LogTable(table, schema))
     if result.scores.summary().get("normal") == 0:
         warn(f"No row has {normal!r} in {schema.targets[0]!r}, so all count as faults. Check --normal.")
     warnings = labelled.warnings() + unseen_class_warnings(result.scores)
     if result.rows_with_warnings:
         warnings.append(
-            f"{result.rows_with_warnings:,} of the {result.scores.rows:,} {schema.noun}s are unlike the training data. "
+            f"{result.rows_with_warnings:,} of the {result.answers:,} {schema.noun}s are unlike the training data. "
             "They are scored like the rest, and `elmedge predict` says what is wrong with each."
         )
     for message in warnings:

@@ -60,7 +60,7 @@ def command(
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
-    """Train a model on DATA: CSV, TSV, Excel, Parquet or JSON Lines files, a pattern, or - for standard input."""
+    """Train on DATA: CSV, TSV, Excel, Parquet, JSON Lines or sound files, a pattern, or - for standard input."""
     require_elm(output, "train")
     try:
         settings = vars(recipe) | {"scheduler": scheduler, "sample_weight": roles.weight}
@@ -128,17 +128,31 @@ def command(
             f"Its C takes at most {size_text(cost.flash_bytes)} of flash and {cost.instructions:,} instructions on a "
             f"Cortex-M4F, with {model.precision} weights and {lowered.arithmetic} arithmetic."
         )
+    if cost and (window := model.schema.window) and window.sound:
+        each_second = cost.instructions * window.rate / window.stride
+        say(f"That is for each answer of a stream, so a second of sound takes {each_second / 1e6:.1f} million.")
     if model.schema.window and model.schema.task != "anomaly" and not (recipe.max_size or "device" in model.training):
         say("Larger models were not clearly better. To spend more or less, give --max-instructions or --max-flash.")
     say(f"Wrote {output} ({size_text(size)}) in {seconds:.1f} s. Next:")
     say_how_to_export(output)
 
 
+def _print_sounds(typing: Typing) -> None:
+    counts = typing.windows
+    say(f"{typing.rows:,} samples in {counted(counts['recordings'], 'recording')}. {describe_window(typing.schema)}")
+    for key, change in (("resampled", "Resampled from another rate"), ("padded", "Padded with silence to a window")):
+        if counts[key]:
+            say(f"{change}: {counted(counts[key], 'recording')}.")
+    say(f"Learning from {counted(counts['learned'], 'window')}.")
+
+
 def _print_typing(typing: Typing, streamed: bool) -> None:
     say(f"{describe_target(typing.schema)}, because {typing.task_reason}.")
     for name, (low, high) in typing.target_ranges.items():
         say(f"{name!r} runs from {low:.6g} to {high:.6g}.")
-    if counts := typing.windows:
+    if "padded" in (counts := typing.windows):
+        return _print_sounds(typing)
+    if counts:
         say(f"{typing.rows:,} rows in {counted(counts['recordings'], 'recording')}. {describe_window(typing.schema)}")
         if typing.window_reason:
             say(f"The window has that length because {typing.window_reason}.")

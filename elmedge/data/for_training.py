@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from elmedge.applicability import require_applicable
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.labels import FILE_GROUP, with_groups
 from elmedge.data.formats.table import Table, add_up
@@ -15,6 +16,7 @@ from elmedge.data.infer.side_columns import day_comes_first
 from elmedge.data.logs.arranging import arrange
 from elmedge.data.logs.for_training import LogWindows, load_log
 from elmedge.data.logs.request import LogRequest
+from elmedge.data.sounds.for_training import ClipWindows, load_sounds
 from elmedge.data.streams.stream import BlockStream, Passes, open_stream
 from elmedge.dataset import Dataset, windows_to_search
 from elmedge.recipe import Progress, no_progress
@@ -27,6 +29,9 @@ MOST_BYTES_IN_MEMORY = 1 << 28
 def load_dataset(table: Table, roles: Roles, progress: Progress = no_progress) -> tuple[Dataset, Typing]:
     """All the rows in memory, however many there are."""
     table, spec = _prepared(table, roles)
+    if table.sounds:
+        clips, typing = load_sounds(table, spec, 0)
+        return clips.cut(clips.index), typing
     if roles.window:
         log, typing = load_log(table, spec, 0, progress)
         return log.cut(log.index), _with_unused(typing, table, spec)
@@ -36,9 +41,12 @@ def load_dataset(table: Table, roles: Roles, progress: Progress = no_progress) -
 
 def load_rows(
     table: Table, roles: Roles, seed: int, progress: Progress = no_progress, client: Any = None
-) -> tuple[Dataset | BlockStream | LogWindows, Typing]:
+) -> tuple[Dataset | BlockStream | LogWindows | ClipWindows, Typing]:
     """A stream if the table is large, or if a Dask `client` or a chunk size asks for one; otherwise a Dataset."""
     table, spec = _prepared(table, roles)
+    if table.sounds:
+        clips, typing = load_sounds(table, spec, seed)
+        return clips.cut(clips.index) if clips.n_rows <= windows_to_search(typing.schema) else clips, typing
     if roles.window:
         log, typing = load_log(table, spec, seed, progress)
         few = log.n_rows <= windows_to_search(typing.schema)
@@ -59,8 +67,11 @@ def load_rows(
 def _prepared(table: Table, roles: Roles) -> tuple[Table, TableSpec]:
     """The table with any groups from its files' names, and a log with a sample in each row; and how to read it."""
     options = table.options
+    require_applicable(vars(roles), None, bool(roles.window or table.sounds), "flag", bool(table.sounds))
     if roles.group_from:
         table, roles = with_groups(table, roles.group_from), replace(roles, group=FILE_GROUP)
+    if table.sounds:
+        return table, TableSpec.of(table.name, table.names, roles, (), True)
     if roles.window:
         offered = table.names
         table = arrange(table, LogRequest.for_training(roles, options.missing))

@@ -23,9 +23,12 @@ from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_window_limit
+from elmedge_runtime.model.mel import HIGHEST_RATE, LOWEST_RATE, Mel, sound_windowing
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Column, Label, Schema, Windowing, fold, listed
 from elmedge_runtime.serve.inputs import RowReader, to_features
+
+_LOUDEST_SOUND = 16
 
 
 def is_dask(value: object) -> bool:
@@ -84,9 +87,16 @@ def training_windows(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats
     validate_data(estimator, windows, skip_check_array=True)
     estimator.n_features_in_ = windows.shape[1]
     _, channels, length = windows.shape
-    window = Windowing(length, max(1, length // 4))
-    if excess := exceeded_window_limit(channels, length, window.stride):
+    rate = getattr(estimator, "rate", None)
+    window = Windowing(length, max(1, length // 4)) if rate is None else _sound_windowing(rate, channels, length)
+    if excess := exceeded_window_limit(channels, length, window.stride, window.sound):
         raise DataError(f"X is [cases, channels, length] = {list(windows.shape)}, so the model would have {excess}.")
+    if window.sound:
+        if np.nanmax(windows) > _LOUDEST_SOUND:
+            raise DataError(
+                f"Sound is in fractions of full scale, and X reaches {np.nanmax(windows):g}. Divide it by 32768."
+            )
+        return (Column("x0", "numeric", low=-1.0, high=1.0),), windows, window
     columns = _numeric_columns(windows.transpose(0, 2, 1).reshape(-1, channels))
     dead = [column.name for column in columns if column.low == column.high]
     if dead:
@@ -94,6 +104,17 @@ def training_windows(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats
     for column, values in zip(columns, windows[:: 1 + len(windows) // 200].transpose(1, 0, 2), strict=True):
         require_float32_detail(column.name, values.ravel())
     return columns, windows, window
+
+
+def _sound_windowing(rate: Any, channels: int, length: int) -> Windowing:
+    if not isinstance(rate, numbers.Integral) or not LOWEST_RATE <= int(rate) <= HIGHEST_RATE:
+        raise ValueError(f"rate must be a whole number from {LOWEST_RATE:,} to {HIGHEST_RATE:,}, not {rate!r}.")
+    if channels > 1 or not Mel(int(rate)).suits(length):
+        raise DataError(
+            f"With a rate, X is sound: one channel, at least 0.15 s long. It has {channels} of {length:,} samples. "
+            "Mix or pad it, or leave the rate out."
+        )
+    return sound_windowing(int(rate), length)
 
 
 def _three_axes(X: Any) -> Floats:

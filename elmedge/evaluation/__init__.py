@@ -14,4 +14,6 @@ _SCORES: dict[str, type[Scores]] = {
 
 
 def new_scores(schema: Schema, questions: Questions | None = None) -> Scores:
-    return _SCORES[schema.task](schema, questions or Questions())
+    scores = _SCORES[schema.task](schema, questions or Questions())
+    scores.noun = schema.noun
+    return scores

@@ -34,7 +34,7 @@ class AnomalyScores(Scores):
     metric = METRICS["roc_auc"]
 
     def __init__(self, schema: Schema, questions: Questions) -> None:
-        self.rows, self.noun = 0, schema.noun
+        self.rows = 0
         self.asked = questions.head.false_alarms if isinstance(questions.head, Anomalies) else None
         self._parts: list[tuple[Floats, Bools]] = []
 

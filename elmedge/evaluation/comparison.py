@@ -11,6 +11,7 @@ import numpy as np
 
 from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
+from elmedge.evaluation.clips import ByClip
 from elmedge.evaluation.contenders import TITLES, Fitted, FittedElm, fit_contender
 from elmedge.evaluation.scores import METRICS, Metric, Questions, Scores
 from elmedge.evaluation.significance import PairedTest, corrected_t_test
@@ -164,9 +165,10 @@ def compare(
             measured.setdefault(method, fitted)
     if test:
         for method, fitted in fit_each(data, len(splits), "all rows", recipe.seed):
-            scores = blank()
+            gathered = ByClip(blank())
             for block in test:
-                scores.add(block, fitted(block.features))
+                gathered.add(block, fitted(block.features))
+            scores = gathered.finish()
             entries[method].test, entries[method].test_score = scores, figure(scores, "the test file")
             measured[method] = fitted
     progress("exporting and timing", 1.0)

@@ -24,6 +24,9 @@ from elmedge_exporters.onnx_builder import OPSET
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD
+from elmedge_runtime.model.bands import band_statistics
+from elmedge_runtime.model.mel import DEPTH, Frames, mel_of
+from elmedge_runtime.model.receptive import COSINES
 from elmedge_runtime.model.schema import listed
 from elmedge_runtime.serve.session import INPUT
 
@@ -35,6 +38,7 @@ DETECTORS: dict[str, Callable[[int], Any]] = {
 }
 # The SVM's time grows as the square of the rows.
 _MOST_ROWS = 10_000
+_SOUND_PARTS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +83,20 @@ def window_statistics(data: Dataset) -> Callable[[Floats], Floats]:
     front, summaries = window_front(data), [of(*data.schema.shape) for of in (spectrum_for, intervals_for)]
 
     def statistics(features: Floats) -> Floats:
+        if mel := mel_of(data.schema):
+            return _sound_statistics(mel(front(features)))
         return np.hstack([summary(front(features)) for summary in summaries])
 
     usual = statistics(data.features)
     center, spread = usual.mean(axis=0), usual.std(axis=0).clip(0.01)
     return lambda features: (statistics(features) - center) / spread
+
+
+def _sound_statistics(frames: Frames) -> Floats:
+    """From the frames that our members read: the bands' statistics, and the mean cepstrum in each part of a window."""
+    logs = np.maximum(frames.shapes + frames.levels[..., None], -2 * DEPTH)
+    parts = np.array_split(logs @ COSINES, min(_SOUND_PARTS, logs.shape[1]), axis=1)
+    return np.hstack([band_statistics(frames), *(part.mean(axis=1) for part in parts)])
 
 
 def healthy_and_faults(labelled: Dataset, normal: str) -> tuple[Dataset, Dataset]:

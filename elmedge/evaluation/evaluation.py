@@ -9,6 +9,7 @@ from typing import Any, get_args
 from elmedge.data.for_model import ModelTable
 from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
+from elmedge.evaluation.clips import ByClip
 from elmedge.evaluation.importance import Importance, sample_size, worsening
 from elmedge.evaluation.reservoir import Reservoir
 from elmedge.evaluation.scores import Questions, Scores
@@ -16,6 +17,7 @@ from elmedge.evaluation.signals import Contributions, contributions
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
 from elmedge_runtime.serve.predictions import outputs_of
@@ -31,6 +33,8 @@ class Evaluation:
     rows_with_warnings: int = 0
     importance: Importance | None = None
     contributions: Contributions | None = None
+    answers: int = 0
+    """How many the model gave. A clip may have several, and is scored as one."""
 
     def summary(self) -> dict[str, Any]:
         counts = {"rows_without_target": self.rows_without_target, "rows_with_warnings": self.rows_with_warnings}
@@ -57,17 +61,22 @@ def evaluate(
     questions, sample = replace(questions, head=about.head), Reservoir(sample_size(schema))
     result = Evaluation(new_scores(schema, questions), {name: new_scores(schema, questions) for name in variants})
     watch = StuckWatch(schema)
+    gathered, of_variants = ByClip(result.scores), {name: ByClip(scores) for name, scores in result.variants.items()}
     for rows, unseen in table.pieces():
         answers = watch(rows.features, predictor.run_features(rows.features))
-        result.scores.add(rows, device(rows.features) if device else outputs_of(answers))
+        gathered.add(rows, device(rows.features) if device else outputs_of(answers))
         result.rows_with_warnings += int((unseen | [bool(doubts) for doubts in answers.warnings]).sum())
         for name, model in variants.items():
-            result.variants[name].add(rows, model(rows.features))
+            of_variants[name].add(rows, model(rows.features))
+        result.answers += len(rows)
         sample.add(rows.features, rows.targets)
+    for scores in (gathered, *of_variants.values()):
+        scores.finish()
     result.rows_without_target = table.rows_without_target
     features, targets = sample.arrays()
     sampled = Dataset(rows.schema, features, targets)
-    result.importance = _importance(predictor, sampled, questions)
+    if not mel_of(schema):
+        result.importance = _importance(predictor, sampled, questions)
     if variants and predictor.model and schema.window and schema.task != "anomaly":
         result.contributions = contributions(predictor.model, sampled, questions)
     return result

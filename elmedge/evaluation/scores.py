@@ -52,6 +52,8 @@ class Scores(ABC):
     metric: Metric
     """Of the headline."""
     rows: int
+    noun = "row"
+    """What each of those is."""
 
     @abstractmethod
     def __init__(self, schema: Schema, questions: Questions) -> None: ...

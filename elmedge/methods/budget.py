@@ -3,8 +3,9 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -86,6 +87,12 @@ class Budget:
     @property
     def limited(self) -> bool:
         return bool(self._limits)
+
+    def also_within(self, instructions: int) -> Self:
+        """With a limit that the user did not give, and which the least model meets."""
+        budget = copy(self)
+        budget._limits = self._limits | {"max_instructions": instructions}
+        return budget
 
     def precision_for(self, members: Sequence[Member]) -> Precision | None:
         """The most precise way of storing these members that fits, if any does."""

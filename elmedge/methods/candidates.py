@@ -6,6 +6,7 @@ from typing import NamedTuple
 from elmedge.dataset import Dataset, Examples
 from elmedge.methods.budget import Budget
 from elmedge.recipe import Progress, Recipe
+from elmedge.solvers.sums import Sums
 from elmedge.tasks.objective import HeldOutputs, Objective
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.model.model import Member
@@ -41,6 +42,8 @@ class Candidate:
     intercept: bool = True
     solved: bool = False
     """Whether the readout is already the solution on every row in memory."""
+    copies: Sums | None = None
+    """The sums of altered copies of the rows in memory, which its readout is solved on too."""
 
 
 class Rung(NamedTuple):

@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from elmedge.methods.budget import Budget
+from elmedge.nodes.receptive import draw_fields, patches_for
 from elmedge.nodes.windows import draw_filters, intervals_for, spectrum_for
 from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.bands import Bands, BandStatistics
 from elmedge_runtime.model.inputs import Inputs
+from elmedge_runtime.model.mel import Mel
 from elmedge_runtime.model.mixtures import Clusters, Mixture, Mixtures
 from elmedge_runtime.model.model import Member
 from elmedge_runtime.model.parts import Layer
@@ -21,6 +24,7 @@ _UPDATABLE_SHARE = 2 / 3
 _ROWS_FOR_AN_ELLIPSOID, _CELLS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 25, 120, 4
 _ROW_SPHERES, _WINDOW_SPHERES = 42, 32
 _FILTERS = 192
+_FIELDS, _SOUND_SPHERES = 64, 16
 
 
 class Plan(NamedTuple):
@@ -77,6 +81,20 @@ def window_plans(windows: Floats, updatable: bool, rng: np.random.Generator) -> 
         yield [
             Plan(name, layer, count, merit, standardise=True)
             for name, layer, merit in layers[: 3 if shrunk > 0.2 else 1]
+        ]
+
+
+def sound_plans(mel: Mel, windows: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
+    """The same for windows of sound: the bands' statistics for its texture, and fields for knocks and squeals."""
+    frames, share = mel(windows.astype(np.float32)), _UPDATABLE_SHARE if updatable else 1
+    patch, strata = patches_for(frames.levels.shape[1])[-1], np.zeros(len(windows), np.int64)
+    pool, bands = draw_fields(frames, strata, mel, patch, _FIELDS, rng), BandStatistics(Bands(mel.rate), 1)
+    for shrunk in 0.9 ** np.arange(30):
+        count = min(len(windows), max(1, round(share * _SOUND_SPHERES * shrunk)))
+        layers = [("bands", bands, 0.6), ("fields", pool.take(np.arange(round(_FIELDS * shrunk))), 0.4)]
+        yield [
+            Plan(name, layer, count, merit, standardise=True)
+            for name, layer, merit in layers[: 2 if shrunk > 0.2 else 1]
         ]
 
 

@@ -8,7 +8,9 @@ from elmedge.methods.candidates import Ensemble, Setting
 from elmedge.methods.folds import folds_of_versions
 from elmedge.methods.frugal import choose_frugally
 from elmedge.methods.pools import Pool, Search
+from elmedge.methods.sound import choose_for_sound
 from elmedge.nodes.windows import draw_filters, draw_on_summary, intervals_for, spectrum_for
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.model.summaries import Intervals, Spectrum
 
@@ -23,6 +25,8 @@ _LEVELS, _TRENDS = Intervals(1, ("deviation", "roughness")), Intervals(1, ("mean
 
 
 def choose_for_windows(setting: Setting) -> Ensemble:
+    if mel := mel_of(setting.rows.schema):
+        return choose_for_sound(setting, mel)
     rng = np.random.default_rng(setting.recipe.seed)
     search = Search(setting, folds_of_versions(setting.rows, setting.versions, _PARTS, rng), rng)
     _, channels, length = setting.examples.inputs.shape

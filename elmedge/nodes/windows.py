@@ -6,8 +6,17 @@ Every number is one that float16 holds exactly, so that files are small and expo
 import numpy as np
 
 from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.model.bands import Bands, BandsLayer
 from elmedge_runtime.model.filters import MIXED, NODES, RAMPS, TAPS, Filters, respond
-from elmedge_runtime.model.summaries import FAN_IN, Intervals, IntervalsLayer, Spectrum, SpectrumLayer, SummaryLayer
+from elmedge_runtime.model.summaries import (
+    FAN_IN,
+    Intervals,
+    IntervalsLayer,
+    Spectrum,
+    SpectrumLayer,
+    Summary,
+    SummaryLayer,
+)
 
 _DILATIONS = 16
 _PLACING_WINDOWS, _PLACING_CELLS, _PLACING_ROWS = 16, 4096, 256
@@ -61,9 +70,7 @@ def intervals_for(channels: int, length: int) -> Intervals:
     return Intervals(int(np.clip(min(length // 6, _MOST_STATISTICS // (len(statistics) * channels)), 2, 8)), statistics)
 
 
-def draw_on_summary(
-    summary: Spectrum | Intervals, statistics: Floats, count: int, rng: np.random.Generator
-) -> SummaryLayer:
+def draw_on_summary(summary: Summary, statistics: Floats, count: int, rng: np.random.Generator) -> SummaryLayer:
     """Nodes on a summary's statistics [n, d]. Up to half pass one statistic on, and the rest bend at a training row."""
     n, d = statistics.shape
     spreads = np.maximum(statistics.std(axis=0), _LEAST_SPREAD)
@@ -86,7 +93,7 @@ def draw_on_summary(
     return _LAYERS[type(summary)](summary, sources, weights, _halves(bias))
 
 
-_LAYERS = {Spectrum: SpectrumLayer, Intervals: IntervalsLayer}
+_LAYERS = {Spectrum: SpectrumLayer, Intervals: IntervalsLayer, Bands: BandsLayer}
 
 
 def _log_uniform(ends: tuple[float, float], count: int, rng: np.random.Generator) -> Floats:

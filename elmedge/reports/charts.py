@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from elmedge.evaluation.scores import Metric
 from elmedge.evaluation.signals import Trace
-from elmedge_runtime.arrays import Bools, Floats
+from elmedge_runtime.arrays import Array, Bools, Floats
 
 _BLUE, _GREY = "#1f63b5", "#8a94a0"
 _MARKS = [
@@ -57,7 +57,7 @@ class Point:
     spread: float = 0.0
 
 
-def _chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
+def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
     """Turn a function that draws on axes into one that returns an <svg> element."""
 
     @wraps(draw)
@@ -72,7 +72,7 @@ def _chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Argum
     return chart
 
 
-@_chart
+@chart
 def reliability_chart(axes: Axes, rows: Floats, confidence: Floats, right: Floats) -> None:
     axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1)
     axes.plot(confidence, right, color=_BLUE, linewidth=1, alpha=0.3)
@@ -82,7 +82,7 @@ def reliability_chart(axes: Axes, rows: Floats, confidence: Floats, right: Float
         axis.set_major_formatter(PercentFormatter(1))
 
 
-@_chart
+@chart
 def scatter_chart(axes: Axes, truth: Floats, predicted: Floats) -> None:
     ends = [min(truth.min(), predicted.min()), max(truth.max(), predicted.max())]
     axes.plot(ends, ends, color=_GREY, linestyle="--", linewidth=1)
@@ -90,7 +90,7 @@ def scatter_chart(axes: Axes, truth: Floats, predicted: Floats) -> None:
     axes.set(xlabel="true", ylabel="predicted")
 
 
-@_chart
+@chart
 def residual_chart(axes: Axes, truth: Floats, predicted: Floats, *bounds: Floats) -> None:
     axes.axhline(0, color=_GREY, linestyle="--", linewidth=1)
     for bound in bounds:
@@ -99,7 +99,7 @@ def residual_chart(axes: Axes, truth: Floats, predicted: Floats, *bounds: Floats
     axes.set(xlabel="predicted", ylabel="true − predicted")
 
 
-@_chart
+@chart
 def precision_chart(axes: Axes, precision: Floats, recall: Floats, chosen: tuple[float, float]) -> None:
     """`chosen` is the recall and the precision of the model's own labels."""
     corners = np.unique(np.searchsorted(recall, np.linspace(0, 1, 400)))
@@ -111,7 +111,7 @@ def precision_chart(axes: Axes, precision: Floats, recall: Floats, chosen: tuple
         axis.set_major_formatter(PercentFormatter(1))
 
 
-@_chart
+@chart
 def score_chart(axes: Axes, scores: Floats, faulty: Bools, threshold: float, noun: str) -> None:
     """Of many rows, each stretch shows its highest, its lowest and its first, so that no lone alarm is lost."""
     axes.figure.set(size_inches=(10.5, 3.2))
@@ -130,7 +130,7 @@ def score_chart(axes: Axes, scores: Floats, faulty: Bools, threshold: float, nou
     axes.figure.legend(loc="outside upper center", ncols=3, frameon=False)
 
 
-@_chart
+@chart
 def size_chart(axes: Axes, points: Sequence[Point], metric: Metric) -> None:
     for point, (colour, marker) in zip(points, cycle(_MARKS if len(points) > 3 else _MARKS[3:0:-1])):
         axes.errorbar(
@@ -152,7 +152,7 @@ def size_chart(axes: Axes, points: Sequence[Point], metric: Metric) -> None:
     axes.figure.legend(loc="outside upper center", ncols=4, frameon=False, handletextpad=0.1, columnspacing=0.8)
 
 
-@_chart
+@chart
 def ladder_chart(axes: Axes, rungs: Floats, metric: Metric) -> None:
     """Rungs [n, 2] have instructions and a score. The first is the model that was kept."""
     axes.plot(*rungs[rungs[:, 0].argsort()].T, "o-", color=_GREY, markersize=4, linewidth=1, label="tried")
@@ -166,7 +166,7 @@ def ladder_chart(axes: Axes, rungs: Floats, metric: Metric) -> None:
     axes.figure.legend(loc="outside upper center", ncols=2, frameon=False)
 
 
-@_chart
+@chart
 def trace_chart(axes: Axes, trace: Trace, channels: int, classes: int) -> None:
     """The first channels, each scaled to its own lane, over the answers. Classes are numbered from 1."""
     rows, lower = len(trace.samples), 1.0 + 0.14 * min(classes or 8, 16)
@@ -178,11 +178,18 @@ def trace_chart(axes: Axes, trace: Trace, channels: int, classes: int) -> None:
         edges = (lane + 1.45 - 0.9 * (edge - least) / (most - least or 1) for edge in (low, high))
         axes.fill_between(starts + 1, *edges, color=_BLUE, linewidth=0.5)
     axes.set(xlim=(0, rows + 1), ylim=(channels + 0.5, 0.5), yticks=range(1, channels + 1), ylabel="channel")
+    draw_answers(axes, (0.45 * channels, lower), trace.ends + 1, trace.truth, trace.predicted, classes)
+
+
+def draw_answers(
+    axes: Axes, heights: tuple[float, float], x: Array, truth: Floats, predicted: Floats, classes: int
+) -> Axes:
+    """In new axes under these, which it returns."""
     axes.tick_params(labelbottom=False)
-    grid = axes.figure.add_gridspec(2, height_ratios=[0.45 * channels, lower])
+    grid = axes.figure.add_gridspec(2, height_ratios=heights)
     axes.set_subplotspec(grid[0])
     below = axes.figure.add_subplot(grid[1], sharex=axes)
-    truth, predicted, x = trace.truth + bool(classes), trace.predicted + bool(classes), trace.ends + 1
+    truth, predicted = truth + bool(classes), predicted + bool(classes)
     wrong = (truth != predicted) & ~np.isnan(truth) & bool(classes)
     below.plot(x, truth, "s", color="#c5ccd4", markersize=7 if classes else 3, markeredgewidth=0, label="true")
     below.plot(x[~wrong], predicted[~wrong], "o", color=_BLUE, markersize=2, markeredgewidth=0, label="predicted")
@@ -195,3 +202,4 @@ def trace_chart(axes: Axes, trace: Trace, channels: int, classes: int) -> None:
     axes.figure.legend(
         *below.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False, markerscale=1.5
     )
+    return below

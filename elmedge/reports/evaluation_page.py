@@ -8,6 +8,7 @@ import numpy as np
 
 from elmedge.evaluation.anomalies import AnomalyScores
 from elmedge.evaluation.classes import ClassScores
+from elmedge.evaluation.clips import Spectrogram
 from elmedge.evaluation.evaluation import Evaluation
 from elmedge.evaluation.importance import Importance
 from elmedge.evaluation.regression import RegressionScores
@@ -27,6 +28,7 @@ from elmedge.reports.charts import (
 )
 from elmedge.reports.listings import number, score_text
 from elmedge.reports.page import Html, card, figures, heat_table, notices, page, table
+from elmedge.reports.spectrogram import spectrogram_card
 from elmedge.reports.wording import describe_fusion, describe_target, member_listing, size_text
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.anomalies import THRESHOLD
@@ -42,7 +44,7 @@ def evaluation_page(
     result: Evaluation,
     sizes: Mapping[str, int],
     warnings: Sequence[str],
-    trace: Trace | None = None,
+    trace: Trace | Spectrogram | None = None,
 ) -> bytes:
     """`sizes` has the bytes of the ONNX file for each variant, or else for the evaluated file's precision."""
     scores, schema, document = result.scores, predictor.schema, predictor.document
@@ -54,7 +56,7 @@ def evaluation_page(
         top["false alarms"] = number(known["false_alarm_rate"], ".2%")
     if "log_loss" in known:
         top["log-loss"] = number(known["log_loss"], ".4f")
-    top[f"{schema.noun}s scored"] = f"{scores.rows:,}"
+    top[f"{scores.noun}s scored"] = f"{scores.rows:,}"
     top["with no target"] = f"{result.rows_without_target:,}"
     top["with warnings"] = f"{result.rows_with_warnings:,}"
     points = [
@@ -69,7 +71,8 @@ def evaluation_page(
     cards += _ladder_cards(predictor.description.training)
     cards.append(member_card(document, ""))
     cards += [_contribution_card(result.contributions, document, metric)] if result.contributions else []
-    cards = [_trace_card(trace, schema), *cards] if trace else cards
+    if trace:
+        cards.insert(0, _trace_card(trace, schema) if isinstance(trace, Trace) else spectrogram_card(trace, schema))
     return page(title, f"{describe_target(schema)}.", [figures(top), notices(warnings), *cards])
 
 

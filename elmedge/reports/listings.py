@@ -36,14 +36,14 @@ def score_lines(scores: Scores) -> list[str | Listing]:
 
 @score_lines.register
 def _(scores: RegressionScores) -> list[str | Listing]:
-    return [f"Errors on {counted(scores.rows, 'row')}:", target_listing(scores)]
+    return [f"Errors on {counted(scores.rows, scores.noun)}:", target_listing(scores)]
 
 
 @score_lines.register
 def _(scores: ClassScores) -> list[str | Listing]:
     summary, loss = scores.summary(), number(scores.log_loss, ".4f")
     lines: list[str | Listing] = [*describe_watched(summary["watched"])] if "watched" in summary else []
-    lines.append(f"Accuracy {scores.accuracy:.2%} and log-loss {loss}, on {counted(scores.rows, 'row')}.")
+    lines.append(f"Accuracy {scores.accuracy:.2%} and log-loss {loss}, on {counted(scores.rows, scores.noun)}.")
     if sure := summary.get("confident"):
         lines.append(
             f"At a confidence of {sure['min_confidence']:g} or more it answers {sure['answered']:.2%} of them, "

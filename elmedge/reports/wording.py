@@ -38,6 +38,11 @@ def describe_window(schema: Schema) -> str:
     """How a log is cut. Nothing for a model of rows."""
     if (window := schema.window) is None:
         return ""
+    if window.sound:
+        return (
+            f"Windows of {window.length / window.rate:.3g} s of sound at {window.rate:,.0f} Hz, which is "
+            f"{window.length:,} samples, one every {window.stride:,}."
+        )
     within = f", within one {window.series!r}" if window.series else ""
     clock = f"; {window.rate:.4g} rows a second" if window.rate else ""
     if window.time and window.period:

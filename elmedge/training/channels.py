@@ -7,13 +7,18 @@ import numpy as np
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.window import HARDLY_ANY, Channel, Window
 
 _MOST_SAMPLES = 1 << 18
 _MAGNITUDES = 1e-25, 1e25
+_FAINTEST_SOUND = 1e-9
 
 
 def window_front(data: Dataset) -> Window:
+    if mel_of(data.schema):  # Gain does not matter to sound, so only a microphone that never changes is too faint.
+        length = data.features.shape[2]
+        return Window((Channel(0.0, 0, _FAINTEST_SOUND, 2 / length),), length).widened(data.features)
     names, some = data.schema.names, data.features[:: math.ceil(data.features[:, 0].size / _MOST_SAMPLES)]
     channels = (_channel(name, some[:, i]) for i, name in enumerate(names))
     return Window(tuple(channels), data.features.shape[2]).widened(data.features)

@@ -12,7 +12,7 @@ from elmedge.dataset import Dataset
 from elmedge.fusion.measure import make_fusion
 from elmedge.heads.conformal import shortfall
 from elmedge.methods.budget import Budget
-from elmedge.methods.detectors import first_that_fits, row_plans, window_plans
+from elmedge.methods.detectors import first_that_fits, row_plans, sound_plans, window_plans
 from elmedge.methods.folds import describe_folds, held_rows, is_one_log, lasting_folds, make_folds
 from elmedge.recipe import Progress, Recipe
 from elmedge.solvers.clusters import FEWEST_ROWS, find_faults
@@ -29,6 +29,7 @@ from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.learning import first_state
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.mixtures import Mixtures
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Precision
@@ -56,6 +57,8 @@ def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress)
     if data.times is not None and is_one_log(data):
         data = data.take(np.argsort(data.times, kind="stable"))
     front, planner = (window_front(data), window_plans) if schema.window else (linear_front(data), row_plans)
+    if mel := mel_of(schema):
+        planner = partial(sound_plans, mel)
     outline = Model(schema, front, (), Fusion(), Anomalies(float(rate)))
     inputs = front(data.features)
 

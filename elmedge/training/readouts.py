@@ -70,6 +70,8 @@ def _solve_ridge(candidates: Sequence[Candidate], rows: EncodedRows) -> list[Sol
     totals = rows.total(partial(_sums, tuple(candidate.member.layer for candidate in candidates)), "summing rows")
     solved = []
     for one, sums in zip(candidates, totals.parts, strict=True):
+        if one.copies is not None:
+            sums += one.copies
         if rows.stream is not None and one.ridge_is_free:
             # The sample settles the ridge. The stream's sums differ in their last bits with the order of adding,
             # which is enough to tip the float32 check, and a cluster would then give another model.

@@ -119,6 +119,10 @@ class FrontEmitter(ABC):
     def for_c(self, asked: InputType | None) -> Self:
         """With the input type that was asked for, or else the one that suits a microcontroller."""
 
+    def around(self, members: Sequence["MemberEmitter"]) -> Self:
+        """The emitter whose C is for these members, if their layers have a part in it."""
+        return self
+
     @abstractmethod
     def onnx(self, b: Builder, features: str, inline: bool) -> GraphInputs: ...
 

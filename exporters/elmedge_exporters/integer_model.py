@@ -30,6 +30,8 @@ def uncovered(model: Model) -> str | None:
     """The first of the model's parts that has no integer arithmetic, in words."""
     if model.head.kind not in HEADS:
         return f"{model.head.kind} models"
+    if registry.front_stage(model).in_integers is None:
+        return "sound, whose FFT needs a core with an FPU, such as a Cortex-M4F or an ESP32"
     for member in model.members:
         kind = member.layer.kind
         if kind not in registry.FUSED and registry.LAYERS[kind].in_integers is None:

@@ -5,7 +5,7 @@ from typing import cast
 
 from elmedge_exporters.emitters import Arithmetic, FrontEmitter, HeadEmitter, InputType, IntegerMember, MemberEmitter
 from elmedge_exporters.integer_model import IntegerModel, uncovered
-from elmedge_exporters.registry import FRONTS, FUSED, HEADS, LAYERS, READOUTS
+from elmedge_exporters.registry import FUSED, HEADS, LAYERS, READOUTS, front_stage
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Member, Model
@@ -35,7 +35,7 @@ class Lowered:
 
 def lower(model: Model, precision: Precision | None = None) -> Lowered:
     reference = round_weights(model, precision or model.precision)
-    front = FRONTS[model.front.kind].in_float.of(reference)
+    front = front_stage(model).in_float.of(reference)
     return Lowered(reference, front, HEADS[model.head.kind](reference, front))
 
 
@@ -55,7 +55,7 @@ def lower_for_c(
             raise DataError(f"Integer arithmetic has int8 weights, not {precision}. Leave the weights unsaid.")
         precision = "int8"
     rounded = round_weights(model, precision or model.precision)
-    front = FRONTS[model.front.kind].emitter(arithmetic).of(rounded).for_c(input_type)
+    front = front_stage(model).emitter(arithmetic).of(rounded).for_c(input_type)
     lowered = Lowered(front.model, front, HEADS[model.head.kind](front.model, front), arithmetic)
     if arithmetic == "float":
         return lowered

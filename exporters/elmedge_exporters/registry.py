@@ -12,6 +12,7 @@ from elmedge_exporters.emitters import (
 )
 from elmedge_exporters.fronts.row import RowEmitter
 from elmedge_exporters.fronts.row.integer import IntegerRow
+from elmedge_exporters.fronts.sound import SoundEmitter
 from elmedge_exporters.fronts.window import WindowEmitter
 from elmedge_exporters.fronts.window.integer import IntegerWindow
 from elmedge_exporters.fused.dense import DenseEmitter
@@ -21,6 +22,8 @@ from elmedge_exporters.fused.rules.integer import IntegerRules
 from elmedge_exporters.heads.anomalies import AnomaliesEmitter
 from elmedge_exporters.heads.classes import ClassesEmitter
 from elmedge_exporters.heads.regression import RegressionEmitter
+from elmedge_exporters.layers.bands import BandsEmitter, BandStatisticsEmitter
+from elmedge_exporters.layers.fields import FieldsEmitter
 from elmedge_exporters.layers.filters import FiltersEmitter
 from elmedge_exporters.layers.filters.integer import IntegerFilters
 from elmedge_exporters.layers.inputs import InputsEmitter
@@ -28,6 +31,8 @@ from elmedge_exporters.layers.summaries import StatisticsEmitter, SummaryEmitter
 from elmedge_exporters.layers.summaries.integer import IntegerSummary
 from elmedge_exporters.readouts.linear import IntegerLinear, LinearEmitter
 from elmedge_exporters.readouts.mixtures import MixturesEmitter
+from elmedge_runtime.model.mel import mel_of
+from elmedge_runtime.model.model import Model
 
 EmitterT = TypeVar("EmitterT")
 
@@ -53,6 +58,9 @@ LAYERS: dict[str, Stage[LayerEmitter[Any]]] = {
     "intervals": Stage(SummaryEmitter, IntegerSummary),
     "statistics": Stage(StatisticsEmitter),
     "inputs": Stage(InputsEmitter),
+    "fields": Stage(FieldsEmitter),
+    "bands": Stage(BandsEmitter),
+    "band-statistics": Stage(BandStatisticsEmitter),
 }
 READOUTS: dict[str, Stage[ReadoutEmitter]] = {
     "linear": Stage(LinearEmitter, IntegerLinear),
@@ -68,3 +76,8 @@ HEADS: dict[str, type[HeadEmitter]] = {
     "regression": RegressionEmitter,
     "anomaly": AnomaliesEmitter,
 }
+
+
+def front_stage(model: Model) -> Stage[FrontEmitter]:
+    """Sound is on the window front, but its C keeps no window."""
+    return Stage(SoundEmitter) if mel_of(model.schema) else FRONTS[model.front.kind]

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import argparse
 import csv
+import io
 import json
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import cast
 
 from elmedge_runtime.errors import DataError, ModelFileError
+from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.serve.answering import answer_lines
 from elmedge_runtime.serve.lines import LONGEST_CELL, LineReader
 from elmedge_runtime.serve.predictor import Predictor
 from elmedge_runtime.serve.records import open_records, refuse_overwrite
 from elmedge_runtime.serve.selftest import self_test
+from elmedge_runtime.serve.sound import sound_windows, takes_as_sound
 from elmedge_runtime.serve.terminal import discard, open_closed_streams, print_line
 from elmedge_runtime.serve.timing import time_model
 
@@ -59,6 +63,8 @@ def _predict(args: argparse.Namespace) -> int:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     source = sys.stdin.fileno() if args.data == "-" else args.data
     with open(source, encoding=args.encoding, errors="surrogateescape", newline="") as text:
+        if takes_as_sound(predictor.schema, samples := cast("io.BufferedReader", text.buffer)):
+            return _predict_sound(args, predictor, samples, stream)
         lines = LineReader(
             text,
             predictor.schema,
@@ -85,6 +91,20 @@ def _predict(args: argparse.Namespace) -> int:
     for message in counts.warnings:
         _warn(message)
     return int(counts.errors > 0 and args.bad_rows != "skip")
+
+
+def _predict_sound(args: argparse.Namespace, predictor: Predictor, source: io.BufferedReader, live: bool) -> int:
+    if args.keep or args.format or args.no_header:
+        raise DataError("--keep, --format and --no-header are for text, and this is sound. Leave them out.")
+    as_json, warned = args.json or (args.output or "").lower().endswith(".jsonl"), 0
+    with open_records(args.output, predictor.schema, ["row"], as_json, predictor.extras) as writer:
+        for rows, windows in sound_windows(source, cast(Windowing, predictor.schema.window), live, _warn):
+            answers = predictor.run(windows)
+            writer.write(answers, [rows])
+            warned += sum(map(bool, answers.warnings))
+    if warned:
+        _warn(f"Windows with a warning: {warned:,}.")
+    return 0
 
 
 def _verify(args: argparse.Namespace) -> int:
@@ -124,7 +144,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m elmedge_runtime", description="Run an elmedge model.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, run, summary in (
-        ("predict", _predict, "answer each row of CSV, JSON Lines or a board's serial output, from a file or a pipe"),
+        ("predict", _predict, "answer CSV, JSON Lines, a board's serial output or sound, from a file or a pipe"),
         ("verify", _verify, "check the file's checksum, and replay its probe rows"),
         ("bench", _bench, "measure load time, latency, throughput and memory"),
     ):

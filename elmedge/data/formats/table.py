@@ -20,6 +20,7 @@ from elmedge.data.formats.jsonl import JsonLines
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.parquet import Parquet
 from elmedge.data.formats.serial import is_labelled, open_labelled
+from elmedge.data.formats.sound import Sound, is_sound, open_sounds
 from elmedge.data.formats.source import File, Source
 from elmedge.data.formats.text import open_text
 from elmedge.dataset import Total
@@ -43,6 +44,8 @@ class Table:
     files: tuple[File, ...] = ()
     """The file of each source."""
     export_notes: tuple[str, ...] = ()
+    sounds: tuple[Sound, ...] = ()
+    """If the files are sounds, each of them. Its source then has just one row, for its label and its group."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -81,10 +84,14 @@ def open_table(patterns: Sequence[str], options: ReadOptions, expected: Collecti
             return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="elmedge-")))
 
         files, notes = find_files(patterns, options.part, scratch)
-        sources = tuple(_open_source(file, options, expected) for file in files)
+        sounds: list[Sound] = []
+        if any(map(is_sound, files)):
+            files, sounds, more_notes = open_sounds(files, options)
+            notes += more_notes
+        sources = tuple(sounds or [_open_source(file, options, expected) for file in files])
         name = files[0].name if len(files) == 1 else f"The input ({len(files)} files)"
         size = sum(os.path.getsize(file.path) for file in files)
-        yield Table(sources, name, size, options, tuple(files), tuple(notes))
+        yield Table(sources, name, size, options, tuple(files), tuple(notes), tuple(sounds))
 
 
 def _open_source(file: File, options: ReadOptions, expected: Collection[str]) -> Source:

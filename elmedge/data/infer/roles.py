@@ -31,6 +31,8 @@ class Roles:
     window: int | Seconds | Literal["auto"] | None = None
     """If the table is a log, the rows in a window, or how they are to be found."""
     stride: int | None = None
+    rate: int | None = None
+    """The samples a second to take sound at."""
     horizon: int | None = None
     series: str | None = None
     group_from: re.Pattern[str] | None = None

@@ -17,6 +17,7 @@ from elmedge.data.infer.side_columns import read_times, read_weights
 from elmedge.data.infer.targets import TargetPlan, model_targets
 from elmedge.data.logs.arranging import arrange, change_notes, log_sources
 from elmedge.data.logs.request import LogRequest
+from elmedge.data.sounds.for_model import ClipTable
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
@@ -203,5 +204,7 @@ class LogTable(ModelTable):
 
 
 def bind_table(table: Table, schema: Schema, progress: Progress = no_progress) -> ModelTable:
-    """A table as a model reads it: row by row, or as a log."""
+    """A table as a model reads it: row by row, as a log, or as sound."""
+    if table.sounds:
+        return ClipTable(table, schema, progress)
     return (LogTable if schema.window else ModelTable)(table, schema, progress)

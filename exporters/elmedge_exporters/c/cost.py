@@ -51,9 +51,10 @@ class CCost:
 
     def __init__(self, lowered: Lowered, will_learn: bool = False) -> None:
         self._lowered, self._will_learn = lowered, will_learn
-        self._common = [lowered.head.c(), *lowered.head.c_extras(), *lowered.front.c_extras()]
+        self._common = [lowered.head.c(), *lowered.head.c_extras()]
         self._guard = lowered.front.c_guard()
-        self._front, self._fusion = cache(lowered.front.c), cache(lambda count: fusion_piece(lowered, count))
+        self._front = cache(lambda front, encoded: [front.c(encoded), *front.c_extras()])
+        self._fusion = cache(lambda count: fusion_piece(lowered, count))
         self._emitter = cache(lambda member: lowered.emitter(member, 0))
         self._kernel = cache(lambda *emitters: type(emitters[0]).cost(emitters))
 
@@ -92,9 +93,10 @@ class CCost:
 
     def _pieces(self, members: Sequence[Member]) -> list[CPiece]:
         """All but the members' own."""
-        front = self._front(not all(member.layer.reads_features for member in members))
+        emitter = self._lowered.front.around(list(map(self._emitter, members)))
+        front = self._front(emitter, not all(member.layer.reads_features for member in members))
         learning = [learning_outline(members)] if self._will_learn else []
-        return [front, self._fusion(len(members))[0], *learning, *self._common]
+        return [self._fusion(len(members))[0], *learning, *self._common, *front]
 
 
 def by_kernel(members: Sequence[MemberEmitter]) -> list[list[MemberEmitter]]:

@@ -73,6 +73,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
 def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
     """All but the self-test, in the order of the source."""
     model, front, head, members = lowered.reference, lowered.front, lowered.head, lowered.members
+    front = front.around(members)
     scores = head.c_scores(len(members), lowered.arithmetic)
     fixed_one = 1 << HEADS[model.head.kind].bits if lowered.arithmetic == "integer" else None
     return in_order(
@@ -101,6 +102,7 @@ def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
         "interface_id": _interface_id(lowered),
         "task": schema.task,
         "window": schema.window is not None,
+        "sound": schema.window is not None and schema.window.sound,
         "learns": learns(model),
         "features": math.prod(schema.shape),
         "members": len(model.members),

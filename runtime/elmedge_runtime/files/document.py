@@ -15,6 +15,7 @@ from elmedge_runtime.model import fields
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.kinds import HEADS
+from elmedge_runtime.model.mel import Mel
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Head, Precision
 from elmedge_runtime.model.schema import Column, Label, Schema, Windowing
@@ -159,7 +160,8 @@ def _read_schema(document: Document) -> Schema:
 
 def _read_window(entry: Document, columns: tuple[Column, ...]) -> Windowing:
     length, stride = fields.get(entry, "length", int), fields.get(entry, "stride", int)
-    if excess := exceeded_window_limit(len(columns), length, stride):
+    sound = fields.get(entry, "sound", bool, False)
+    if excess := exceeded_window_limit(len(columns), length, stride, sound):
         raise ModelFileError(f"it has {excess}")
     fields.require(all(column.kind == "numeric" for column in columns), "columns", "numeric, as channels are")
     series, time = (fields.get(entry, key, str, "") or None for key in ("series", "time"))
@@ -167,7 +169,11 @@ def _read_window(entry: Document, columns: tuple[Column, ...]) -> Windowing:
     period, rate = fields.number(entry, "period", 0.0), fields.number(entry, "rate", 0.0)
     takes, horizon = fields.get(entry, "takes", bool, False), fields.get(entry, "horizon", int, 0)
     fields.require(0 <= horizon <= MAX_WINDOW, "horizon", f"from 0 to {MAX_WINDOW:,}")
-    return Windowing(length, stride, series, time, period, gap, rate, takes, horizon)
+    if sound:
+        mel = Mel(round(rate))
+        framed = len(columns) == 1 and mel.suits(length) and stride % mel.hop == 0
+        fields.require(framed, "sound", "one channel, with a window and a stride that suit its rate")
+    return Windowing(length, stride, series, time, period, gap, rate, takes, horizon, sound)
 
 
 def _read_classes(document: Document) -> tuple[Label, ...]:

@@ -10,6 +10,7 @@ MAX_MEMBERS = 128
 MAX_NODES = 20_000
 MAX_CHANNELS = 100
 MIN_WINDOW, MAX_WINDOW, MAX_STRIDE = 8, 8_192, 1_000_000_000
+MAX_SOUND_WINDOW = 524_288
 MAX_MODEL_BYTES = 1 << 30
 
 
@@ -29,11 +30,12 @@ def exceeded_limit(inputs: int, outputs: int, nodes: Sequence[int], state_bytes:
     return None
 
 
-def exceeded_window_limit(channels: int, length: int, stride: int) -> str | None:
+def exceeded_window_limit(channels: int, length: int, stride: int, sound: bool = False) -> str | None:
+    longest = MAX_SOUND_WINDOW if sound else MAX_WINDOW
     if channels > MAX_CHANNELS:
         return f"{channels:,} channels, and the limit is {MAX_CHANNELS}"
-    if not MIN_WINDOW <= length <= MAX_WINDOW:
-        return f"a window of {length:,} samples, and it must have from {MIN_WINDOW} to {MAX_WINDOW:,}"
+    if not MIN_WINDOW <= length <= longest:
+        return f"a window of {length:,} samples, and it must have from {MIN_WINDOW} to {longest:,}"
     if not 1 <= stride <= MAX_STRIDE:
         return f"a stride of {stride:,} samples, and it must be from 1 to {MAX_STRIDE:,}"
     return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from elmedge_runtime.model.anomalies import Anomalies
+from elmedge_runtime.model.bands import BandsLayer, BandStatistics
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.dense import Dense
 from elmedge_runtime.model.filters import Filters
@@ -10,6 +11,7 @@ from elmedge_runtime.model.inputs import Inputs
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.mixtures import Mixtures
 from elmedge_runtime.model.parts import Front, Head, Layer, Readout
+from elmedge_runtime.model.receptive import Fields
 from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.row import Row
 from elmedge_runtime.model.rules import Lookup, Rules
@@ -29,6 +31,9 @@ LAYERS: dict[str, type[Layer]] = {
     IntervalsLayer.kind: IntervalsLayer,
     Inputs.kind: Inputs,
     Statistics.kind: Statistics,
+    Fields.kind: Fields,
+    BandsLayer.kind: BandsLayer,
+    BandStatistics.kind: BandStatistics,
 }
 READOUTS: dict[str, type[Readout]] = {
     Linear.kind: Linear,

@@ -205,6 +205,8 @@ class Windowing:
     """Whether training's recordings were parted by blank lines, so that a single one is no stray."""
     horizon: int = 0
     """If it forecasts, how many rows after a window's end its targets are. They are then its last channels too."""
+    sound: bool = False
+    """Whether it is one channel of sound, in fractions of full scale, whose mel frames the members read."""
 
 
 @dataclass(frozen=True)

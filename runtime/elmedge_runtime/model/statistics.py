@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model import fields
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.parts import Front, Layer, Load
-from elmedge_runtime.model.summaries import Intervals, Spectrum
+from elmedge_runtime.model.summaries import Intervals, Spectrum, Summary
 from elmedge_runtime.model.window import window_shape
 
 
@@ -16,7 +16,7 @@ from elmedge_runtime.model.window import window_shape
 class Statistics(Layer):
     kind = "statistics"
 
-    summary: Spectrum | Intervals
+    summary: Summary
     channels: int
 
     @classmethod
@@ -27,7 +27,7 @@ class Statistics(Layer):
         return layer
 
     def describe(self) -> Document:
-        return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self.summary).items()}
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in vars(self.summary).items()}
 
     def __len__(self) -> int:
         return self.channels * self.summary.width

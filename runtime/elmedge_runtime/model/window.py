@@ -93,7 +93,10 @@ class Window(Front):
     def __call__(self, features: Floats) -> Floats:
         """Inputs [n, channels, length]."""
         with np.errstate(over="ignore"):
-            inputs = ((features.astype(np.float32) - self.centers) * self.scales).clip(-FARTHEST, FARTHEST)
+            inputs = features.astype(np.float32)
+            inputs -= self.centers
+            inputs *= self.scales
+        inputs.clip(-FARTHEST, FARTHEST, out=inputs)
         missing = np.isnan(inputs)
         if missing.any():
             latest = np.maximum.accumulate(np.where(missing, 0, np.arange(self.length)), axis=2)

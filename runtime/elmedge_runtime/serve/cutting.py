@@ -43,6 +43,12 @@ def clock_steps(times: Floats, before: float) -> Floats:
     return steps
 
 
+def clip_padding(samples: int, length: int) -> tuple[int, int]:
+    """The zeros before and after a clip of sound that make it a window long."""
+    missing = max(length - samples, 0)
+    return missing // 2, missing - missing // 2
+
+
 class Cutter:
     """Takes a log's rows in order, in blocks of any size. No window crosses a recording or a gap in the clock."""
 

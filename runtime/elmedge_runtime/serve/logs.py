@@ -46,6 +46,7 @@ class WindowReader(RowReader):
     def read(self, rows: Any) -> tuple[int, Iterator[Batch]]:
         if isinstance(rows, Batch):
             return super().read(rows)
+        rows = as_samples(self._schema, rows)
         step = max(1, _BLOCK_CELLS // (len(self._schema.columns) * self._window.length))
         if np.ndim(rows[0]) == 2 if isinstance(rows, (list, tuple)) and rows else getattr(rows, "ndim", 0) == 3:
             return len(rows), (self.from_rows(rows[i : i + step], i) for i in range(0, len(rows), step))
@@ -65,11 +66,23 @@ class WindowReader(RowReader):
         return Batch(start, as_windows(self._schema, rows), {})
 
 
+def as_samples(schema: Schema, given: Any) -> Any:
+    """For sound, int16 as fractions of full scale, and an array with one axis as a log. Anything else stays."""
+    if not (isinstance(given, np.ndarray) and schema.window and schema.window.sound):
+        return given
+    samples = given / 32768 if given.dtype == np.int16 else given
+    return samples[:, None] if samples.ndim == 1 else samples
+
+
 def as_windows(schema: Schema, given: Any) -> Floats:
     """Windows [n, channels, length] in float64, checked against the schema."""
     needed = (
         f"The model needs windows of {schema.shape[0]} channels ({listed(schema.names)}) by {schema.shape[1]} samples"
     )
+    if schema.window and schema.window.sound and isinstance(given, (list, tuple)):
+        given = [
+            as_samples(schema, np.atleast_2d(window)) if isinstance(window, np.ndarray) else window for window in given
+        ]
     try:
         windows = np.ma.filled(np.ma.array(given, dtype=np.float64, copy=True), np.nan)
     except (TypeError, ValueError) as error:

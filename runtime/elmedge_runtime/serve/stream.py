@@ -7,12 +7,14 @@ from dataclasses import replace
 from numbers import Number
 from typing import Any
 
+import numpy as np
+
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Schema
 from elmedge_runtime.serve.cutting import Cutter
-from elmedge_runtime.serve.inputs import CellError, RowReader
-from elmedge_runtime.serve.logs import read_sides, side_cells
+from elmedge_runtime.serve.inputs import CellError, RowReader, to_features
+from elmedge_runtime.serve.logs import as_samples, read_sides, side_cells
 from elmedge_runtime.serve.predictions import Prediction
 
 
@@ -24,6 +26,7 @@ class SampleStream:
             raise DataError(
                 "This model answers single rows, so it has no stream. Use predict_one, or train with --window."
             )
+        self._schema = schema
         self._answer, self._reader, self._cutter = answer, RowReader(schema), Cutter(schema.window)
 
     def push(self, sample: Any) -> Prediction | None:
@@ -41,6 +44,14 @@ class SampleStream:
             return None
         answer, rate = self._answer(windows[0]), self._cutter.rate_warning(early=True)
         return replace(answer, warnings=(*answer.warnings, rate)) if rate else answer
+
+    def push_block(self, samples: Any) -> list[Prediction]:
+        """Take an array [n, channels], as a driver gives it; and answer each window that it completes.
+
+        Sound may have one axis, and may be int16. This is far quicker than a push for each sample.
+        """
+        _, windows = self._cutter.cut(to_features(self._schema, as_samples(self._schema, np.asarray(samples))))
+        return list(map(self._answer, windows))
 
     def reset(self) -> None:
         """Begin another recording, as after a pause."""

@@ -19,8 +19,12 @@ NOINLINE int probe_passes(int probe)
 %% if window
     score_type scores[READOUT_WIDTH];
     struct window window;
+%% if sound
+    pool_samples(0, (uint32_t)probe_seeds[probe], &window);
+%% else
     window.samples = 0;
     window.seed = (uint32_t)probe_seeds[probe];
+%% endif
     fuse_members(0, &window, scores);
     int passed = answer(scores, results) >= 0;
 %% else

@@ -150,13 +150,16 @@ class WindowEmitter(FrontEmitter):
             {"stride": cast(Windowing, self.model.schema.window).stride},
             cost=Cost(_STREAM_BYTES),
             header=_HERE / "stream.h",
+            functions=[PublicFunction("stream_init", 8), PublicFunction("add_sample", 48)],
+            structs={"stream": 8 + sample_bytes * self.shape[1] + -(sample_bytes * self.shape[1]) % 4},
+        )
+        push = CPiece(
+            _HERE / "push.c",
+            header=_HERE / "push.h",
             functions=[
-                PublicFunction("stream_init", 8),
-                PublicFunction("add_sample", 48),
                 PublicFunction("push", 16, "predict"),
                 *([PublicFunction("push_score", 16, "score")] if learns(self.model) else []),
             ],
-            structs={"stream": 8 + sample_bytes * self.shape[1] + -(sample_bytes * self.shape[1]) % 4},
         )
         queue = CPiece(
             _HERE / "queue.c",
@@ -169,7 +172,7 @@ class WindowEmitter(FrontEmitter):
                 PublicFunction("drain", 32 + sample_bytes, "add_sample"),
             ],
         )
-        return [stream, queue]
+        return [stream, push, queue]
 
     def c_guard(self) -> CPiece:
         *limits, share = window_limits(self.model.schema, self.window)

@@ -53,6 +53,14 @@ int ${name}_check(const feature_type *window, unsigned char *causes)
     if (!window) {
         return ${NAME}_ERROR_NULL;
     }
+%% if sound
+    if (is_stream(window)) { /* It keeps no samples to judge. */
+        if (causes) {
+            causes[0] = 0;
+        }
+        return 0;
+    }
+%% endif
     for (int channel = 0; channel < CHANNELS; channel++) {
         const int channel_causes = check_channel(window + (int32_t)channel * LENGTH, &guards[channel]);
         if (causes) {

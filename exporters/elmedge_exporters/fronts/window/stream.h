@@ -14,12 +14,3 @@ void ${name}_stream_init(${name}_stream *stream);
 /* Takes one value for each channel, and does no inference. Returns 1 when an answer is due: until the next sample,
  * `ring` is then the window to give to any function here that takes features. Otherwise it returns 0. */
 int ${name}_add_sample(${name}_stream *stream, const ${feature_type} *sample);
-
-/* Adds a sample. When an answer is due, it answers and returns as ${name}_predict does. Otherwise it returns
- * ${NAME}_NOT_READY and writes no results. */
-int ${name}_push(${name}_stream *stream, const ${feature_type} *sample, ${result_type} *results);
-%% if learns
-
-/* The same, but it answers as ${name}_score does, with what the state has learned. Use this one if there is a state. */
-int ${name}_push_score(const ${name}_state *state, ${name}_stream *stream, const ${feature_type} *sample, float *score);
-%% endif

@@ -38,12 +38,14 @@ class SummaryEmitter(LayerEmitter[SummaryLayer]):
     node_instructions = 18 + 8 * FAN_IN
 
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
-        layer = self.layer
-        statistics = onnx_statistics(b, layer.summary, inputs.inputs, self.front.shape[1])
+        layer, statistics = self.layer, self.onnx_summary(b, inputs)
         taken = b.op("Gather", statistics, b.narrow(layer.sources.T, f"{name}.sources", np.int64), axis=1)
         terms = b.op("Mul", taken, b.narrow(layer.weights.T, f"{name}.weights"))
         sums = b.op("ReduceSum", terms, b.ints(1), keepdims=0)
         return b.clip(b.op("Add", sums, b.narrow(layer.bias, f"{name}.bias")), 1)
+
+    def onnx_summary(self, b: Builder, inputs: GraphInputs) -> str:
+        return onnx_statistics(b, self.layer.summary, inputs.inputs, self.front.shape[1])
 
     @property
     def blocks(self) -> int:
@@ -77,14 +79,20 @@ class StatisticsEmitter(LayerEmitter[Statistics]):
     front: WindowEmitter
 
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        return self.onnx_summary(b, inputs)
+
+    def onnx_summary(self, b: Builder, inputs: GraphInputs) -> str:
         return onnx_statistics(b, self.layer.summary, inputs.inputs, self.front.shape[1])
+
+    def c_summary(self, function: str) -> CPiece:
+        return c_summary(self.layer.summary, function, self.front)
 
     @property
     def blocks(self) -> int:
         return self.layer.channels
 
     def c(self, name: str) -> CPiece:
-        summary, width = c_summary(self.layer.summary, f"{name}_channel", self.front), self.layer.summary.width
+        summary, width = self.c_summary(f"{name}_channel"), self.layer.summary.width
         cost = Cost(60, self.blocks * (summary.cost.instructions + 15), 24 + 4 * width + summary.cost.stack_bytes)
         return CPiece(HERE / "statistics.c", {"layer": name, "width": width}, cost=cost, needs=[summary])
 

@@ -1,0 +1,162 @@
+"""Sound files. To the rest of the reader each is a table of one row, which takes its label and its group."""
+
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import soundfile
+
+from elmedge.data.formats.block import Block, Origin
+from elmedge.data.formats.options import ReadOptions
+from elmedge.data.formats.source import Declared, File
+from elmedge_runtime.arrays import Floats
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import listed
+from elmedge_runtime.serve.sound import UNKNOWN_WAV_BYTES
+
+FILE = "file"
+# With those that cannot be read, so that such a file is refused by name, and not passed over.
+_SUFFIXES = {".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".mp3", ".m4a", ".aac", ".webm"}
+_START = re.compile(rb"(?s)(?:RIFF|RIFX|RF64)....WAVE|fLaC[\0\x80]|OggS\0")
+_DECLARED_BYTES = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_RATES = (1, 768_000)
+_SAMPLES_AT_ONCE = 1 << 20
+_FILTER_REACH = 10  # Of SciPy's resampling filter, in samples at the lower rate.
+
+
+class DamagedSound(DataError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"{name} {problem}. Replace it, or give --bad-rows skip to pass over such files.")
+        self.note = f"Passed over {name}, which {problem}."
+
+
+def has_sound_suffix(name: str) -> bool:
+    return Path(name).suffix.lower() in _SUFFIXES
+
+
+def is_sound(file: File) -> bool:
+    """By its name too, since a damaged file may have nothing else."""
+    if has_sound_suffix(file.name):
+        return True
+    with open(file.path, "rb") as stream:
+        return bool(_START.match(stream.read(12)))
+
+
+@dataclass(frozen=True)
+class Sound:
+    """One file, of which only the header has been read."""
+
+    path: Path
+    origin: Origin
+    rate: int
+    samples: int
+    channels: int
+    names: tuple[str, ...] = (FILE,)
+    notes: tuple[str, ...] = ()
+    declared: Mapping[str, Declared] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, file: File) -> Self:
+        if not os.path.getsize(file.path):
+            raise DamagedSound(file.name, "is empty")
+        with _opened(file.path, file.name) as sound:
+            rate, samples, channels, log = sound.samplerate, sound.frames, sound.channels, sound.extra_info
+        sizes = _DECLARED_BYTES.search(log)
+        if (sizes and int(sizes[2]) < int(sizes[1]) < UNKNOWN_WAV_BYTES) or "lacks an end-of-stream" in log:
+            raise DamagedSound(file.name, "is cut short")
+        if not samples:
+            raise DamagedSound(file.name, "holds no samples")
+        if samples >= 1 << 62:
+            raise DamagedSound(file.name, "does not say how long it is, as if it were cut short")
+        if not _RATES[0] <= rate <= _RATES[1]:
+            raise DamagedSound(file.name, f"gives its rate as {rate:,} Hz, and the limit is {_RATES[1]:,}")
+        return cls(file.path, Origin(file.name, "sample", position=file.position, rate=rate), rate, samples, channels)
+
+    def blocks(self) -> Iterator[Block]:
+        yield Block(
+            pa.table({FILE: [self.origin.name.encode(errors="replace").decode()]}), np.ones(1, np.int64), self.origin
+        )
+
+    def split(self) -> list[Self]:
+        return [self]
+
+    def length(self, rate: int) -> int:
+        """Its samples at this rate."""
+        return -(-self.samples * rate // self.rate)
+
+    def read(self, rate: int, start: int, stop: int) -> Floats:
+        """Samples at this rate in float32, mixed to one channel, with zeros before its start and past its end."""
+        first, last = max(start, 0), min(stop, self.length(rate))
+        samples = self._decoded(first, last) if rate == self.rate else self._resampled(rate, first, last)
+        return np.pad(samples, (first - start, stop - last)) if len(samples) < stop - start else samples
+
+    def check(self) -> None:
+        """Raises DamagedSound if any of it cannot be decoded."""
+        for start in range(0, self.samples, _SAMPLES_AT_ONCE):
+            self._decoded(start, min(start + _SAMPLES_AT_ONCE, self.samples))
+
+    def _resampled(self, rate: int, start: int, stop: int) -> Floats:
+        """The same samples as resampling the whole file would give."""
+        from scipy.signal import resample_poly  # It takes half a second to import.
+
+        up, down = (value // math.gcd(rate, self.rate) for value in (rate, self.rate))
+        margin = _FILTER_REACH * max(up, down) // (up * down) + 2
+        first, last = max(start // up - margin, 0), stop // up + margin
+        samples = resample_poly(self._decoded(first * down, min(last * down, self.samples)), up, down)
+        return np.asarray(samples[start - first * up : stop - first * up], np.float32)
+
+    def _decoded(self, start: int, stop: int) -> Floats:
+        with _opened(self.path, self.origin.name) as sound:
+            if start:
+                sound.seek(start)
+            samples: Floats = sound.read(stop - start, "float32", always_2d=True)
+        if len(samples) < stop - start:
+            raise DamagedSound(self.origin.name, "is cut short")
+        if not np.isfinite(samples).all():
+            raise DamagedSound(self.origin.name, "holds samples that are NaN or infinite")
+        return samples[:, 0] if self.channels == 1 else samples @ np.full(self.channels, 1 / self.channels, np.float32)
+
+
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[soundfile.SoundFile]:
+    try:
+        with open(path, "rb") as stream, soundfile.SoundFile(stream.fileno(), closefd=False) as sound:
+            yield sound
+    except soundfile.LibsndfileError as error:
+        cause = error.error_string.rstrip(". ")
+        raise DamagedSound(name, f"is damaged, or is not WAV, FLAC or Ogg ({cause})") from None
+
+
+def open_sounds(files: Sequence[File], options: ReadOptions) -> tuple[list[File], list[Sound], list[str]]:
+    """The files that are sounds, each of them opened, and notes. Files that lie among them are passed over."""
+    others = [file.name for file in files if not is_sound(file)]
+    if 2 * len(others) >= len(files):
+        first = next(file.name for file in files if is_sound(file))
+        raise DataError(f"{first} is a sound, and {others[0]} is not. Give only sounds, or only tables.")
+    notes = [f"Passed over files that are not sounds: {listed(others, 3)}."] if others else []
+    kept: list[File] = []
+    sounds: list[Sound] = []
+    for file in filter(is_sound, files):
+        try:
+            sound = Sound.open(replace(file, position=len(kept)))
+            if options.skip_bad_rows:  # Otherwise the damage stops whichever pass meets it.
+                sound.check()
+        except DamagedSound as damage:
+            if not options.skip_bad_rows:
+                raise
+            notes.append(damage.note)
+            continue
+        kept.append(replace(file, position=len(kept)))
+        sounds.append(sound)
+    if not sounds:
+        raise DataError(f"No sound could be read. {notes[-1]}")
+    if mixed := [sound.origin.name for sound in sounds if sound.channels > 1]:
+        notes.insert(0, f"Several channels are mixed to one in {listed(mixed, 2)}.")
+    return kept, sounds, notes

@@ -1,0 +1,65 @@
+"""Exporting the layers on statistics of the mel bands: sparse nodes, or the statistics themselves."""
+
+from pathlib import Path
+
+from elmedge_exporters.c_template import Cost, CPiece
+from elmedge_exporters.emitters import GraphInputs
+from elmedge_exporters.fronts.sound import Pooling, PoolingLayer, SoundEmitter
+from elmedge_exporters.fronts.sound.graph import against_loudest, onnx_weights
+from elmedge_exporters.layers.summaries import StatisticsEmitter, SummaryEmitter
+from elmedge_exporters.onnx_builder import Builder
+from elmedge_runtime.model.bands import LEAST_STEP, LEAST_VARIANCE
+from elmedge_runtime.model.mel import BANDS, DEPTH, WEIGHT_POWER
+
+_HERE = Path(__file__).parent
+_FIRST_AGE = 2
+
+
+class _OfBands(PoolingLayer):
+    front: SoundEmitter
+
+    def onnx_summary(self, b: Builder, inputs: GraphInputs) -> str:
+        frames = self.front.frames
+
+        def part(values: str, first: int) -> str:
+            return b.op("Slice", values, b.ints(first), b.ints(first + frames - 1), b.ints(1))
+
+        def mean(values: str) -> str:
+            return b.op("MatMul", weights, values)
+
+        def step(values: str) -> str:
+            steps = b.clip(b.op("Abs", b.op("Sub", part(values, 1), part(values, 0))), DEPTH)
+            return b.op("Log", b.op("Add", mean(steps), b.constant(LEAST_STEP)))
+
+        def log_mean(values: str) -> str:
+            return b.op("Log", b.op("ReduceMean", b.op("Exp", values), axes=[1]))
+
+        all_levels = b.op("ReduceMax", inputs.inputs, axes=[2])
+        levels = against_loudest(b, part(all_levels, 1), 1)
+        shapes, weights = part(b.op("Sub", inputs.inputs, all_levels), 1), onnx_weights(b, levels)
+        logs, centred = b.op("Add", shapes, levels), b.op("Add", shapes, b.constant(DEPTH / 2))
+        means = mean(centred)
+        variances = b.op("Sub", mean(b.op("Mul", centred, centred)), b.op("Mul", means, means))
+        deviations = b.op("Sqrt", b.op("Add", variances, b.constant(LEAST_VARIANCE)))
+        of_bands = [means, deviations, step(inputs.inputs), b.op("ReduceMax", logs, axes=[1]), log_mean(logs)]
+        of_levels = [step(all_levels), log_mean(b.op("Mul", levels, b.constant(WEIGHT_POWER))), log_mean(levels)]
+        return b.op("Flatten", b.op("Concat", *of_bands, *of_levels, axis=2))
+
+    def c_summary(self, function: str) -> CPiece:
+        fields = {"function": function, "pool": function.removesuffix("_channel")}
+        floors = {"least_variance": LEAST_VARIANCE, "least_step": LEAST_STEP}
+        return CPiece(_HERE / "statistics.c", {**fields, **floors}, cost=Cost(460, 115 * BANDS, 96))
+
+    def pooling(self, name: str, index: int) -> Pooling:
+        front = self.front
+        instructions = BANDS * (18 * front.frames_for_an_answer + 28 * (front.frames - 1))
+        piece = CPiece(_HERE / "pooling.c", {"layer": name}, cost=Cost(400, instructions, 4 * BANDS + 64))
+        return Pooling(piece, _FIRST_AGE, BANDS + 1, 4 * BANDS + 3, {f"{name}_logs": BANDS + 1})
+
+
+class BandsEmitter(_OfBands, SummaryEmitter):
+    front: SoundEmitter
+
+
+class BandStatisticsEmitter(_OfBands, StatisticsEmitter):
+    front: SoundEmitter

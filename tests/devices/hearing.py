@@ -1,0 +1,49 @@
+"""A model for sound as firmware runs it, on an emulated Cortex-M4F: a stream that is given blocks of int16 samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tests.devices.cortex_m import Run, Subject
+
+_BLOCK = 160  # 10 ms at 16 kHz
+_FIRMWARE = """\
+#include "{name}.c"
+
+{name}_stream stream;
+
+int subject(const int16_t *samples, float *results)
+{{
+    int status = {NAME}_NOT_READY;
+    for (int first = 0; first < {NAME}_STRIDE; first += {block}) {{
+        const int left = {NAME}_STRIDE - first;
+        const int answer = {name}_push_block(&stream, samples + first, left < {block} ? left : {block}, results);
+        status = answer == {NAME}_NOT_READY ? status : answer;
+    }}
+    return status;
+}}
+"""
+
+
+@dataclass(frozen=True)
+class Hearing:
+    run: Run
+    """With a row for each stride of the sound."""
+    flash: int
+    stream_bytes: int
+
+    @property
+    def answers(self):
+        return self.run.results[self.run.statuses >= 0]
+
+
+def hear(source, schema, samples):
+    """Run the exported `source` on int16 samples [n], as far as they fill whole strides."""
+    name, stride = source.stem, schema.window.stride
+    firmware = source.with_name("firmware.c")
+    firmware.write_text(_FIRMWARE.format(name=name, NAME=name.upper(), block=_BLOCK))
+    subject = Subject(firmware)
+    strides = np.ascontiguousarray(samples[: len(samples) // stride * stride]).reshape(-1, stride)
+    others = [f"{name}_{function}" for function in ("stream_init", "push", "queue_init", "store", "drain")]
+    flash = subject.size(libraries=True, also=others).flash
+    return Hearing(subject.run(strides, schema.n_outputs), flash, subject.symbol_bytes("stream"))

@@ -1,0 +1,42 @@
+"""Models for sound with drawn weights, for testing what runs one apart from what trains one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from elmedge.dataset import Dataset
+from elmedge.nodes.receptive import draw_fields
+from elmedge.nodes.windows import draw_on_summary
+from elmedge.recipe import Recipe
+from elmedge.training import fit_model
+from elmedge_runtime.model.bands import Bands, band_statistics
+from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.mel import Mel, sound_windowing
+from elmedge_runtime.model.model import Member
+from elmedge_runtime.model.receptive import Patch
+from elmedge_runtime.model.schema import Column, Schema
+from elmedge_runtime.model.window import Channel, Window
+from tests.builders import random_model
+from tests.sound.sounds import RATE, clip, machine
+
+COLUMNS = (Column("sound", "numeric", low=-1.0, high=1.0),)
+
+
+def sound_model(rate=RATE, length=4_000, stride=None, fields=(10, 7), task="classification"):
+    """Every kind of layer. Neither count of fields fills whole tiles."""
+    rng, model, mel = np.random.default_rng(rate), random_model(task=task, calibrated=True), Mel(rate)
+    schema = replace(model.schema, columns=COLUMNS, window=sound_windowing(rate, length, stride))
+    sounds = [np.resize(clip(name, rng, rate), length) for name in ("up", "down", "flat") * 6]
+    frames, strata = mel(np.array(sounds)[:, None]), np.arange(len(sounds)) % 3
+    patches = zip((Patch(6, 1), Patch(4, 3)), fields, strict=True)
+    layers = [draw_fields(frames, strata, mel, patch, count, rng) for patch, count in patches]
+    layers.append(draw_on_summary(Bands(rate), band_statistics(frames), 30, rng))
+    readouts = (Linear.of(rng.normal(size=(len(layer) + 1, 3)) * 0.5 / np.sqrt(len(layer))) for layer in layers)
+    front = Window((Channel(0.0, 0),), length)
+    return replace(model, schema=schema, front=front, members=tuple(map(Member, layers, readouts)))
+
+
+def sound_detector():
+    rng, schema = np.random.default_rng(0), Schema("anomaly", COLUMNS, (), window=sound_windowing(RATE, 2_400))
+    windows = np.array([machine(0.3, rng) for _ in range(120)])[:, None]
+    return fit_model(Dataset(schema, windows, np.empty((len(windows), 0))), Recipe(updatable=True, false_alarms=0.05))
