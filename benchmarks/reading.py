@@ -1,4 +1,4 @@
-"""Reading and typing a CSV file of a million rows, beside pandas.read_csv.
+"""Reading and typing a CSV file of a million rows, beside pandas.read_csv; and reading many short recordings.
 
 python -m benchmarks.reading [--rows N]
 """
@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from benchmarks.common import print_table
 from elmedge.data.for_training import load_dataset
+from elmedge.data.formats.labels import LABEL, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
@@ -60,6 +61,23 @@ def seconds(read: Callable[[Path], object], path: Path) -> float:
     return time.process_time() - start
 
 
+def read_recordings(folder: Path) -> object:
+    with open_table([f"{folder}/*.csv"], ReadOptions(label_from="file")) as table:
+        return load_dataset(with_labels(table, LABEL), Roles((LABEL,), window=64))
+
+
+def many_files(counts: tuple[int, ...] = (300, 3_000)) -> list[tuple[str, ...]]:
+    """How the time to read recordings of 200 rows, each with a clock, grows with their number."""
+    rng, times = np.random.default_rng(0), []
+    for count in counts:
+        with tempfile.TemporaryDirectory() as folder:
+            for i in range(count):
+                take = pd.DataFrame(rng.normal(size=(200, 3)).round(3), columns=[*"xyz"])
+                take.assign(timestamp=10 * take.index).to_csv(Path(folder, f"class{i % 4}.{i}.csv"), index=False)
+            times.append(seconds(read_recordings, Path(folder)))
+    return [(f"{n:,}", f"{taken:.2f}", f"{taken / times[0]:.1f}") for n, taken in zip(counts, times, strict=True)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="?", help="not used: the tables are made up")
@@ -80,6 +98,7 @@ def main() -> None:
             size = f"{path.stat().st_size / 2**20:.0f}"
             results.append((name, size, f"{peer:.2f}", f"{ours:.2f}", f"{ours / peer:.2f}"))
     print_table(("columns", "MB", "pandas.read_csv, s", "read and typed, s", "ratio"), results)
+    print_table(("files", "read and cut, s", "ratio"), many_files())
 
 
 if __name__ == "__main__":

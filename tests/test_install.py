@@ -73,5 +73,5 @@ def test_the_declared_lower_bounds(tmp_path):
     run(tools / "pip", "install", "--no-compile", ROOT, *lowest, "pytest", "hypothesis", "openpyxl", cwd=tmp_path)
     run_the_main_job(tools, tmp_path)
     # The oldest Arrow cannot write the file that the test of string views reads.
-    tests = "tests/onnx_export/test_skl2onnx.py", "tests/data/test_formats.py", "tests/data/test_loggers.py"
+    tests = "tests/cli", "tests/data", "tests/signals/test_commands.py", "tests/onnx_export/test_skl2onnx.py"
     run(tools / "python", "-m", "pytest", "-q", *tests, "-k", "not string_views", cwd=ROOT)

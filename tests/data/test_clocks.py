@@ -20,11 +20,13 @@ CLOCKS = {
     "loop with delays": RNG.integers(8, 13, N).cumsum(),
     "with a pause": ROWS * 20 + 5000 * (ROWS > 200),
     "restarted": ROWS % 110 * 20,
+    "with a unit": [f"{10 * row} ms" for row in ROWS],
     "coarse": 500 + ROWS // 10,
     "wrapped": (2**32 - 10**6 + ROWS * 10_000) % 2**32,
 }
 SENSORS = {
     "noisy ramp": (20 + 0.01 * ROWS + RNG.normal(0, 0.02, N)).round(2),
+    "quiet ramp": (20 + 0.05 * ROWS + np.random.default_rng(1).normal(0, 0.01, N)).round(3),
     "warming up": (60 - 40 * np.exp(-ROWS / 400)).round(3),
     "never falling": np.abs(RNG.normal(size=N)).cumsum().round(2),
     "in steps of a tenth": (20 + ROWS / 200).round(1),
@@ -58,6 +60,18 @@ def test_a_newest_first_log_is_read_in_time_order(name, times, given):
     log = pd.concat([pd.DataFrame({name: times}), LOG], axis=1)
     typing = assert_reads(save(log[::-1]), LOG, time=name if given else None, reading={"chunk_rows": 50})
     assert "newest first" in "".join(typing.warnings)
+
+
+def test_an_unknown_column_that_falls_evenly_is_asked_about():
+    path = save(LOG.assign(tau=ROWS * 8.548)[::-1])
+    with pytest.raises(DataError, match="give --time 'tau'"):
+        read(path)
+    assert_reads(path, LOG, time="tau")
+    assert_reads(path, LOG[::-1], ignore=("tau",))
+
+
+def test_row_numbers_beside_falling_dates_are_no_channel():
+    assert_reads(save(LOG.assign(time=START + pd.to_timedelta(ROWS, "s"))[::-1].assign(no=ROWS)), LOG)
 
 
 def test_a_countdown_does_not_turn_a_log_round():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from elmedge import ELMWindowClassifier
 from elmedge_runtime.errors import DataError
 from tests.cli.running import predictions, run
 from tests.cli.test_commands import report
@@ -34,6 +35,18 @@ def test_other_blank_lines_leave_one_recording(lines):
     assert_reads(save(["x,y,z", *lines]), LOG)
 
 
+def test_a_stray_blank_line_does_not_cut_one_of_many_equal_takes():
+    lines = [line for start in range(0, 120, 20) for line in [*ROWS[start : start + 20], ""]]
+    assert_reads(save(["x,y,z", *lines[:30], "", *lines[30:]]), *(LOG[i : i + 20] for i in range(0, 120, 20)))
+
+
+def test_a_row_of_totals_is_no_sample():
+    path = save(["time,x,y,z", *lines_of(LOG.assign(time=TIMES), "{time},{x},{y},{z}"), "Total,1,2,3"])
+    with pytest.raises(DataError, match="line 122: column 'time': 'Total' is not a time"):
+        read(path)
+    assert_reads(path, LOG, reading={"skip_bad_rows": True})
+
+
 def long_format(tag="tag", value="value"):
     return LOG.assign(time=TIMES).melt("time", var_name=tag, value_name=value)
 
@@ -46,9 +59,10 @@ def long_format(tag="tag", value="value"):
         lambda log: log.sort_values("time", kind="stable"),
         lambda log: log.sort_values("time", kind="stable", ascending=False),
         lambda log: log.assign(time=log.time + pd.to_timedelta(log.index // 120 * 30, "ms")).sort_values("time"),
+        lambda log: log.assign(tag=log.tag.where(log.index != 7, "x ")),
         lambda log: log.assign(quality=192, unit="g").rename(columns={"tag": "TagName"}),
     ],
-    ids=["by tag", "by time", "newest first", "polled in turn", "with other columns"],
+    ids=["by tag", "by time", "newest first", "polled in turn", "a tag spelt otherwise", "with other columns"],
 )
 def test_long_format_gives_a_channel_for_each_tag(arranged, time):
     dataset, typing = read(save(arranged(long_format())), time=time)
@@ -88,6 +102,12 @@ def test_answers_for_devices_that_take_turns_have_the_files_row_numbers():
     answers = predictions("m.elm log.csv --keep device")
     assert answers.row.astype(int).tolist() == [*range(31, 240, 8), *range(32, 241, 8)]
     assert answers.device.tolist() == ["A"] * 27 + ["B"] * 27
+
+
+def test_devices_with_no_telling_name_or_shared_time_are_noticed():
+    logs = [LOG.assign(ms=10 * LOG.index + delay, side=side) for delay, side in ((0, "left"), (3, "right"))]
+    with pytest.raises(DataError, match="--series 'side'"):
+        read(save(pd.concat(logs).sort_values("ms")))
 
 
 def test_text_that_merely_changes_often_names_no_device():
@@ -136,3 +156,12 @@ def test_lines_that_could_be_windows_or_samples_need_an_option():
 def test_a_window_that_is_not_the_lines_is_refused(window, words):
     with pytest.raises(DataError, match=words):
         read(save([" ".join(map(str, case.ravel())) for case in cases(128, 1)]), window=window, reading=NO_HEADER)
+
+
+def test_a_channel_that_float32_would_flatten_is_refused_with_the_remedy():
+    with pytest.raises(DataError, match=r"'x' varies by about 0\.0\d+ around .* Subtract a constant such as 1e\+07"):
+        read(save(LOG.assign(x=1e7 + 0.05 * LOG.x)))
+    with pytest.raises(DataError, match="Subtract a constant"):
+        ELMWindowClassifier().fit(1e7 + 0.05 * windows_of(LOG).astype(float), np.arange(27) % 2)
+    counts = LOG.assign(x=(1e7 + 20 * LOG.x).round(), y=101_325 + 5 * LOG.y)  # float32 holds these well enough.
+    assert_reads(save(counts), counts)

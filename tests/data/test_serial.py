@@ -127,7 +127,10 @@ def test_a_damaged_line_among_labelled_ones_is_named():
     ("line", "values"),
     [
         ("Accel X: 1 Accel Y: -2", {"Accel X": "1", "Accel Y": "-2"}),
-        ("Accel X: 0.1, Y: 0.2 m/s^2", {"Accel X": "0.1", "Y": "0.2"}),
+        ("Accel X: 0.1, Y: 0.2 m/s^2", {"Accel X": "0.1", "Accel Y": "0.2"}),
+        ("Gyro: x=1 y=2", {"Gyro x": "1", "Gyro y": "2"}),
+        ("1500,x:1", {"column1": "1500", "x": "1"}),
+        ("x: nan y: 2", {"x": "nan", "y": "2"}),
         ("T=21.5C H=40%", {"T": "21.5", "H": "40"}),
         ("Temp: 21.5 C Hum: 40 %", {"Temp": "21.5", "Hum": "40"}),
         ("a:nan|b:1e-3|", {"a": "nan", "b": "1e-3"}),

@@ -74,7 +74,7 @@ class Origin:
     def skip(self, line: int, reason: str) -> Skip:
         """The record of a bad row, or an error unless the user asked to pass over those."""
         if not self.skip_bad_rows:
-            raise DataError(f"{self.name}, {self.unit} {line}: {reason} {_OFFER}")
+            raise DataError(f"{self.name}, {self.place(line)}: {reason} {_OFFER}")
         return Skip(line, "bad", reason)
 
 

@@ -25,7 +25,7 @@ from elmedge_runtime.serve.serial import TERMINAL_STAMP, is_comment, uncommented
 
 _HEAD_LENGTH = 1 << 20
 _STRETCH_LENGTH = 1 << 16
-_NUMBER_CELL = re.compile(r"(?:^|[,;|\t])\s*[+-]?[0-9.]*[0-9](?:[eE][+-]?[0-9]+)?(?:[,;|\s]|$)")
+_NUMBER_CELL = re.compile(r'(?:^|[,;|\t])[\s"]*[+-]?[0-9.]*[0-9](?:[eE][+-]?[0-9]+)?(?:[,;|\s"]|$)')
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Delimited:
             )
         if named := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(lines[:1]), re.IGNORECASE):
             lines, first_line = lines[1:], first_line + 1
-        stamped = 2 * sum(bool(TERMINAL_STAMP.match(line)) for line in lines) > sum(map(bool, map(str.strip, lines)))
+        stamped = 2 * sum(bool(TERMINAL_STAMP.search(line)) for line in lines) > sum(map(bool, map(str.strip, lines)))
         if stamped:
             lines = [TERMINAL_STAMP.sub("", line) for line in lines]
         comment = "" if header or options.no_header else _commented_header(lines, expected)
@@ -188,14 +188,13 @@ class Delimited:
 def _commented_header(lines: Sequence[str], expected: Collection[str]) -> str:
     """The comment that stands right above the first row of numbers, and so must be the header; or else ""."""
     filled = [line for line in lines if line.strip()]
-    at = next((i for i, line in enumerate(filled) if not is_comment(line) and _NUMBER_CELL.search(line)), 0)
-    if not at or not all(map(is_comment, filled[:at])):
+    numeric = [not is_comment(line) and bool(_NUMBER_CELL.search(line)) for line in filled]
+    at = next((i for i in range(1, len(filled)) if all(numeric[i : i + 3])), 0)
+    if not at or not is_comment(line := filled[at - 1]) or _NUMBER_CELL.search(line):
         return ""
-    line = filled[at - 1]
-    # A lone "% humidity" is a name, and so is whatever the user or the model calls a column.
-    if (line.startswith("%") and at == 1) or any(is_comment(name) and line.startswith(name) for name in expected):
-        return ""
-    return "" if _NUMBER_CELL.search(line) else line
+    # "% humidity" is a name unless other comments begin so, and so is whatever the user or the model calls a column.
+    is_name = line.startswith("%") and ":" not in line and not (at > 1 and filled[at - 2].startswith("%"))
+    return "" if is_name or any(is_comment(name) and name in line for name in expected) else line
 
 
 def _first_lines(stream: Iterable[str]) -> list[str]:

@@ -46,7 +46,7 @@ def open_labelled(file: File, options: ReadOptions) -> Held:
         text = texts[number]
         if number < first:
             continue
-        if not text.strip():
+        if not text.strip(" \t\r\n,;|"):
             blank.append(number)
         elif not text.endswith(("\n", "\r")) and tuple(values) not in usual:
             skipped.append(Skip(number, "cut", CUT_SHORT))

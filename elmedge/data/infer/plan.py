@@ -53,7 +53,7 @@ class Typing:
     left_out: Mapping[str, str]
     warnings: tuple[str, ...]
     target_ranges: Mapping[str, tuple[float, float]]
-    """The least and the greatest value of each target that holds amounts."""
+    """The least and the greatest value of each regression target."""
     windows: Mapping[str, int] = field(default_factory=dict)
     """Of a log: how many were learned from, mixed or unlabelled, and in how many recordings."""
     window_reason: str = ""
@@ -193,6 +193,5 @@ def _unused_clock(block: Block, name: str) -> Floats:
 
 def describe_units(units: Mapping[str, str]) -> list[str]:
     phrases = [f"{unit!r} in {name!r}" for name, unit in units.items()]
-    return [
-        f"Cells are read as numbers with a unit: {', '.join(phrases[:10])}{' and more' * (len(phrases) > 10)}."
-    ] * bool(units)
+    more = " and more" if len(phrases) > 10 else ""
+    return [f"Cells are read as numbers with a unit: {', '.join(phrases[:10])}{more}."] if units else []

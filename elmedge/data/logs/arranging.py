@@ -10,13 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from elmedge.data.formats.block import Block, Origin, joined
+from elmedge.data.formats.cells import trimmed
 from elmedge.data.formats.held import Held
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import Declared, Part, Source
 from elmedge.data.formats.table import Table
 from elmedge.data.formats.times import year_last_dates
 from elmedge.data.infer.side_columns import day_comes_first
-from elmedge.data.logs.clock_columns import Clock, find_clocks
+from elmedge.data.logs.clock_columns import Clock, Evidence, find_clocks
 from elmedge.data.logs.interleaving import as_channels, by_device, find_devices, find_long_format
 from elmedge.data.logs.reordering import reversed_rows
 from elmedge.data.logs.request import LogRequest
@@ -24,7 +25,7 @@ from elmedge.data.logs.takes import take_breaks, with_takes
 from elmedge.data.logs.window_lines import as_samples, find_window_lines
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import listed
+from elmedge_runtime.model.schema import MISSING_MARKERS, listed
 
 _HEAD_ROWS = 5_000
 
@@ -66,7 +67,17 @@ class LogSource:
         for block in self.source.blocks():
             if block.blank_lines and self.origin.file_lines is None:
                 block = with_takes(block, self.breaks)
-            yield replace(block, origin=self.origin)
+            yield self._without_footer(replace(block, origin=self.origin))
+
+    def _without_footer(self, block: Block) -> Block:
+        """A row of totals has a word in the place of its time. Only --time has every row's time read."""
+        for clock in self.clocks[:1] if len(block) else ():
+            text = trimmed(block.cells[clock.name][-1:])[0].as_py()
+            if clock.evidence == Evidence.DATES and text.rstrip(":").isalpha() and text.lower() not in MISSING_MARKERS:
+                line = int(block.lines[-1])
+                skip = block.origin.skip(line, f"column {clock.name!r}: {text!r} is not a time. Remove the row.")
+                return replace(block.filter(block.lines != line), skipped=tuple(sorted([*block.skipped, skip])))
+        return block
 
     def split(self) -> Sequence[Part]:
         return [self]
@@ -135,12 +146,24 @@ def _in_order(log: LogSource, head: Block, request: LogRequest, options: ReadOpt
     if not long_format and not request.finds_channels(log.names):  # They go by position, so any column may be one.
         return log
     newest_first = bool(clocks) and clocks[0].falls
+    # A countdown falls as evenly as a clock does, but a logger writes its clock first.
+    if newest_first and clocks[0].evidence == Evidence.VALUES and clock != log.names[0]:
+        doubt = f"{clock!r} falls evenly, as the clock of a log does if the newest row is first"
+        if not request.channels and clock not in request.ignored:
+            raise DataError(
+                f"{log.origin.name}: {doubt}. If it is that, give --time {clock!r}. If not, give it to --ignore or "
+                "--include."
+            )
+        newest_first = False
+        if request.channels:
+            log = replace(log, changes=(f"{doubt}. The rows are read as they stand; if it is that, reverse them.",))
     keys = [name for name in free if not long_format or name != long_format.tags]
     devices = find_devices(reversed_rows(head) if newest_first else head, request, keys, clock)
+    log = replace(log, clocks=clocks)
     if not (newest_first or devices or long_format):
-        return replace(log, clocks=clocks)
+        return log
 
-    rows, changes = joined(list(log.blocks())), []
+    rows, changes = joined(list(log.blocks())), list(log.changes)
     if newest_first:
         rows = reversed_rows(rows)
         changes.append(f"{clock!r} falls, so the rows are newest first. They are read, and counted, from the last up.")

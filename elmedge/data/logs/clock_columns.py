@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from elmedge.data.formats.block import Block
-from elmedge.data.formats.cells import read_numbers, trimmed
+from elmedge.data.formats.cells import read_numbers, trimmed, without_unit
 from elmedge.data.formats.times import shows_day_first, to_seconds, year_last_dates
-from elmedge.data.infer.meanings import words_in
+from elmedge.data.infer.meanings import find_unit, words_in
 from elmedge_runtime.arrays import Floats
 
 _UNITS = {
@@ -24,7 +24,7 @@ _UNITS = {
     }.items()
     for word in words.split()
 }
-_CLOCK_WORDS = {"time", "timestamp", "millis", "micros", "elapsed", "uptime", "epoch", "datetime"}
+_CLOCK_WORDS = {"time", "timestamp", "millis", "micros", "elapsed", "uptime", "epoch", "datetime", "zeit"}
 _CLOCK_HINTS = {"t", "ts", "tick", "ticks", *_UNITS} - {"s"}
 # Things that may well rise or fall as evenly as a clock does.
 _MEASURED = re.compile(
@@ -53,13 +53,22 @@ class Clock:
     """Rows a second, or 0 if the clock's unit is not known."""
 
 
+def as_numbers(block: Block, name: str, markers: Sequence[str]) -> Floats | None:
+    """The column [n], if its first cells are mostly numbers, perhaps with a unit."""
+    cells, decimal = block.cells[name], block.origin.decimal
+    if read_numbers(cells[:50], markers, decimal).bad.mean() > 0.5:
+        if not (unit := find_unit(cells[:200], markers)):
+            return None
+        cells = without_unit(cells, unit)
+    return read_numbers(cells, markers, decimal).values
+
+
 def clock_values(block: Block, name: str, markers: Sequence[str] = ()) -> tuple[Floats, bool]:
     """The column [n] as numbers, NaN where it has none; and whether it held dates or times of day."""
     cells = block.cells[name]
     if not pa.types.is_temporal(cells.type):
-        is_text = read_numbers(cells[:50], markers, block.origin.decimal).bad.mean() > 0.5
-        if not is_text:
-            return read_numbers(cells, markers, block.origin.decimal).values, False
+        if (numbers := as_numbers(block, name, markers)) is not None:
+            return numbers, False
         if not re.search("[0-9][-/.: ]", "".join(trimmed(cells[:3]).to_pylist())):
             return np.full(len(block), np.nan), False
     day_first = block.origin.day_first
@@ -71,15 +80,18 @@ def find_clocks(head: Block, names: Iterable[str], given: str | None, markers: S
     clocks = []
     for name in [*names, *([given] if given else [])] if len(head) > 1 else []:
         values, dated = clock_values(head, name, markers)
-        steps = np.diff(values[~np.isnan(values)])
+        values = values[~np.isnan(values)]
+        steps = np.diff(values)
         falls = bool(np.count_nonzero(steps < 0) > 3 * np.count_nonzero(steps > 0))
         steps = -steps if falls else steps
         evidence = Evidence.GIVEN if name == given else _evidence(name, steps, dated)
-        # A countdown falls as evenly as a clock, and a logger writes its clock first.
-        if evidence is None or (falls and evidence == Evidence.VALUES and name != head.cells.column_names[0]):
+        if evidence == Evidence.VALUES and _since_1970(values):
+            evidence = Evidence.NAME
+        is_first = name == head.cells.column_names[0]
+        if evidence is None or (evidence == Evidence.VALUES and not is_first and _is_noisy_ramp(values, steps)):
             continue
         clocks.append(Clock(name, evidence, falls, _rate(steps, 1.0 if dated else _unit(name, values))))
-    return sorted(clocks, key=lambda clock: (-clock.evidence, clock.falls, not clock.rate))
+    return sorted(clocks, key=lambda clock: (-clock.evidence, clock.falls, -clock.rate))
 
 
 def _evidence(name: str, steps: Floats, dated: bool) -> Evidence | None:
@@ -117,16 +129,24 @@ def _tick_evenly(steps: Floats) -> bool:
     return bool(high - low <= _MOST_UNEVENNESS * usual and abs(early - late) <= _MOST_DRIFT * usual + chance)
 
 
+def _is_noisy_ramp(values: Floats, steps: Floats) -> bool:
+    """A clock in fractions that jitters could as well be a drifting sensor, unless it starts from 0."""
+    low, usual, high = np.quantile(steps[steps > 0], [0.1, 0.5, 0.9])
+    return bool((values % 1).any() and high - low > 0.05 * usual and np.abs(values).min() > 3 * usual)
+
+
+def _since_1970(values: Floats) -> float:
+    """The unit in which the values would be a recent time since 1970, or 0."""
+    return next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 1e9 < values.max(initial=0) * unit < 2.2e9), 0.0)
+
+
 def _unit(name: str, values: Floats) -> float:
-    """The seconds in the clock's unit, by its name or by its being near today's count since 1970. Otherwise 0."""
-    named = [_UNITS[word] for word in words_in(name) if word in _UNITS]
-    latest = np.nan_to_num(values).max()
-    since_1970 = [unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 1e9 < latest * unit < 2.2e9]
-    return [*named, *since_1970, 0.0][0]
+    """The seconds in the clock's unit, by its name or its size. 0 if neither tells."""
+    return next((_UNITS[word] for word in words_in(name) if word in _UNITS), _since_1970(values))
 
 
 def _rate(steps: Floats, unit: float) -> float:
-    if not unit or not (steps > 0).any():
+    if not unit or np.count_nonzero(steps > 0) < 3:
         return 0.0
     usual = steps[(steps >= 0) & (steps <= 2.5 * np.quantile(steps[steps > 0], 0.8))]
     return float(f"{1 / (usual.mean() * unit):.6g}")

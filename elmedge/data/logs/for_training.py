@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from elmedge.data.formats.cells import read_numbers, without_unit
 from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.gaps import Gaps
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
 from elmedge.data.infer.roles import Seconds
 from elmedge.data.logs.arranging import log_sources, usual_rate
-from elmedge.data.logs.channels import channel_warnings, not_channels
+from elmedge.data.logs.channels import channel_warnings, not_channels, require_float32_detail
 from elmedge.data.logs.clock import step_sums, usual_and_longest_step, usual_period
 from elmedge.data.logs.for_model import Cut, LogTable
 from elmedge.data.logs.window_length import choose_length, rows_in
@@ -146,6 +147,9 @@ def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
     assert sample is not None
     unfit = not_channels(logs, plan.features)
     kinds = {name: kind for name, kind in plan.features.kinds.items() if name not in unfit}
+    for name in kinds:
+        cells = without_unit(sample.cells[name], plan.features.units.get(name, ""))
+        require_float32_detail(name, read_numbers(cells, spec.markers).values)
     plan = replace(plan, features=replace(plan.features, kinds=kinds, left_out={**plan.features.left_out, **unfit}))
     # A device that gives a window on each line answers one buffer after another.
     stride = roles.stride or (roles.window if all(log.has_window_lines for log in logs) else max(1, roles.window // 4))

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from elmedge.data.formats.block import Block, Skip
-from elmedge.data.formats.cells import as_codes, count_texts, read_numbers, trimmed
+from elmedge.data.formats.cells import as_codes, count_texts, trimmed
 from elmedge.data.infer.meanings import words_in
-from elmedge.data.logs.clock_columns import clock_values
+from elmedge.data.logs.clock_columns import as_numbers, clock_values
 from elmedge.data.logs.reordering import rearranged, skips_by_row, with_file_rows
 from elmedge.data.logs.request import LogRequest
 from elmedge_runtime.arrays import Floats, Ints
@@ -45,7 +45,7 @@ def _codes(block: Block, name: str) -> Ints:
 
 
 def _is_numeric(block: Block, name: str, markers: Sequence[str]) -> bool:
-    return bool(read_numbers(block.cells[name][:200], markers, block.origin.decimal).bad.mean() < 0.5)
+    return as_numbers(block, name, markers) is not None
 
 
 def find_long_format(head: Block, request: LogRequest, free: Sequence[str]) -> LongFormat | None:
@@ -81,7 +81,10 @@ def find_long_format(head: Block, request: LogRequest, free: Sequence[str]) -> L
 def as_channels(block: Block, layout: LongFormat, request: LogRequest, clock: str | None) -> Block:
     """A row for each time, with a column for each quantity. One that was not logged at that time is missing."""
     encoded = as_codes(trimmed(block.cells[layout.tags]))
-    tags, names = np.asarray(encoded.indices, np.int64), [category_text(tag) for tag in encoded.dictionary.to_pylist()]
+    spellings = [category_text(tag) or "" for tag in encoded.dictionary.to_pylist()]
+    # "Temp" joins "temp". T and t may well be two quantities.
+    codes = pd.factorize(np.array([fold(tag) if len(tag) > 1 else tag for tag in spellings], object))[0]
+    tags, names = codes[np.asarray(encoded.indices)], [spellings[i] for i in np.unique(codes, return_index=True)[1]]
     if len(names) > MAX_CHANNELS and not request.channels:
         raise DataError(
             f"{block.origin.name} has {len(names):,} quantities in {layout.tags!r}, and the limit is {MAX_CHANNELS} "
@@ -104,7 +107,7 @@ def as_channels(block: Block, layout: LongFormat, request: LogRequest, clock: st
         places, has_tag = np.full(len(firsts), -1), tags[order] == code
         places[rows[has_tag]] = order[has_tag]
         for value in layout.values if tag else ():
-            name = layout.channel(str(tag), value)
+            name = layout.channel(tag, value)
             if name in columns:
                 raise DataError(f"{block.origin.name} has {name!r} as a column and in {layout.tags!r}. Rename one.")
             columns[name] = block.cells[value].take(pa.array(places, mask=places < 0))
@@ -148,9 +151,11 @@ def find_devices(head: Block, request: LogRequest, free: Sequence[str], clock: s
         overlap = any(_overlap_in_time(codes, values) for values in (others if times is None else [times]))
         apart = any(_levels_differ(codes, values) for values in others)
         certain = overlap and (named or apart or not numeric)
+        in_rotation = np.mean(np.diff(codes) != 0) > 0.9 and codes.max() < 6  # Not the days of the week.
+        likely = named or (not numeric and (apart or in_rotation))
         if request.channels and certain:
             return name
-        if not request.channels and (certain or (name not in request.ignored and (named or (apart and not numeric)))):
+        if not request.channels and (certain or (name not in request.ignored and likely)):
             found = listed(list(count_texts(trimmed(head.cells[name]))), 4)
             raise DataError(
                 f"{head.origin.name}: the rows take turns among the values of {name!r} ({found}), so a window would "
@@ -173,9 +178,9 @@ def _overlap_in_time(codes: Ints, times: Floats) -> bool:
 
 
 def _levels_differ(codes: Ints, values: Floats) -> bool:
-    """Whether a value is much nearer to the last with the same code than to the row before it."""
+    """Whether a value is nearer to the last with the same code than to the row before it."""
     within, between = np.abs(_steps_within(codes, values)), np.abs(np.diff(values))
-    return bool(np.mean(np.diff(codes) != 0) > 0.4 and np.nansum(within) < 0.5 * np.nansum(between))
+    return bool(np.mean(np.diff(codes) != 0) > 0.4 and np.nansum(within) < 0.75 * np.nansum(between))
 
 
 def by_device(block: Block, name: str) -> Block:

@@ -27,6 +27,10 @@ def take_breaks(blocks: Iterable[Block], expected: bool) -> Ints:
     halves = len(ends) == 1 and lengths[0] == lengths[1] and after_row[-1] > spacing
     if np.median(lengths) < LEAST_TAKE_ROWS or not (len(ends) > 1 or halves or expected):
         return blanks[:0]
+    # Where nearly all takes have one length, a blank line between two pieces that add up to it is a stray.
+    usual = np.median(lengths)
+    if np.mean(lengths == usual) > 0.6:
+        ends = ends[lengths[:-1] + lengths[1:] != usual]
     return np.asarray(blanks[np.searchsorted(blanks, rows[ends])])
 
 

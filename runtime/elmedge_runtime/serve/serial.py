@@ -10,7 +10,7 @@ from elmedge_runtime.model.schema import NUMBER_PATTERN
 # and the "[2024-01-31 10:00:00.000] " of Tera Term and minicom. It is when the computer got the line, in bursts, so it
 # is no clock of the samples.
 _STAMP = r"(?:[0-9-]{10}[ T])?[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.:,][0-9]+)?"
-TERMINAL_STAMP = re.compile(rf"(?<![^\r\n])(?:{_STAMP} ?-?>|\[{_STAMP}\](?![,;])) ?")
+TERMINAL_STAMP = re.compile(rf'(?<![^\r\n",;\t]){_STAMP} ?-?> ?|(?<![^\r\n])\[{_STAMP}\](?![,;]) ?')
 _VALUE = rf"{NUMBER_PATTERN}|(?i:[+-]?(?:nan|inf)|ovf)"
 _NAME = r"[^\W\d][^:=,;|\t\"{}]{0,60}?"
 _UNIT = r" ?(?:[^\W\d]|[%°*/])[^\s:=,;|]{0,9}"
@@ -19,7 +19,11 @@ _PAIR = re.compile(
     rf"[\s,;|>]*({_NAME})\s*[:=]\s*({_VALUE})(?:{_UNIT}(?=\s*[,;|\t]|\s\s|\s*$|\s\S+\s*[:=]))?(?=[\s,;|]|$)"
 )
 _SPACED_NAME = re.compile(rf"[\s,;|>]*({_NAME})\s*[:=]\s*({_VALUE})(?=[\s,;|]|$)")
-_COMMENT = re.compile(r"\s*(?:#+|%+|//+)\s*")
+# Before the named values may stand a bare number, such as millis(), or a word that they share, as in "Gyro: x=1 y=2".
+_LEAD = re.compile(
+    rf"\s*(?:(?P<number>{NUMBER_PATTERN})[\s,;|]+|\[?(?P<group>[^\W\d]\w*)[:\]]\s+)(?!(?:{_VALUE})\b)(?={_NAME}[:=])"
+)
+_COMMENT = re.compile(r'\s*"?(?:#+|%+|//+)\s*')
 _HEADING = re.compile(r"(?i)(?:labels|columns|fields|names|format|header)\s*[:=]+\s*")
 LEAST_TAKE_ROWS = 8
 """Blank lines that come more often than this only space the rows out."""
@@ -28,16 +32,24 @@ LEAST_TAKE_ROWS = 8
 def labelled_values(line: str) -> dict[str, str] | None:
     """The values of a line like "x:1.0,y:2.0" or "Temp = 21.5 C", by name. None for any other line."""
     values: dict[str, str] = {}
-    at, line = 0, line.rstrip(" \t\r\n,;|")
+    at, line, group = 0, line.replace('"', "").rstrip(" \t\r\n,;|"), ""
+    if lead := _LEAD.match(line):
+        at, group = lead.end(), lead["group"] or ""
+        values = {"column1": lead["number"]} if lead["number"] else {}
     while at < len(line):
         found, bare = _PAIR.match(line, at), _SPACED_NAME.match(line, at)
         # In "Accel X: 1 Accel Y: 2", the second "Accel" starts a name, as the first did.
         if bare and " " in bare[1] and re.match(rf"\s+{_NAME} \S+\s*[:=]", line[bare.end() :]):
             unit = line[bare.end() : found.end()].strip() if found else ""
             found = found if unit and not unit.isalpha() else bare
-        if not found or found[1] in values:
+        if not found:
             return None
-        values[found[1]], at = "" if found[2].lower() == "ovf" else found[2], found.end()
+        # In "Accel X: 1, Y: 2", the Y is the accelerometer's, and another line may have the gyroscope's.
+        sensor, _, axis = next(reversed(values), "").rpartition(" ")
+        name = f"{group or (sensor if len(axis) == len(found[1]) == 1 else '')} {found[1]}".strip()
+        if name in values:
+            return None
+        values[name], at = "" if found[2].lower() == "ovf" else found[2], found.end()
     return values or None
 
 
@@ -49,7 +61,7 @@ def uncommented(line: str) -> str:
     """A header that was written as a comment, such as "# Labels: x y z", as its names alone."""
     mark = _COMMENT.match(line)
     # "#" and "# of rooms" are names too.
-    if not mark or re.match(r"[,;|]|of\b|$", line[mark.end() :]) or line.startswith("#\t"):
+    if not mark or re.match(r'[,;|"]|of\b|$', line[mark.end() :]) or line.startswith("#\t"):
         return line
     heading = _HEADING.match(line, mark.end())
-    return line[(heading or mark).end() :]
+    return ('"' if '"' in mark[0] else "") + line[(heading or mark).end() :]
