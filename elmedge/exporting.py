@@ -2,13 +2,16 @@
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+from elmedge.privacy import without_unused_values
 from elmedge_exporters.c.file import export_c
 from elmedge_exporters.emitters import Arithmetic, FloatType
 from elmedge_exporters.onnx.file import export_onnx
 from elmedge_exporters.report import ExportReport
+from elmedge_runtime.files.document import stale_warning
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
 
@@ -47,11 +50,14 @@ def export(
     ):
         if value not in (None, *choices):
             raise ValueError(f"{key} must be one of {', '.join(choices)}, not {value!r}.")
+    fitted = without_unused_values(fitted)
     if export_format(path, inline, name, arithmetic, input_type) != ".onnx":
         dtype = _INPUT_TYPES[input_type] if input_type else None
         report = export_c(fitted, path, precision=weights, name=name, arithmetic=arithmetic, input_type=dtype)
     else:
         report = export_onnx(fitted, path, precision=weights, inline=inline)
+    if stale := stale_warning(fitted.training):
+        report = replace(report, warnings=(*report.warnings, stale))
     for message in report.warnings:
         warnings.warn(message, UserWarning, stacklevel=2)
     return report

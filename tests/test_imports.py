@@ -16,7 +16,7 @@ ORDERS = {
     ),
     "elmedge": (
         "dataset applicability recipe solvers fusion heads nodes tasks methods training data evaluation reports "
-        "exporting estimators cli __init__"
+        "privacy exporting estimators cli __init__"
     ),
 }
 

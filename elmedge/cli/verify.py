@@ -11,6 +11,7 @@ from elmedge.cli.options import checksum_option, json_option, model_argument, th
 from elmedge.cli.reading import open_for_model
 from elmedge.cli.reading_options import reading_options
 from elmedge.data.formats.options import ReadOptions
+from elmedge.privacy import without_unused_values
 from elmedge_exporters.parity import Parity, measure_parity
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import Predictor
@@ -72,6 +73,8 @@ def _compare(
 ) -> tuple[Parity, Parity | None]:
     """The parity, and how far the export's rounding moved the original, if the original is not so rounded itself."""
     original, schema = load_model(against), predictor.schema
+    if any(column.unused for column in schema.columns):
+        original = without_unused_values(original)
     ports = [([(c.name, c.categories) for c in s.columns], s.targets, s.classes) for s in (schema, original.schema)]
     if ports[0] != ports[1] or predictor.description.head.promises != original.head.promises:
         raise DataError(

@@ -81,8 +81,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         inputs.warn_of_targets(block, self.model_)
         return self._update(block, forget)
 
-    def _update(self, block: Dataset, forget: float) -> Self:
-        update = update_model(self.model_, [block], forget)
+    def _update(self, block: Dataset, forget: float, all_healthy: bool = False) -> Self:
+        update = update_model(self.model_, [block], forget, all_healthy)
         for message in update.warnings:
             warnings.warn(message, UserWarning, stacklevel=2)
         self._keep(update.model)

@@ -60,7 +60,9 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
             return self._learn(replace(self._recipe(), updatable=True), X)
         features = self._features(X)
         return self._update(
-            inputs.make_dataset(self.model_.schema, features, np.empty((len(features), 0)), None), forget
+            inputs.make_dataset(self.model_.schema, features, np.empty((len(features), 0)), None),
+            forget,
+            self.all_healthy,
         )
 
     def score_samples(self, X: Any) -> Floats:

@@ -9,7 +9,7 @@ from elmedge.methods.stretches import alone_in_one_recording, apart_from, deal_w
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.errors import DataError
 
-_LASTING_STARTS = (0.4, 0.6, 0.8)
+_LASTING_STARTS = (0.25, 0.5, 0.75)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ def held_rows(folds: list[Fold]) -> Ints:
 
 
 def describe_folds(data: Dataset, folds: list[Fold]) -> str:
-    rows = sum(len(fold.held) for fold in folds)
+    rows = len(np.unique(held_rows(folds)))
     if data.ends is not None:
         return f"{len(folds)}-fold cross-validation, {describe_window_folds(data)}"
     if by_time(data):

@@ -25,6 +25,7 @@ from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.schema import Schema
 
 _LONGEST_SHORT = -1.2345e-05
+_STRETCHES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +101,15 @@ class RegressionObjective(Objective):
         if recipe.coverage is None:
             return head, facts
         # A window's samples one by one say nothing of its error.
-        values = np.hstack([predictions, held.features]) if held.features.ndim == 2 else predictions
+        values = np.hstack([predictions, held.features]) if not held.schema.window else predictions
         spread = fit_spread(values, errors, weights)
-        factors = [conformal_limit(ratios, weights, recipe.coverage) for ratios in (errors / spread.unseen).T]
+        # A log's errors come in long runs, so the bars must cover each stretch of it, and not only their average.
+        order = np.arange(len(held)) if held.times is None else np.argsort(held.times)
+        stretches = np.array_split(order, 1 if held.times is None else min(_STRETCHES, len(held)))
+        factors = [
+            max(conformal_limit(ratios[rows], weights[rows], recipe.coverage) for rows in stretches)
+            for ratios in (errors / spread.unseen).T
+        ]
         spread.solution[-1] += np.log(np.maximum(factors, 1e-9))
         numbers = (tuple(map(_short, part.ravel())) for part in (spread.starts, spread.widths, spread.solution))
         head = replace(self.head, interval=Interval(recipe.coverage, tuple(spread.sources.tolist()), *numbers))

@@ -33,12 +33,14 @@ def fit_stream(stream: Stream, recipe: Recipe, progress: Progress = no_progress,
     return fit.fit_stream(stream, sample, recipe, progress, weighted)
 
 
-def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -> update.Update:
+def update_model(
+    model: Model, blocks: Iterable[Dataset], forget: float = 1.0, all_healthy: bool = False
+) -> update.Update:
     """Learn from more rows. Old rows count `forget` times."""
     if not 0 < forget <= 1:
         raise DataError(f"forget must be above 0 and at most 1, where 1 forgets nothing, not {forget!r}.")
     if model.schema.task == "anomaly":
-        return detector_update.update_model(model, blocks, forget)
+        return detector_update.update_model(model, blocks, forget, all_healthy)
     return update.update_model(model, blocks, forget)
 
 

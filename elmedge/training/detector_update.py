@@ -16,41 +16,46 @@ from elmedge_runtime.model.learning import Learner
 from elmedge_runtime.model.model import Model
 
 _METRIC = "false_alarm_rate"
+_EXPECTED_MARGIN = 2
+"""Some healthy rows alarm too, so only this many times their share draws a warning."""
+_UNUSABLE = "a missing value, an unknown category, or a value over 10,000 deviations away"
 
 
-def update_model(model: Model, blocks: Iterable[Dataset], forget: float) -> Update:
+def update_model(model: Model, blocks: Iterable[Dataset], forget: float, all_healthy: bool) -> Update:
     learner, columns = Learner(model), model.schema.columns
     learner.forget(forget)
     lots = model.state.get("lots", np.empty(0))
     fingerprint = Fingerprint(np.resize(lots, (lots.size // HASHES, HASHES)))
-    offered, rows, alarms = 0, 0, np.zeros(1 + len(model.members))
+    offered, usable, rows, alarms = 0, 0, 0, np.zeros(1 + len(model.members))
     for block in blocks:
         if block.weights is not None:
             raise DataError("An anomaly detector counts every row once. Leave out the sample weights.")
         fingerprint.add(block)
-        learned = learner.learn(block.features)
-        offered, rows, columns = offered + len(block), rows + len(learned), widened(columns, learned)
-        scores = model.scores(learned)
+        features = block.features[learner.usable(block.features)]
+        learned = features[learner.learn(features, all_healthy)]
+        offered, usable, rows = offered + len(block), usable + len(features), rows + len(learned)
+        columns, scores = widened(columns, learned), model.scores(features)
         alarms += (np.concatenate([model.fusion(scores)[None], scores]) > THRESHOLD).sum(axis=(1, 2))
-    unusable = "a missing value, an unknown category, or a value over 10,000 deviations away"
-    if not rows:
-        why = f" Each of the {offered:,} has {unusable}." * bool(offered)
+    if not usable:
+        why = f" Each of the {offered:,} has {_UNUSABLE}." if offered else ""
         raise DataError(f"There are no rows to learn from, so the model is as it was.{why}")
-    score, *member_scores = (alarms / rows).tolist()
-    facts = {"rows": model.training.get("rows", 0) + rows, "update": {**score_facts(_METRIC, score), "rows": rows}}
+    score, *member_scores = (alarms / usable).tolist()
+    facts = {"rows": model.training.get("rows", 0) + rows, "update": {**score_facts(_METRIC, score), "rows": usable}}
+    updated = learner.model()
     updated = replace(
-        learner.model(), schema=replace(model.schema, columns=columns), training={**model.training, **facts}
+        updated,
+        schema=replace(model.schema, columns=columns),
+        training={**model.training, **facts},
+        state={**updated.state, "lots": fingerprint.lots},
     )
-    warnings = (f"Did not learn {offered - rows:,} of the {offered:,} rows, for {unusable}.",) * (rows < offered)
-    warnings += (
-        "The model has already learned these rows, or many of them. They now count twice.",
-    ) * fingerprint.repeats
-    return Update(
-        replace(updated, state={**updated.state, "lots": fingerprint.lots}),
-        rows,
-        _METRIC,
-        score,
-        tuple(member_scores),
-        (),
-        warnings,
-    )
+    warnings, noun = [], model.schema.noun
+    if usable < offered:
+        warnings.append(f"Did not learn {offered - usable:,} of the {offered:,} {noun}s, for {_UNUSABLE}.")
+    if usable - rows > _EXPECTED_MARGIN * learner.false_alarms * usable:
+        warnings.append(
+            f"{usable - rows:,} of {usable:,} {noun}s alarmed, so they were set aside and not learned. "
+            "If they are healthy, give --all-healthy (in Python, all_healthy=True)."
+        )
+    if fingerprint.repeats:
+        warnings.append("The model has already learned these rows, or many of them. They now count twice.")
+    return Update(updated, usable, _METRIC, score, tuple(member_scores), (), tuple(warnings), set_aside=usable - rows)

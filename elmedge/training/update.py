@@ -41,6 +41,8 @@ class Update:
     member_scores: tuple[float, ...]
     new_classes: tuple[Label, ...]
     warnings: tuple[str, ...]
+    set_aside: int = 0
+    """How many of the rows a detector took for faults, and did not learn."""
 
 
 def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -> Update:

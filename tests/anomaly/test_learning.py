@@ -1,5 +1,6 @@
 """Learning after training: in Python, and in the C that a device runs."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -99,6 +100,62 @@ def test_every_kind_of_detector_learns_alike_in_c(kind, tmp_path):
     expected = update_model(model, [block]).model(rows[150:])[:, 0]
     assert np.abs(expected - model(rows[150:])[:, 0]).max() > 0.3
     np.testing.assert_allclose(device.score(rows[150:]), expected, atol=2e-3)
+
+
+def both(device, rows):
+    """The detector once it has been offered the rows: in Python, and in C."""
+    assert device.learn(rows) == 0
+    return taught(MODEL, rows), device.score
+
+
+def caught(score, faults):
+    return (np.ravel(score(faults)) > 1).mean()
+
+
+def test_faults_among_the_new_rows_are_set_aside_and_counted(device):
+    def leaks(count, seed):
+        return readings(1, 9) + np.array([3, -3, 0, 0, 3, 0]) + np.random.default_rng(seed).normal(0, 0.2, (count, 6))
+
+    rows = np.random.default_rng(0).permutation(np.vstack([readings(1000, 3), leaks(30, 0)]))
+    for score in both(device, rows):
+        assert caught(score, leaks(200, 1)) == 1
+        assert quality(score)[1] < 0.02
+    update = update_model(MODEL, [dataset(rows)])
+    assert 30 <= update.set_aside == device.library.pump_set_aside(device.state.ctypes) < 50
+    assert "--all-healthy" in update.warnings[0]
+
+    device.init()
+    for row in rows.astype(np.float32):
+        assert device.library.pump_learn_healthy(device.state.ctypes, row.ctypes) == 0
+    for score in (update_model(MODEL, [dataset(rows)], all_healthy=True).model, device.score):
+        assert caught(score, leaks(200, 1)) < 0.5
+
+
+@pytest.mark.parametrize("place", [0, 500])
+def test_update_sees_that_a_long_run_of_faults_passes(place):
+    leaks = readings(1, 9) + 4 + np.random.default_rng(0).normal(0, 0.2, (400, 6))
+    assert caught(taught(MODEL, np.insert(readings(3000, 3), place, leaks[:200], axis=0)), leaks[200:]) == 1
+
+
+@pytest.mark.parametrize("machine", [lambda rows: rows, elsewhere], ids=["the same machine", "another"])
+@pytest.mark.parametrize("place", range(5))
+def test_a_glitch_among_the_first_rows_leaves_no_mark(device, machine, place):
+    rows, faults = machine(readings(1000, 3)), machine(FAULTS)
+    clean = taught(MODEL, rows)
+    rows[place, 0] = 1023
+    updated, in_c = both(device, rows)
+    assert min(caught(updated, faults), caught(in_c, faults)) > caught(clean, faults) - 0.05
+    assert updated.schema.columns[0].high < 100
+
+
+def test_an_export_holds_none_of_the_first_rows_learned(tmp_path):
+    rows = readings(2, 3)
+    model = update_model(MODEL, [dataset(rows)], all_healthy=True).model
+    write_c(model, tmp_path)
+    stored = np.array(re.findall(r"(-?[0-9.]+(?:e[+-]?[0-9]+)?)f\b", (tmp_path / "pump.c").read_text()), "f4")
+    assert len(stored) > 1000
+    assert np.isin(model.front(rows).astype("f4"), model.state["moments0"].astype("f4")).all()
+    assert not np.isin(model.front(rows).astype("f4"), stored).any()
 
 
 def test_what_is_forgotten_becomes_an_anomaly_again(device):

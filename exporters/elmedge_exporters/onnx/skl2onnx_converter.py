@@ -58,7 +58,13 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     b = Builder(prefix=f"{scope.get_unique_variable_name('elm')}_")
     *label, numbers = operator.outputs
     ports = add_model(b, lowered, _features(b, operator, lowered), inline=True)
-    b.rename(b.cast(ports[lowered.reference.head.port].value, guess_numpy_type(numbers.type)), numbers.full_name)
+    outputs, order = (
+        ports[lowered.reference.head.port].value,
+        np.argsort(np.array(lowered.reference.schema.classes, object)),
+    )
+    if (np.diff(order) < 0).any():  # An update has appended classes, and `classes_` is sorted.
+        outputs = b.op("Gather", outputs, b.ints(*order), axis=1)
+    b.rename(b.cast(outputs, guess_numpy_type(numbers.type)), numbers.full_name)
     if label:
         b.rename(_label(b, lowered.reference.schema, ports[CLASS_INDEX].value), label[0].full_name)
     for node in b.nodes:

@@ -1,7 +1,8 @@
 /* ---- Learning on the device ----
  *
  * Each member keeps its trained mixture, and learns a copy in the state. The first rows set the copy's center and
- * scale. Later rows each join their nearest cluster. */
+ * scale. Later rows each join their nearest cluster. A row that alarms is set aside as a fault, unless so many do that
+ * the machine has changed. */
 
 %% for key, value in constants.items()
 #define ${key} ${float_literal(value)}
@@ -9,7 +10,7 @@
 #define STAMP ${stamp}
 #define STATE_NUMBERS ${numbers}
 
-enum { ROWS, COUNTED, RAISED, FADED }; /* the state's first numbers */
+enum { ROWS, COUNTED, RAISED, FADED, SEEN, STRANGE, FENCE, SET_ASIDE }; /* the state's first numbers */
 
 /* In the state, a member's mixture is followed by its clusters' weights, and its nodes' means and variances. */
 struct learner {
@@ -127,9 +128,9 @@ static void set_offsets(const FLASH struct mixtures *member, float *mixture, con
     }
 }
 
-/* A cluster that has faded away begins again at the row, with the shape and half the weight of the row's cluster. */
+/* A cluster that has faded away begins again beside the row's cluster, with its shape and half its weight. */
 static void reuse_faded(const FLASH struct mixtures *member, float *mixture, float *weights, int joined,
-    const float *away, float share)
+    const float *away)
 {
     int faded = 0;
     for (int cluster = 1; cluster < member->clusters; cluster++) {
@@ -139,7 +140,7 @@ static void reuse_faded(const FLASH struct mixtures *member, float *mixture, flo
         return;
     }
     for (int node = 0; node < member->nodes; node++) {
-        mixture[MEAN_OF(member, faded) + node] = mixture[MEAN_OF(member, joined) + node] + (1.0f - share) * away[node];
+        mixture[MEAN_OF(member, faded) + node] = mixture[MEAN_OF(member, joined) + node] + SPLIT_SHARE * away[node];
     }
 %% if any_ellipsoids
     for (int32_t i = 0; member->ellipsoids && i < TRIANGLE; i++) {
@@ -169,7 +170,7 @@ static void join_cluster(int index, float *numbers, struct nearest *nearest)
         add_row(mixture + TRIANGLE_OF(member, nearest->cluster), away, share);
     }
 %% endif
-    reuse_faded(member, mixture, weights, nearest->cluster, away, share);
+    reuse_faded(member, mixture, weights, nearest->cluster, away);
     set_offsets(member, mixture, weights);
 }
 
@@ -182,18 +183,51 @@ static void rescale(int index, float *numbers, const float *nodes)
     float *means = numbers + learner->kept + member->clusters, *variances = means + member->nodes;
     for (int node = 0; node < member->nodes; node++) {
         const float spread = learner->spreads[node];
-        float away = nodes[node] - means[node], ratio = 1.0f;
-        if (rows > 1.0f) {
-            away = within(away, MOST_DEVIATIONS * larger(spread, sqrtf(variances[node])));
+        /* The mean begins as the median of three rows, so that one glitch among them leaves no mark. */
+        if (rows < 3.0f) {
+            (rows < 2.0f ? means : variances)[node] = nodes[node];
+            continue;
         }
+        if (rows < 4.0f) {
+            const float low = smaller(means[node], variances[node]), high = larger(means[node], variances[node]);
+            means[node] = larger(low, smaller(high, nodes[node]));
+            variances[node] = 0.0f;
+            continue;
+        }
+        const float away = within(nodes[node] - means[node], MOST_DEVIATIONS * larger(spread, sqrtf(variances[node])));
+        float ratio = 1.0f;
         means[node] += away / rows;
         variances[node] = (variances[node] + away * away / rows) * (1.0f - 1.0f / rows);
+        if (rows < CENTER_FROM) {
+            continue;
+        }
         if (variances[node] > 0.0f) {
             ratio = sqrtf(variances[node] + learner->damping) / spread;
         }
         mixture[CENTER_OF(member) + node] = means[node];
         mixture[SCALE_OF(member) + node] = member->trained[SCALE_OF(member) + node] / (1.0f - trust + trust * ratio);
     }
+}
+
+/* Counts a row's score among the recent ones. Returns whether so many were strange that every row must be learned. */
+static int machine_has_changed(float *numbers, float score)
+{
+    const int was_changing = numbers[STRANGE] > MOST_STRANGE;
+    numbers[SEEN] = smaller(numbers[SEEN] + 1.0f, MOST_SEEN);
+    numbers[STRANGE] += ((score > numbers[FENCE] ? 1.0f : 0.0f) - numbers[STRANGE]) / numbers[SEEN];
+    if (numbers[STRANGE] > MOST_STRANGE && !was_changing) {
+        numbers[STRANGE] = 1.0f; /* which leaves the time to learn all of the new machine */
+        numbers[FENCE] = ${NAME}_THRESHOLD + FAR_FENCE * TAIL_SCALE;
+    }
+    return numbers[STRANGE] > MOST_STRANGE;
+}
+
+/* Robbins and Monro's quantile. An alarm is a ramp, not a step, so that rounding cannot tip it. */
+static void follow_threshold(float *numbers, float score)
+{
+    const float alarm = 0.5f + within(2.0f * (score - ${NAME}_THRESHOLD) / TAIL_SCALE, 0.5f);
+    numbers[COUNTED] = smaller(numbers[COUNTED] + 1.0f, MOST_WEIGHT);
+    numbers[RAISED] += THRESHOLD_GAIN * TAIL_SCALE * (alarm - FALSE_ALARMS) / (FALSE_ALARMS * numbers[COUNTED] + 2.0f);
 }
 
 /* Checks the state, and encodes the features. Returns 0 or an error code. */
@@ -212,6 +246,10 @@ int ${name}_init(${name}_state *state)
     state->numbers[COUNTED] = FIRST_COUNTED;
     state->numbers[RAISED] = 0.0f;
     state->numbers[FADED] = 0.0f;
+    state->numbers[SEEN] = FIRST_SEEN;
+    state->numbers[STRANGE] = FIRST_STRANGE;
+    state->numbers[FENCE] = FIRST_FENCE;
+    state->numbers[SET_ASIDE] = 0.0f;
     for (int index = 0; index < MEMBERS; index++) {
         const FLASH struct mixtures *member = &mixtures_members[index];
         const FLASH struct learner *learner = &learning_members[index];
@@ -227,10 +265,11 @@ int ${name}_init(${name}_state *state)
     return 0;
 }
 
-int ${name}_learn(${name}_state *state, const feature_type *features)
+NOINLINE int learn(${name}_state *state, const feature_type *features, int all_healthy)
 {
     encoded_type inputs[INPUTS];
-    float scores[MEMBERS];
+    float nodes[MOST_NODES], learned_scores[MEMBERS], lower_scores[MEMBERS];
+    struct nearest nearest;
     const int status = prepare(state, features, inputs);
     if (status) {
         return status;
@@ -250,27 +289,52 @@ int ${name}_learn(${name}_state *state, const feature_type *features)
     }
 %% endif
     float *numbers = state->numbers;
-    numbers[ROWS] = smaller(numbers[ROWS], SCALING_UNTIL) + 1.0f;
     for (int index = 0; index < MEMBERS; index++) {
-        struct nearest nearest;
-        float nodes[MOST_NODES];
+        const FLASH struct mixtures *member = &mixtures_members[index];
         mixtures_nodes(index, inputs, nodes);
-        scores[index] = mixture_score(&mixtures_members[index], numbers + learning_members[index].mixture, nodes, &nearest);
-        if (numbers[ROWS] > CLUSTERS_FROM) {
-            join_cluster(index, numbers, &nearest);
-        }
-        if (numbers[ROWS] <= SCALING_UNTIL) {
-            rescale(index, numbers, nodes);
-        }
+        const float trained = mixture_score(member, member->trained, nodes, &nearest) + numbers[FADED];
+        const float *mixture = numbers + learning_members[index].mixture;
+        learned_scores[index] = mixture_score(member, mixture, nodes, &nearest) - numbers[RAISED];
+        lower_scores[index] = smaller(trained, learned_scores[index]);
     }
-    if (numbers[ROWS] > THRESHOLD_FROM) {
-        const float above = fuse_scores(scores) - numbers[RAISED] - ${NAME}_THRESHOLD;
-        const float alarm = 0.5f + within(2.0f * above / TAIL_SCALE, 0.5f);
-        numbers[COUNTED] = smaller(numbers[COUNTED] + 1.0f, MOST_WEIGHT);
-        numbers[RAISED] += THRESHOLD_GAIN * TAIL_SCALE * (alarm - FALSE_ALARMS) / (FALSE_ALARMS * numbers[COUNTED] + 2.0f);
+    const float score = fuse_scores(lower_scores);
+    const int takes_all = machine_has_changed(numbers, score) || all_healthy;
+    if (takes_all || score <= ${NAME}_THRESHOLD) {
+        numbers[ROWS] = smaller(numbers[ROWS], SCALING_UNTIL) + 1.0f;
+        for (int index = 0; index < MEMBERS; index++) {
+            mixtures_nodes(index, inputs, nodes);
+            if (numbers[ROWS] > CLUSTERS_FROM) {
+                mixture_score(&mixtures_members[index], numbers + learning_members[index].mixture, nodes, &nearest);
+                join_cluster(index, numbers, &nearest);
+            }
+            if (numbers[ROWS] <= SCALING_UNTIL) {
+                rescale(index, numbers, nodes);
+            }
+        }
+    } else {
+        numbers[SET_ASIDE] += 1.0f;
+    }
+    if (numbers[ROWS] > THRESHOLD_FROM && (takes_all || score <= numbers[FENCE])) {
+        follow_threshold(numbers, fuse_scores(learned_scores));
     }
     state->checksum = state_checksum(state);
     return 0;
+}
+
+int ${name}_learn(${name}_state *state, const feature_type *features)
+{
+    return learn(state, features, 0);
+}
+
+int ${name}_learn_healthy(${name}_state *state, const feature_type *features)
+{
+    return learn(state, features, 1);
+}
+
+long ${name}_set_aside(const ${name}_state *state)
+{
+    const int status = check_state(state);
+    return status ? status : (long)state->numbers[SET_ASIDE];
 }
 
 int ${name}_score(const ${name}_state *state, const feature_type *features, float *score)

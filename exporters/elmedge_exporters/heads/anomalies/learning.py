@@ -16,12 +16,13 @@ from elmedge_runtime.model.learning import Learner
 from elmedge_runtime.model.model import Member, Model
 
 _HERE = Path(__file__).parent
-_CODE_BYTES, _RECORD_BYTES = 2700, 24
-_PROGRESS = 4
-"""The floats that come before the members' in a state: rows, counted, raised and faded."""
+_CODE_BYTES, _RECORD_BYTES = 3400, 24
+_PROGRESS = 8
+"""The floats that come before the members' in a state, as its enum names them."""
 _SHARED_CONSTANTS = (
     *("CLUSTERS_FROM", "THRESHOLD_FROM", "SCALING_UNTIL", "MOST_WEIGHT", "LEAST_WEIGHT", "FORGOTTEN_WEIGHT"),
     *("MOST_DEVIATIONS", "THRESHOLD_GAIN", "MOST_FADING"),
+    *("CENTER_FROM", "SPLIT_SHARE", "FAR_FENCE", "MOST_STRANGE", "MOST_SEEN"),
 )
 # What each byte adds to a CRC-32. zlib inverts the sum before and after, which is undone here.
 _CRC_STEPS = Numbers(
@@ -31,6 +32,7 @@ _CRC_STEPS = Numbers(
 
 def learning_piece(model: Model) -> CPiece:
     learner = Learner(model)
+    learner.drop_first_rows()
     kept, spreads = list[Table](), list[Table]()
     places = [_PROGRESS]
     for index, (member, state) in enumerate(zip(model.members, learner.members, strict=True)):
@@ -50,6 +52,9 @@ def learning_piece(model: Model) -> CPiece:
     constants = {
         "FIRST_ROWS": learner.rows,
         "FIRST_COUNTED": learner.counted,
+        "FIRST_SEEN": learner.seen,
+        "FIRST_STRANGE": learner.strange,
+        "FIRST_FENCE": learner.fence,
         "FALSE_ALARMS": learner.false_alarms,
         "TAIL_SCALE": learning.tail_scale(learner.false_alarms),
         "RARITY": mixtures.RARITY,
@@ -85,6 +90,8 @@ def learning_outline(members: Sequence[Member]) -> CPiece:
         functions=[
             PublicFunction("init", 64),
             PublicFunction("learn", 64, "predict"),
+            PublicFunction("learn_healthy", 64, "predict"),
+            PublicFunction("set_aside", 32),
             PublicFunction("score", 32, "predict"),
             PublicFunction("forget", 112),
         ],
