@@ -36,6 +36,7 @@ def test_a_stale_promise_is_told_at_export_and_in_the_header(tmp_path):
     fitted = elmedge.ELMEnsembleRegressor(coverage=0.9, updatable=True).fit(x[10:], y[10:]).partial_fit(x[:10], y[:10])
     with pytest.warns(UserWarning, match="stale"):
         elmedge.export(fitted, tmp_path / "m.c")
+    assert "are stale" in (tmp_path / "m.h").read_text()
 
 
 def test_skl2onnx_gives_an_appended_class_in_its_sorted_place():

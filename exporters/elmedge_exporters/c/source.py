@@ -2,6 +2,7 @@
 
 import json
 import math
+import textwrap
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from elmedge_exporters.emitters import MemberEmitter, learns
 from elmedge_exporters.fixed_point import FACTOR_BITS, SHARE_BITS
 from elmedge_exporters.integer_model import HEADS
 from elmedge_exporters.lowering import Lowered
+from elmedge_runtime.files.document import stale_warning
 from elmedge_runtime.version import __version__
 
 # An AVR's pointers reach the first 64 KB of flash, where the vectors and other constants must also fit.
@@ -59,6 +61,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     memory = costs.memory(model.members)
     header_fields = {
         "summary": _summary(lowered),
+        "stale": textwrap.fill(stale_warning(model.training) or "", 120, initial_indent=" * ", subsequent_indent=" * "),
         "feature_list": lowered.front.c_description(),
         "result_list": numbered(lowered.head.results.entries),
         "memory_list": _memory_list(memory, name),

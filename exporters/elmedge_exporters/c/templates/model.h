@@ -1,5 +1,9 @@
 /* Written by elmedge ${version}: ${summary}
  *
+%% if stale
+${stale}
+ *
+%% endif
  * C99, with no heap and no mutable globals, so any thread may call it. Link with -lm.
  * It computes with floats, which ESP-IDF and Zephyr do not allow in an interrupt handler.
  *
