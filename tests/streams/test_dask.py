@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pytest
 
-from elmedge.data.streams.cluster import local_cluster
+from elmedge.data.streams.cluster import connect, local_cluster
 from elmedge.data.streams.dask_stream import type_dask
 from elmedge.recipe import Recipe
 from elmedge.training import fit_stream
@@ -103,6 +103,14 @@ def test_an_address_where_nothing_listens_is_an_error(path, monkeypatch):
         reserved.bind(("127.0.0.1", 0))
         flags = f"--scheduler tcp://127.0.0.1:{reserved.getsockname()[1]}"
         assert "Cannot reach" in run(f"train {path} --target fault -o {path}.elm {flags}", status=1).stderr
+
+
+def test_a_cluster_with_another_version_is_refused(client, monkeypatch):
+    with connect(client.scheduler.address):
+        pass
+    monkeypatch.setattr("elmedge.data.streams.cluster.__version__", "9.9.9")
+    with pytest.raises(DataError, match=r"Install elmedge 9\.9\.9"), connect(client.scheduler.address):
+        pass
 
 
 def test_without_dask_the_error_names_the_extra(path, monkeypatch):
