@@ -44,7 +44,7 @@ def describe_window(schema: Schema) -> str:
             f"{window.length:,} samples, one every {window.stride:,}."
         )
     within = f", within one {window.series!r}" if window.series else ""
-    clock = f"; {window.rate:.4g} rows a second" if window.rate else ""
+    clock = f"; sampled at {window.rate:.4g} Hz" if window.rate else ""
     if window.time and window.period:
         clock = f"; {window.time!r} steps by {window.period:.4g}"
     ahead = f" Each forecasts row {window.horizon:,} after its last." if window.horizon else ""
