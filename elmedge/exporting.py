@@ -8,14 +8,14 @@ from typing import Any, get_args
 
 from elmedge.privacy import without_unused_values
 from elmedge_exporters.c.file import export_c
-from elmedge_exporters.emitters import Arithmetic, FloatType
+from elmedge_exporters.emitters import Arithmetic, InputType
 from elmedge_exporters.onnx.file import export_onnx
 from elmedge_exporters.report import ExportReport
 from elmedge_runtime.files.document import stale_warning
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
 
-_INPUT_TYPES: dict[str, FloatType] = {"float": "float32", "double": "float64"}
+_INPUT_TYPES: dict[str, InputType] = {"float": "float32", "double": "float64", "int16": "int16"}
 
 
 def export(
@@ -32,8 +32,8 @@ def export(
 
     `weights` is "float32", "float16" or "int8", and by default the model's own. `inline` expands the Choquet
     function in an ONNX file, and `name` prefixes the symbols in C. For C, `arithmetic` is "float" or "integer",
-    and `input_type` is "float" or "double"; by default they suit the model. If the result differs from the model
-    by more than parity allows, this raises ParityError and writes nothing.
+    and `input_type` is "float", "double" or, for windows, "int16"; by default they suit the model. If the result
+    differs from the model by more than parity allows, this raises ParityError and writes nothing.
     """
     model = getattr(model, "best_estimator_", model)
     fitted = getattr(model, "model_", model)

@@ -35,7 +35,9 @@ from elmedge_runtime.model.schema import Schema
     help="C: integer is quicker, most of all with no FPU. [default: float, unless a budget needed integer]",
 )
 @click.option(
-    "--input-type", type=click.Choice(["float", "double"]), help="C: of the features. [default: float, if it will do]"
+    "--input-type",
+    type=click.Choice(["float", "double", "int16"]),
+    help="C: of the features. int16 is for a window's samples. [default: float, if it will do]",
 )
 @json_option
 def command(model: str, output: str, weights: Any, as_json: bool, **options: Any) -> None:
@@ -57,10 +59,10 @@ def command(model: str, output: str, weights: Any, as_json: bool, **options: Any
 
 
 def describe_parity(parity: Parity, schema: Schema) -> str:
-    if not schema.classes:
-        unit = "of the target's standard deviation" if schema.targets else "in the score"
+    if schema.task != "classification":
+        unit = "of the target's standard deviation" if schema.task == "regression" else "in the score"
         return f"{parity.rows:,} rows, largest difference {parity.max_error:.2g} {unit}"
-    exempt = f", {parity.exempt_rows:,} tied votes exempt" * bool(parity.exempt_rows)
+    exempt = f", {parity.exempt_rows:,} tied votes exempt" if parity.exempt_rows else ""
     return (
         f"{parity.rows:,} rows, largest difference in probability {parity.max_error:.2g}, "
         f"{parity.label_mismatches:,} labels changed{exempt}"
@@ -75,6 +77,19 @@ def _print_report(report: ExportReport, model: Model) -> None:
             f"It needs about {size_text(report.flash_bytes)} of flash and {size_text(report.ram_bytes)} of RAM, "
             f"and at most {report.instructions:,} instructions on a Cortex-M4F."
         )
+    if report.stack_bytes and report.caller_bytes:
+        deepest = max(report.stack_bytes, key=report.stack_bytes.__getitem__)
+        owned = " and ".join(f"{size_text(size)} for its {name}" for name, size in report.caller_bytes.items())
+        say(
+            f"Of that RAM, {size_text(report.stack_bytes[deepest])} is the stack of {deepest}, the deepest call, "
+            f"and the caller owns {owned}. The header lists every function's stack."
+        )
+    if without_fpu := report.instructions_without_fpu:
+        figure = without_fpu[report.arithmetic]
+        advice = f"A core with no FPU, such as a Cortex-M0 or an ESP32-C3, takes roughly {figure:,} instructions."
+        if without_fpu.get("integer", figure) < figure:
+            advice += f" There, export with --arithmetic integer, which takes roughly {without_fpu['integer']:,}."
+        say(advice)
     if report.rounding and report.arithmetic == "integer":
         say(f"Integer arithmetic moved the original: {describe_parity(report.rounding, schema)}.")
         say("`elmedge evaluate --arithmetic integer` scores what the device will compute.")
@@ -82,7 +97,7 @@ def _print_report(report: ExportReport, model: Model) -> None:
         say(f"Training had already rounded the weights to {report.precision}, so the .elm file gives the same answers.")
     elif report.rounding:
         say(f"Rounding to {report.precision} moved the original: {describe_parity(report.rounding, schema)}.")
-    held_to = " That is with the rounded model, not the original." * bool(report.warnings and report.rounding)
+    held_to = " That is with the rounded model, not the original." if report.warnings and report.rounding else ""
     say(
         f"Parity holds: {describe_parity(report.parity, schema)}.{held_to}"
         if report.parity

@@ -40,6 +40,8 @@ class ExportReport:
     instructions: int | None = None
     """The most that one prediction takes on a Cortex-M4F."""
     arithmetic: Arithmetic = "float"
+    instructions_without_fpu: Mapping[Arithmetic, int] | None = None
+    """Roughly what one prediction takes on a Cortex-M0, in each arithmetic that the model can have."""
     stack_bytes: Mapping[str, int] | None = None
     """Of each C function."""
     caller_bytes: Mapping[str, int] | None = None

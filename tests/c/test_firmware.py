@@ -4,6 +4,7 @@ import json
 import re
 import zipfile
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -144,7 +145,8 @@ def test_a_stem_that_would_hide_a_header_is_refused(file, tmp_path):
 
 
 @pytest.mark.usefixtures("no_compiler")
-def test_the_library_has_what_its_specifications_require(tmp_path):
+def test_the_library_has_what_its_specifications_require(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
     elmedge.export(random_model(), path := tmp_path / "my pump.zip")
     first = path.read_bytes()
     with zipfile.ZipFile(path) as archive:
@@ -159,3 +161,27 @@ def test_the_library_has_what_its_specifications_require(tmp_path):
     assert all(re.fullmatch(r"[a-z\d\-+. ]{1,50}", word) for word in manifest["keywords"])
     elmedge.export(random_model(), path)
     assert path.read_bytes() == first
+    with zipfile.ZipFile(path) as archive:
+        assert {entry.date_time for entry in archive.infolist()} == {(2023, 11, 14, 22, 13, 20)}
+
+
+@pytest.mark.usefixtures("no_compiler")
+def test_the_library_is_dated_now(tmp_path, monkeypatch):
+    monkeypatch.delenv("SOURCE_DATE_EPOCH", raising=False)
+    before = datetime.now()
+    elmedge.export(random_model(), tmp_path / "pump.zip")
+    with zipfile.ZipFile(tmp_path / "pump.zip") as archive:
+        dates = [datetime(*entry.date_time) for entry in archive.infolist()]
+    assert before - timedelta(seconds=2) <= min(dates) <= max(dates) <= datetime.now()
+
+
+@pytest.mark.usefixtures("no_compiler")
+def test_the_weights_id_changes_with_the_weights_and_the_interface_id_does_not(tmp_path):
+    printed = []
+    for seed in (0, 1):
+        elmedge.export(random_model(seed=seed), tmp_path / "pump.c")
+        body = 'printf("%lx %lx %lx %d", PUMP_INTERFACE_ID, PUMP_WEIGHTS_ID, pump_weights_id(), isnan(NAN) != 0);'
+        printed.append(run_main(tmp_path, ["pump"], body).split())
+    (interface, header, linked, nan), (same_interface, other_header, _, _) = printed
+    assert (interface, header, nan) == (same_interface, linked, b"1")
+    assert header != other_header

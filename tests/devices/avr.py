@@ -2,10 +2,10 @@
 
 import re
 import subprocess
-import zipfile
 from dataclasses import dataclass
 
 _HARDWARE = ("/usr/share/arduino/hardware", "/usr/share/arduino-builder")
+_BOARDS = {"uno": ("arduino:avr:uno", "atmega328p"), "mega": ("arduino:avr:mega:cpu=atmega2560", "atmega2560")}
 # Debian 12's Arduino core uses a macro that its avr-g++ defines only for C, so no sketch builds without this.
 _CORE_MENDED = "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"
 # A pointer that lost its address space would silently read RAM.
@@ -22,21 +22,20 @@ class Sketch:
     lines: list[str]
 
 
-def run_sketch(library, text=None):
-    """The library's own example on an Arduino Uno, an ATmega328P; or else a sketch with this text."""
+def run_sketch(library, text=None, board="uno"):
+    """The library's own example, or else a sketch with this text. A second call builds over the first."""
     folder = library.parent
-    with zipfile.ZipFile(library) as archive:
-        archive.extractall(folder / "libraries")
+    _call("unzip", "-o", library, "-d", folder / "libraries")
     text = text or next(folder.glob("libraries/*/examples/*/*.ino")).read_text()
     for name in ("sketch", "build"):
         (folder / name).mkdir(exist_ok=True)
     (folder / "sketch" / "sketch.ino").write_text(_STOP + text)
     options = [word for path in _HARDWARE for word in ("-hardware", path)]
     options += ["-tools", _HARDWARE[1], "-libraries", folder / "libraries", "-build-path", folder / "build"]
-    options += ["-fqbn", "arduino:avr:uno", "-warnings", "default", "-prefs", _CORE_MENDED, "-prefs", _STRICT]
+    options += ["-fqbn", _BOARDS[board][0], "-warnings", "default", "-prefs", _CORE_MENDED, "-prefs", _STRICT]
     built = _call("arduino-builder", "-compile", *options, folder / "sketch" / "sketch.ino")
     flash, ram = (int(re.search(rf"{words} (\d+) bytes", built)[1]) for words in ("Sketch uses", "variables use"))
-    printed = _call("simavr", "-m", "atmega328p", "-f", "16000000", folder / "build" / "sketch.ino.elf")
+    printed = _call("simavr", "-m", _BOARDS[board][1], "-f", "16000000", folder / "build" / "sketch.ino.elf")
     return Sketch(flash, ram, re.findall(r"\x1b\[32m(.*?)\.\.$", printed, re.M))
 
 

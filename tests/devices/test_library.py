@@ -1,4 +1,4 @@
-"""The .zip library, built by Arduino's builder for an emulated ATmega328P, and by CMake."""
+"""The .zip library, built by Arduino's builder for an emulated Uno and Mega, and by CMake."""
 
 import subprocess
 import zipfile
@@ -10,8 +10,11 @@ import elmedge
 from elmedge_exporters.c_text import braced, number_literals
 from elmedge_exporters.lowering import lower_for_c
 from tests.anomaly.machines import detector, readings
+from tests.builders import random_model
 from tests.c.cases import CASES, INTEGER_CASES
+from tests.c.test_export import call
 from tests.devices.avr import run_sketch
+from tests.signals.logs import gestures
 from tests.signals.models import window_model
 from tests.test_kinds import MODELS
 from tests.training.test_device_budget import rings
@@ -41,11 +44,11 @@ def middle_row(model):
     return np.broadcast_to(middles, model.schema.shape[::-1]).T[None]
 
 
-def assert_example_output(lines, model):
+def assert_example_output(lines, model, representable=np.asarray):
     assert lines[0] == "self-test passed"
     assert lines[1].startswith("answer ")
     results = np.array(lines[1].rpartition(":")[2].split(), float)
-    np.testing.assert_allclose(results, model(middle_row(model))[0], atol=2e-4 * model.head.units.max())
+    np.testing.assert_allclose(results, model(representable(middle_row(model)))[0], atol=2e-4 * model.head.units.max())
 
 
 def test_a_model_of_8_kb_runs_on_an_uno_with_its_weights_in_flash(tmp_path):
@@ -87,14 +90,44 @@ def test_integers_are_the_same_with_an_int_of_16_bits(model, tmp_path):
     assert list(map(int, sketch.lines)) == expected.ravel().tolist()
 
 
+@pytest.mark.parametrize("options", [{}, {"input_type": "int16", "arithmetic": "integer"}], ids=["float", "integer"])
+def test_a_three_channel_gesture_model_runs_on_an_uno(options, tmp_path):
+    windows, labels = gestures(60)
+    windows = np.stack([windows[:, 0], windows[:, 1], windows[:, 0] - windows[:, 1]], axis=1)
+    counts = np.rint(1000 * np.repeat(windows, 2, axis=2)[..., :50])
+    model = elmedge.ELMWindowClassifier(max_flash="16KB").fit(counts, labels).model_
+    assert model.schema.shape == (3, 50)
+    report = elmedge.export(model, tmp_path / "pump.zip", **options)
+    sketch, lowered = run_sketch(tmp_path / "pump.zip"), lower_for_c(model, **options)
+    assert_example_output(sketch.lines, lowered.reference, lowered.front.representable)
+    assert sketch.ram + max(report.stack_bytes.values()) < 2048
+
+
+def test_a_model_too_large_for_an_avr_does_not_build_and_one_just_small_enough_runs(tmp_path):
+    for nodes, reason in (((300,) * 3, "an AVR can read 60,000"), ((420,), "at most 32,767")):
+        elmedge.export(random_model(numeric=20, nodes=nodes), tmp_path / "pump.zip")
+        with pytest.raises(AssertionError, match=reason):
+            run_sketch(tmp_path / "pump.zip", board="mega")
+    report = elmedge.export(model := random_model(numeric=20, nodes=(300, 300)), tmp_path / "pump.zip")
+    assert report.flash_bytes > 58_000
+    assert_example_output(run_sketch(tmp_path / "pump.zip", board="mega").lines, model)
+
+
+def test_after_retraining_the_builder_takes_the_new_model(tmp_path):
+    for seed in (0, 1):
+        elmedge.export(model := random_model(seed=seed), tmp_path / "pump.zip")
+        assert_example_output(run_sketch(tmp_path / "pump.zip").lines, model)
+
+
 def test_doubles_do_not_compile_where_they_are_floats(tmp_path):
     elmedge.export(CASES["double-in"], tmp_path / "pump.zip")
     with pytest.raises(AssertionError, match="double_must_have_64_bits"):
         run_sketch(tmp_path / "pump.zip")
 
 
-def test_cmake_builds_it_alone_and_as_a_subdirectory(tmp_path):
-    elmedge.export(CASES["choquet"], tmp_path / "pump.zip")
+@pytest.mark.parametrize("name", ["dense-classes", "window-classes", "mixtures-windows"])
+def test_cmake_builds_it_alone_and_as_a_subdirectory(name, tmp_path):
+    elmedge.export(MODELS[name], tmp_path / "pump.zip")
     with zipfile.ZipFile(tmp_path / "pump.zip") as archive:
         archive.extractall(tmp_path)
     (tmp_path / "CMakeLists.txt").write_text(
@@ -106,4 +139,67 @@ def test_cmake_builds_it_alone_and_as_a_subdirectory(tmp_path):
         subprocess.run(["cmake", "-S", source, "-B", build], check=True, capture_output=True)
         subprocess.run(["cmake", "--build", build], check=True, capture_output=True)
         printed = subprocess.run([build / program], check=True, capture_output=True, text=True).stdout
-        assert_example_output(printed.splitlines(), CASES["choquet"])
+        assert_example_output(printed.splitlines(), MODELS[name])
+
+
+# Neither SDK is in Debian. These stand in for the commands that their manuals give a module or a component.
+CROSS = """
+cmake_minimum_required(VERSION 3.13)
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_C_COMPILER arm-none-eabi-gcc)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+project(firmware C)
+add_library(app STATIC pump/extras/predict.c)
+set(CPU -mcpu=cortex-m4 -mthumb)
+"""
+ZEPHYR = """
+add_library(zephyr_interface INTERFACE)
+target_compile_options(zephyr_interface INTERFACE ${CPU})
+target_link_libraries(app PRIVATE zephyr_interface)
+macro(zephyr_library_named name)
+    set(ZEPHYR_CURRENT_LIBRARY ${name})
+    add_library(${name} STATIC "")
+    target_link_libraries(${name} PUBLIC zephyr_interface)
+endmacro()
+function(zephyr_library_sources)
+    target_sources(${ZEPHYR_CURRENT_LIBRARY} PRIVATE ${ARGN})
+endfunction()
+function(zephyr_include_directories folder)
+    target_include_directories(zephyr_interface INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+endfunction()
+"""
+SDKS = {
+    "zephyr-module": ZEPHYR + "set(CONFIG_ELMEDGE_PUMP y)\nadd_subdirectory(pump/zephyr)\n",
+    "zephyr-subdirectory": ZEPHYR + "add_subdirectory(pump)\ntarget_link_libraries(app PRIVATE pump)\n",
+    "esp-idf": """
+set(ESP_PLATFORM 1)
+function(idf_component_register)
+    cmake_parse_arguments(_ "" "" "SRCS;INCLUDE_DIRS" ${ARGN})
+    add_library(__idf_pump STATIC ${__SRCS})
+    target_include_directories(__idf_pump PUBLIC ${__INCLUDE_DIRS})
+    target_compile_options(__idf_pump PUBLIC ${CPU})
+endfunction()
+add_subdirectory(pump)
+target_link_libraries(app PRIVATE __idf_pump)
+""",
+}
+
+
+@pytest.mark.parametrize("sdk", SDKS)
+def test_under_a_mock_of_an_sdk_it_is_built_for_that_sdks_processor(sdk, tmp_path):
+    elmedge.export(CASES["choquet"], tmp_path / "pump.zip")
+    call("unzip", "pump.zip", cwd=tmp_path)
+    (tmp_path / "CMakeLists.txt").write_text(CROSS + SDKS[sdk])
+    call("cmake", "-S", ".", "-B", "build", cwd=tmp_path)
+    call("cmake", "--build", "build", cwd=tmp_path)
+    (compiled,) = tmp_path.glob("build/**/pump.c.obj")
+    assert b"Tag_CPU_arch: v7E-M" in call("arm-none-eabi-readelf", "-A", compiled, cwd=tmp_path)
+
+
+def test_esp_idf_can_read_the_component_as_a_script(tmp_path):
+    """It does so first, to learn what a component requires, and there `project` would be an error."""
+    elmedge.export(CASES["choquet"], tmp_path / "pump.zip")
+    call("unzip", "pump.zip", cwd=tmp_path)
+    script = "set(ESP_PLATFORM 1)\nmacro(idf_component_register)\nmessage(STATUS registered)\nendmacro()\n"
+    (tmp_path / "expand.cmake").write_text(script + "include(pump/CMakeLists.txt)\n")
+    assert b"registered" in call("cmake", "-P", "expand.cmake", cwd=tmp_path)

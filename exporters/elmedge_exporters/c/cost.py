@@ -19,6 +19,9 @@ _CODE_BYTES, _INSTRUCTIONS, _OUTPUT_INSTRUCTIONS, _FRAME_BYTES = 210, 60, 7, 40
 _SELF_TEST_BYTES, _MADE_UP_WINDOW_BYTES = 48, 64
 # What GCC inlines and spills differs from one shape of model to the next.
 _FLASH_MARGIN, _INSTRUCTIONS_MARGIN = 1.005, 1.04
+# About how many times the Cortex-M4F's instructions a Cortex-M0 takes. Rules do little but compare integers.
+_M0_FACTORS = {"float": 45, "integer": 4}
+_M0_FACTORS_FOR_RULES = {"float": 8, "integer": 2}
 
 
 class Footprint(NamedTuple):
@@ -97,6 +100,13 @@ class CCost:
         front = self._front(emitter, not all(member.layer.reads_features for member in members))
         learning = [learning_outline(members)] if self._will_learn else []
         return [self._fusion(len(members))[0], *learning, *self._common, *front]
+
+
+def instructions_without_fpu(lowered: Lowered) -> int:
+    """On a Cortex-M0, to one digit. It is usually within a factor of 2."""
+    members = lowered.reference.members
+    factors = _M0_FACTORS if lowered.reference.needs_inputs else _M0_FACTORS_FOR_RULES
+    return int(float(f"{CCost(lowered)(members).instructions * factors[lowered.arithmetic]:.1g}"))
 
 
 def by_kernel(members: Sequence[MemberEmitter]) -> list[list[MemberEmitter]]:

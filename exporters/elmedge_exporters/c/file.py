@@ -1,14 +1,14 @@
 """The C source and its header: building them, and putting them in place once they have been shown to be right."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from elmedge_exporters.c.check import NoCompilerError, find_compiler, run_source
-from elmedge_exporters.c.cost import Footprint
+from elmedge_exporters.c.cost import Footprint, instructions_without_fpu
 from elmedge_exporters.c.library import library_header, pack_library
 from elmedge_exporters.c.source import CSource, write_source
 from elmedge_exporters.c_text import header_name, symbol_prefix
@@ -71,6 +71,7 @@ def export_c(
     return replace(
         report,
         **code.cost._asdict(),
+        instructions_without_fpu=_without_fpu(model, lowered, input_type),
         stack_bytes={f"{prefix}_{function}": size for function, size in code.memory.stacks.items()},
         caller_bytes=code.memory.owned,
         warnings=report.warnings + _over_budget(model, code.cost),
@@ -89,6 +90,14 @@ def double_notes(lowered: Lowered) -> list[str]:
     if lowered.head.output_type == "float64":
         notes.append("In C the predictions are doubles, since float is too coarse for the target.")
     return notes
+
+
+def _without_fpu(model: Model, lowered: Lowered, input_type: InputType | None) -> dict[Arithmetic, int]:
+    figures = {lowered.arithmetic: instructions_without_fpu(lowered)}
+    if lowered.arithmetic == "float":
+        with suppress(DataError):  # Integer arithmetic does not cover every model.
+            figures["integer"] = instructions_without_fpu(lower_for_c(model, None, "integer", input_type))
+    return figures
 
 
 def _over_budget(model: Model, cost: Footprint) -> tuple[str, ...]:
@@ -124,7 +133,13 @@ def _check(code: CSource, lowered: Lowered, rows: Floats) -> Parity:
 
 
 def _notes(lowered: Lowered, code: CSource) -> list[str]:
-    notes = double_notes(lowered)
+    notes, schema, counts = double_notes(lowered), lowered.reference.schema, lowered.front.counts_per_unit.ravel()
+    if schema.window and not schema.window.sound and (counts != 1).any():
+        factors = ", ".join(f"{name!r} by {factor:.10g}" for name, factor in zip(schema.names, counts, strict=True))
+        notes.append(
+            f"The training data was not in a sensor's counts, so to make an int16 sample multiply {factors}. "
+            f"The header has these as {code.fields['NAME']}_COUNTS_PER_UNIT."
+        )
     if code.passes > 1:
         notes.append(
             f"To keep the stack small, the members run {code.passes} times for each row. Compile with "

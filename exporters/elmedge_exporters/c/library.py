@@ -1,6 +1,9 @@
-"""The .zip library that the Arduino IDE, PlatformIO and CMake each take as it is."""
+"""The .zip library that the Arduino IDE, PlatformIO, CMake, ESP-IDF and Zephyr each take as it is."""
 
 import io
+import os
+import struct
+import time
 import zipfile
 from pathlib import Path
 
@@ -9,11 +12,18 @@ import numpy as np
 from elmedge_exporters.c.constants import column_constants
 from elmedge_exporters.c.source import CSource
 from elmedge_exporters.c_template import render
-from elmedge_exporters.c_text import C_TYPES, number_literals
+from elmedge_exporters.c_text import number_literals
+from elmedge_exporters.emitters import learns
 from elmedge_exporters.lowering import Lowered
 from elmedge_runtime.errors import DataError
 
 _TEMPLATES = Path(__file__).parent / "templates" / "library"
+_MANIFESTS = (
+    *("library.properties", "library.json", "CMakeLists.txt"),
+    *("zephyr/module.yml", "zephyr/CMakeLists.txt", "zephyr/Kconfig"),
+)
+_ZIP_TIMES = (315_532_800, 2**31 - 1)
+"""The first and last seconds that an entry can be dated to: 1980 and 2038."""
 _LONGEST_NAME = 50  # PlatformIO's limit. Arduino's is 63.
 _CMAKE_TARGETS = ("all", "clean", "help", "install", "package", "preinstall", "test", "m")
 # A library's folder comes on the include path, and some file systems ignore case.
@@ -30,43 +40,60 @@ def library_header(name: str) -> str:
 
 
 def pack_library(code: CSource, lowered: Lowered, name: str) -> bytes:
-    """The same code always gives the same bytes."""
+    """Its files are dated now, so that a build sees that they have changed, or else as SOURCE_DATE_EPOCH says."""
     fields = {
-        "name": name,
-        "NAME": name.upper(),
+        **code.fields,
+        **_example_fields(lowered, name),
         "target": f"{name}_model" if name.lower() in _CMAKE_TARGETS else name,
-        "task": lowered.reference.schema.task,
-        "outputs": lowered.reference.schema.n_outputs,
-        "feature_type": C_TYPES[lowered.front.input_type],
-        "result_type": C_TYPES[lowered.head.output_type],
-        "readings": "\n".join(f"    {line}" for line in _readings(lowered, name.upper())),
     }
     files = {
         f"src/{name}.c": code.source,
         f"src/{name}.h": code.header,
         "examples/Predict/Predict.ino": render(_TEMPLATES / "Predict.ino", fields),
         "extras/predict.c": render(_TEMPLATES / "predict.c", fields),
-        **{
-            file: render(_TEMPLATES / file, fields) for file in ("library.properties", "library.json", "CMakeLists.txt")
-        },
+        **{file: render(_TEMPLATES / file, fields) for file in _MANIFESTS},
     }
-    packed = io.BytesIO()
+    packed, (seconds, date) = io.BytesIO(), _date()
     with zipfile.ZipFile(packed, "w") as archive:
         for path, text in files.items():
-            entry = zipfile.ZipInfo(f"{name}/{path}")
+            entry = zipfile.ZipInfo(f"{name}/{path}", date[:6])
             entry.create_system, entry.external_attr = 3, 0o100644 << 16
+            # A zip's own date has no time zone, and counts in twos of seconds. This extra field has neither fault.
+            entry.extra = struct.pack("<HHBl", 0x5455, 5, 1, seconds)
             archive.writestr(entry, text, zipfile.ZIP_DEFLATED)
     return packed.getvalue()
 
 
-def _readings(lowered: Lowered, prefix: str) -> list[str]:
-    """Statements that give each feature the middle of its training range, or its first category."""
-    schema = lowered.reference.schema
+def _date() -> tuple[int, time.struct_time]:
+    if not (epoch := os.environ.get("SOURCE_DATE_EPOCH")):
+        return min(int(time.time()), _ZIP_TIMES[1]), time.localtime()
+    if not epoch.isdecimal():
+        raise DataError(
+            f"SOURCE_DATE_EPOCH is {epoch!r}, and must be a number of seconds since 1970. Mend or unset it."
+        )
+    seconds = min(max(int(epoch), _ZIP_TIMES[0]), _ZIP_TIMES[1])
+    return seconds, time.gmtime(seconds)
+
+
+def _example_fields(lowered: Lowered, name: str) -> dict[str, object]:
+    """The examples' sensor gives the middle of each training range, or the first category."""
+    schema, front = lowered.reference.schema, lowered.front
     middles = [(c.low + c.high) / 2 if c.kind == "numeric" else 0 if c.categories else np.nan for c in schema.columns]
-    pairs = zip(
-        column_constants(schema, prefix), number_literals(np.array(middles, lowered.front.input_type)), strict=True
-    )
-    if schema.window is None:
-        return [f"features[{constant}] = {value};" for constant, value in pairs]
-    samples = [f"    features[{constant} * {prefix}_WINDOW + t] = {value};" for constant, value in pairs]
-    return [f"for (long t = 0; t < {prefix}_WINDOW; t++) {{", *samples, "}"]
+    row = np.broadcast_to(np.array(middles, float), schema.shape[::-1]).T
+    literals = number_literals(front.as_received(row[None]).reshape(len(middles), -1)[:, 0])
+    values = "sample" if schema.window else "features"
+    if front.input_type != "int16":
+        units = "in the units of training. NAN is a missing value."
+    elif (front.counts_per_unit == 1).all():
+        units = "in the counts that the model was trained on."
+    else:
+        units = f"in the units of training times {name.upper()}_COUNTS_PER_UNIT."
+    push = "push_score(&state, " if learns(lowered.reference) else "push("
+    constants = column_constants(schema, name.upper())
+    return {
+        "values": values,
+        "units": units,
+        "readings": [f"{values}[{constant}] = {value};" for constant, value in zip(constants, literals, strict=True)],
+        "rate": schema.window.rate if schema.window else None,
+        "push": f"{name}_{push}&stream, sample, results)",
+    }

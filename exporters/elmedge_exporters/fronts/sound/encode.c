@@ -109,12 +109,12 @@ NOINLINE int pool_samples(const feature_type *samples, uint32_t seed, struct win
 /* A stream's `ring` stands for its window, wherever features are taken. It begins with a mark that no sound has, and
  * while an answer is due the stream's address follows. */
 #define MARK_BYTES 16
-#define mark_byte(byte) ((unsigned char)(0x5b + 0x9d * (byte)))
+#define MARK_AT(byte) ((unsigned char)(0x5b + 0x9d * (byte)))
 
 INLINE int is_stream(const feature_type *features)
 {
     int byte = 0;
-    while (byte < MARK_BYTES && ((const unsigned char *)features)[byte] == mark_byte(byte)) {
+    while (byte < MARK_BYTES && ((const unsigned char *)features)[byte] == MARK_AT(byte)) {
         byte++;
     }
     return byte == MARK_BYTES;

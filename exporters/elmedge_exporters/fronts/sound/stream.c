@@ -8,7 +8,7 @@ NOINLINE void mark_stream(${name}_stream *stream, int due)
     unsigned char *bytes = (unsigned char *)stream->ring;
     const uintptr_t address = due ? (uintptr_t)stream->ring : 0;
     for (int byte = 0; byte < MARK_BYTES; byte++) {
-        bytes[byte] = mark_byte(byte);
+        bytes[byte] = MARK_AT(byte);
     }
     for (size_t byte = 0; byte < sizeof address; byte++) {
         bytes[MARK_BYTES + byte] = (unsigned char)(address >> 8 * byte);

@@ -1,37 +1,81 @@
+%% if window
+// Runs the model's self-test, and then streams the sensor's samples to the model and prints each answer.
+%% else
 // Runs the model's self-test, and then predicts once a second.
+%% endif
 
 #include <${name}.h>
 
+%% if window
+%% if rate
+static const unsigned long MICROSECONDS_PER_SAMPLE = ${(1e6 / rate) | round | int}; // ${"%.6g" % rate} Hz, as in training
+%% else
+static const unsigned long MICROSECONDS_PER_SAMPLE = 20000; // Set this to the rate of the training data.
+%% endif
+
+static unsigned long last_sample;
+static ${name}_stream stream;
+%% if learns
+static ${name}_state state; // Teach it a healthy window with ${name}_learn(&state, stream.ring).
+%% endif
+%% else
 static ${feature_type} features[${NAME}_N_FEATURES];
+%% endif
 static ${result_type} results[${outputs}];
 
-// Put your own readings here, in the units of training. NAN is a missing value.
-static void read_features()
+// Read your sensor here, ${units}
+static void read_sensor(${feature_type} *${values})
 {
-${readings}
+%% for line in readings
+    ${line}
+%% endfor
 }
 
 void setup()
 {
     Serial.begin(9600);
+    if (${name}_weights_id() != ${NAME}_WEIGHTS_ID) {
+        Serial.println(F("an old model was linked in: clean the build"));
+    }
     Serial.println(${name}_self_test() == 0 ? F("self-test passed") : F("self-test FAILED"));
+%% if window
+%% if learns
+    ${name}_init(&state);
+%% endif
+    ${name}_stream_init(&stream);
+    last_sample = micros();
+%% endif
 }
 
 void loop()
 {
-    read_features();
+%% if window
+    // If an answer takes longer than a sample, take samples in an interrupt: see ${name}_store in ${name}.h.
+    if (micros() - last_sample < MICROSECONDS_PER_SAMPLE) {
+        return;
+    }
+    last_sample += MICROSECONDS_PER_SAMPLE;
+    ${feature_type} sample[${NAME}_N_CHANNELS];
+    read_sensor(sample);
+    const int status = ${push};
+    if (status == ${NAME}_NOT_READY) {
+        return;
+    }
+%% else
+    read_sensor(features);
     const int status = ${name}_predict(features, results);
+%% endif
     Serial.print(status < 0 ? F("error ") : F("answer "));
     Serial.print(status);
-#ifdef ${NAME}_N_CLASSES
+%% if task == "classification"
     Serial.print(' ');
     Serial.print(${name}_class_name(status));
-#endif
+%% endif
     Serial.print(':');
     for (int i = 0; i < ${outputs}; i++) {
         Serial.print(' ');
         Serial.print(results[i], 4);
     }
     Serial.println();
-    delay(1000);
+    ${"delay(0); // lets an ESP8266 attend to its radio" if window else "delay(1000);"}
 }

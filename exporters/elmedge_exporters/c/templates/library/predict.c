@@ -1,28 +1,50 @@
-/* Runs the model's self-test, and then predicts once. */
+/* Runs the model's self-test, and then ${"streams samples to it until it answers" if window else "predicts once"}. */
 
-#include <math.h>
 #include <stdio.h>
 
 #include "${name}.h"
 
+/* Read your sensor here, ${units} */
+static void read_sensor(${feature_type} *${values})
+{
+%% for line in readings
+    ${line}
+%% endfor
+}
+
 int main(void)
 {
-    static ${feature_type} features[${NAME}_N_FEATURES];
     static ${result_type} results[${outputs}];
-    const int failures = ${name}_self_test();
-    int status;
+    const int failures = ${name}_self_test() + (${name}_weights_id() != ${NAME}_WEIGHTS_ID);
     puts(failures ? "self-test FAILED" : "self-test passed");
 
-    /* Put your own readings here, in the units of training. NAN is a missing value. */
-${readings}
+%% if window
+    static ${name}_stream stream;
+%% if learns
+    static ${name}_state state;
+    ${name}_init(&state);
+%% endif
+    ${name}_stream_init(&stream);
+    int status = ${NAME}_NOT_READY;
+    while (status == ${NAME}_NOT_READY) {
+        ${feature_type} sample[${NAME}_N_CHANNELS];
+        read_sensor(sample);
+        status = ${push};
+    }
+%% else
+    static ${feature_type} features[${NAME}_N_FEATURES];
+    read_sensor(features);
+    const int status = ${name}_predict(features, results);
+%% endif
 
-    status = ${name}_predict(features, results);
     printf("%s %d", status < 0 ? "error" : "answer", status);
-#ifdef ${NAME}_N_CLASSES
+%% if task == "classification"
     printf(" %s", ${name}_class_name(status));
-#endif
+%% endif
     putchar(':');
-    for (int i = 0; i < ${outputs}; i++) printf(" %.4f", (double)results[i]);
+    for (int i = 0; i < ${outputs}; i++) {
+        printf(" %.4f", (double)results[i]);
+    }
     putchar('\n');
     return failures || status < 0;
 }

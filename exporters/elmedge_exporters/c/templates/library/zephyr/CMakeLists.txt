@@ -1,0 +1,5 @@
+if(CONFIG_ELMEDGE_${NAME})
+    zephyr_include_directories(../src)
+    zephyr_library_named(elmedge_${name})
+    zephyr_library_sources(../src/${name}.c)
+endif()

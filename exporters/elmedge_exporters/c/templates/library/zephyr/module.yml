@@ -1,0 +1,4 @@
+name: elmedge_${name}
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
