@@ -207,7 +207,7 @@ def test_a_damaged_blank_or_stale_state_is_refused(device, tmp_path):
 @pytest.mark.parametrize(("keep", "mended"), [(1.0, 120_000), (0.999, 20_000)])
 def test_a_million_updates_with_a_stuck_sensor_leave_it_sound(keep, mended, tmp_path):
     """Unless they are forgotten, the stuck rows still count once the sensors are mended, so recovery takes longer."""
-    model = detector(readings(200, 0, 4), updatable=True)
+    model = detector(readings(400, 0, 4), updatable=True)  # Fewer rows could not place the threshold.
     device, stuck = Device(model, tmp_path), readings(900_000, 3, 4) + 2
     stuck[:, 2], stuck[600_000:] = stuck[0, 2], stuck[0]
     assert device.learn(np.vstack([readings(80_000, 4, 4) + 2, stuck, readings(mended, 5, 4) + 2]), keep) == 0
