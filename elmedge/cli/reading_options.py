@@ -9,22 +9,15 @@ from elmedge.cli.options import COUNT, TEXT, bundle, under
 from elmedge.data.formats.edge_impulse import is_export
 from elmedge.data.formats.finding import data_files
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.sound import has_sound_suffix
 
 
 def _open_folders(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
-    """With --label-from, or if it holds sounds, a folder stands for the data files in and below it.
-
-    An export lists its files itself.
-    """
+    """With --label-from, a folder stands for the data files in and below it. An export lists its files itself."""
 
     def files(path: str) -> list[str]:
-        if not os.path.isdir(path) or is_export(path):
+        if not context.params.get("label_from") or not os.path.isdir(path) or is_export(path):
             return [path]
-        data = data_files(path)
-        if not context.params.get("label_from") and not any(map(has_sound_suffix, data)):
-            return [path]
-        if not data:
+        if not (data := data_files(path)):
             raise click.BadParameter(f"the folder {path} has no data files.")
         return data
 

@@ -11,6 +11,7 @@ from elmedge_runtime.errors import DataWarning
 from elmedge_runtime.files.document import stale_warning
 from elmedge_runtime.files.opening import load_model
 from elmedge_runtime.model.anomalies import Anomalies
+from elmedge_runtime.model.mel import mel_of
 
 __all__ = [
     "ELMAnomalyDetector",
@@ -31,11 +32,12 @@ def load(
     model = load_model(path)
     if stale := stale_warning(model.training):
         warnings.warn(stale, DataWarning, stacklevel=2)
+    rate = mel.rate if (mel := mel_of(model.schema)) else None
     if isinstance(model.head, Anomalies):
-        return ELMAnomalyDetector(model.head.false_alarms, updatable=bool(model.state))._adopt(model)
+        return ELMAnomalyDetector(model.head.false_alarms, updatable=bool(model.state), rate=rate)._adopt(model)
     if model.schema.window:
         of_windows = ELMWindowClassifier if model.schema.task == "classification" else ELMWindowRegressor
-        return of_windows(updatable=bool(model.state))._adopt(model)
+        return of_windows(updatable=bool(model.state), rate=rate)._adopt(model)
     of_rows = ELMEnsembleClassifier if model.schema.task == "classification" else ELMEnsembleRegressor
     return of_rows(model.training.get("method", "auto"), updatable=bool(model.state))._adopt(model)
 

@@ -25,6 +25,7 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
     ----------
     false_alarms : the share of new healthy rows that `predict` should call anomalies.
     all_healthy : learn every row, even those that stand so far apart that they look like faults.
+    rate : says that X is windows of sound at so many samples a second, in fractions of full scale.
     density_sum, fusion, the budgets, updatable, random_state, shuffled : as for ELMEnsembleClassifier, with no vote.
     """
 
@@ -43,7 +44,9 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
         max_flash: int | str | None = None,
         max_instructions: int | None = None,
         shuffled: bool = False,
+        rate: int | None = None,
     ) -> None:
+        self.rate = rate
         self.shuffled = shuffled
         self.max_flash, self.max_instructions = max_flash, max_instructions
         self.false_alarms, self.all_healthy, self.density_sum = false_alarms, all_healthy, density_sum
@@ -81,7 +84,7 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
         if inputs.is_dask(X):
             raise DataError("A detector learns from at most 50,000 rows. Compute a sample of this Dask collection.")
         window = clock = None
-        if len(X.shape if hasattr(X, "shape") else np.asarray(X, object).shape) == 3:
+        if self.rate is not None or len(X.shape if hasattr(X, "shape") else np.asarray(X, object).shape) == 3:
             columns, features, window = inputs.training_windows(self, X)
         else:
             columns, features, clock = inputs.training_features(self, X)

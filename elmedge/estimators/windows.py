@@ -31,6 +31,7 @@ class ELMWindowClassifier(Classifier, _OfWindows):
     """Classes from windows of a raw signal. The parameters are those of ELMEnsembleClassifier.
 
     `tilt` also trains on copies turned by up to so many degrees, with the channels taken three at a time as x, y, z.
+    `rate` says that X is sound at so many samples a second, in fractions of full scale.
     """
 
     def __init__(
@@ -50,7 +51,9 @@ class ELMWindowClassifier(Classifier, _OfWindows):
         arithmetic: Arithmetic | None = None,
         shuffled: bool = False,
         tilt: float | None = None,
+        rate: int | None = None,
     ) -> None:
+        self.rate = rate
         self.shuffled, self.tilt = shuffled, tilt
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.C, self.density_sum, self.fusion, self.class_weight = C, density_sum, fusion, class_weight
@@ -59,7 +62,7 @@ class ELMWindowClassifier(Classifier, _OfWindows):
 
 
 class ELMWindowRegressor(Regressor, _OfWindows):
-    """Regression on windows. The parameters are those of ELMEnsembleRegressor, and ELMWindowClassifier's `tilt`."""
+    """Regression on windows. The parameters are those of ELMEnsembleRegressor, with `tilt` and `rate` as above."""
 
     def __init__(
         self,
@@ -76,7 +79,9 @@ class ELMWindowRegressor(Regressor, _OfWindows):
         arithmetic: Arithmetic | None = None,
         shuffled: bool = False,
         tilt: float | None = None,
+        rate: int | None = None,
     ) -> None:
+        self.rate = rate
         self.shuffled, self.tilt = shuffled, tilt
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.C, self.fusion, self.max_size, self.coverage, self.clip = C, fusion, max_size, coverage, clip

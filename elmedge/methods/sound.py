@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from elmedge.dataset import Dataset
 from elmedge.methods.candidates import Candidate, Ensemble, Setting
-from elmedge.methods.folds import Fold, make_folds
+from elmedge.methods.folds import Fold, held_rows, make_folds
 from elmedge.methods.frugal import choose_frugally
 from elmedge.methods.pools import Pool, Search
 from elmedge.methods.sound_copies import shifted, with_noise
@@ -25,8 +27,7 @@ from elmedge_runtime.model.parts import Layer
 from elmedge_runtime.model.receptive import NODES, Fields, Patch
 
 _PARTS = 5
-_ENOUGH_HELD = 1_400
-"""Fields are drawn afresh for each fold, which is slow, so folds are left out once so many windows are held out."""
+_ENOUGH_HELD, _ENOUGH_GROUPS = 1_400, 20
 _DRAWN_FIELDS, _MOST_FIELDS, _FEWEST_FIELDS = 400, 300, 12
 _BAND_NODES, _FEWEST_BAND_NODES = 400, 32
 _COPIED_FRAMES, _MOST_COPIES = 200_000, 3
@@ -50,9 +51,7 @@ class _Draw(NamedTuple):
 
 def choose_for_sound(setting: Setting, mel: Mel) -> Ensemble:
     rng, setting = np.random.default_rng(setting.recipe.seed), _with_work_limited(setting, mel)
-    folds = make_folds(setting.rows, _PARTS, rng)
-    held_so_far = np.cumsum([len(fold.held) for fold in folds])
-    search = _SoundSearch(setting, folds[: np.searchsorted(held_so_far, _ENOUGH_HELD) + 1], rng)
+    search = _SoundSearch(setting, _enough_folds(setting.rows, rng), rng)
     setting.progress("computing mel frames", 0.0)
     sounds = _Sounds.of(search, mel)
     pools = []
@@ -61,6 +60,16 @@ def choose_for_sound(setting: Setting, mel: Mel) -> Ensemble:
         pools.append(search.add("fields", list(sounds.fields(patch)), NODES, _FEWEST_FIELDS, _MOST_FIELDS))
     pools.append(search.add("bands", list(sounds.bands()), 1, _FEWEST_BAND_NODES, _BAND_NODES))
     return choose_frugally(search, pools)
+
+
+def _enough_folds(rows: Dataset, rng: np.random.Generator) -> list[Fold]:
+    """Fields are drawn afresh for each fold, which is slow, so the last folds are left out if the first hold enough."""
+    folds = make_folds(rows, _PARTS, rng)
+    for count in range(2, len(folds)):
+        held = held_rows(folds[:count])
+        if len(held) >= _ENOUGH_HELD and (rows.groups is None or len(np.unique(rows.groups[held])) >= _ENOUGH_GROUPS):
+            return folds[:count]
+    return folds
 
 
 def _with_work_limited(setting: Setting, mel: Mel) -> Setting:
@@ -107,31 +116,31 @@ class _Sounds:
         for fold in self.folds:
             frames = self.frames.take(fold.train)
             layer = draw_fields(frames, strata[fold.train], self.mel, patch, _DRAWN_FIELDS, self.search.rng)
-            yield self._summed(layer.take, fold, *self._nodes(layer.nodes))
+            yield self._summed(layer.take, fold, partial(_field_nodes, layer))
 
     def bands(self) -> Iterator[_Draw]:
         layer = draw_on_summary(Bands(self.mel.rate), band_statistics(self.frames), _BAND_NODES, self.search.rng)
-        hidden = self._nodes(lambda frames: layer.nodes(band_statistics(frames)))
-        return (self._summed(layer.take, fold, *hidden) for fold in self.folds)
+        versions = (self.frames, *self.noisy, *self.shifted)
+        hidden = {id(version): layer.nodes(band_statistics(version)) for version in versions}
+        return (self._summed(layer.take, fold, lambda version, rows: hidden[id(version)][rows]) for fold in self.folds)
 
-    def _nodes(self, nodes: Callable[[Frames], Floats]) -> tuple[Floats, list[Floats], list[Floats]]:
-        return nodes(self.frames), list(map(nodes, self.noisy)), list(map(nodes, self.shifted))
-
-    def _summed(
-        self, take: Callable[[Ints], Layer], fold: Fold, recorded: Floats, noisy: list[Floats], shifted: list[Floats]
-    ) -> _Draw:
+    def _summed(self, take: Callable[[Ints], Layer], fold: Fold, nodes: Callable[[Frames, Ints], Floats]) -> _Draw:
+        """`nodes` gives H for some rows of a version of the windows."""
         examples = self.search.setting.examples
 
-        def sums(copies: list[Floats], weight: float) -> Sums:
-            rows = np.tile(fold.train, len(copies))
-            hidden = np.vstack([copy[fold.train] for copy in copies])
-            return sums_of(hidden, examples.targets[rows], examples.weights[rows] * weight / len(copies))
+        def sums(versions: list[Frames], weight: float) -> Sums:
+            rows = np.tile(fold.train, len(versions))
+            hidden = np.vstack([nodes(version, fold.train) for version in versions])
+            return sums_of(hidden, examples.targets[rows], examples.weights[rows] * weight / len(versions))
 
-        return _Draw(take, sums([recorded], 1), sums(noisy, _NOISY_WEIGHT), sums(shifted, 1), recorded[fold.held])
+        copies = sums(self.noisy, _NOISY_WEIGHT), sums(self.shifted, 1)
+        return _Draw(take, sums([self.frames], 1), *copies, nodes(self.frames, fold.held))
 
 
 @dataclass(frozen=True, eq=False)
 class _SoundSearch(Search):
+    margin = 0.02  # Sounds are many and often mistaken, so a small share of the loss is a plain loss of accuracy.
+
     draws: dict[Pool, list[_Draw]] = field(default_factory=dict)
     """For each pool: every fold's, and last the one from every window."""
 
@@ -173,6 +182,10 @@ class _SoundSearch(Search):
             return self._best(outputs[None])[1].loss
 
         return min([draw.noisy for draw in draws], [draw.noisy + draw.shifted for draw in draws], key=loss)
+
+
+def _field_nodes(layer: Fields, frames: Frames, rows: Ints) -> Floats:
+    return layer.nodes(frames.take(rows))
 
 
 def _node_energy(sums: Sums) -> float:

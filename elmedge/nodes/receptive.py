@@ -14,7 +14,7 @@ from elmedge_runtime.model.receptive import NODES, QUIET_PENALTY, Fields, Patch
 
 FEWEST_MATCHES = 5
 """No field is the mean of fewer distinct patches, so none gives back a clip's sound."""
-_MATCHED_SHARE = 0.3
+_MATCHED_SHARE = 0.4
 _LOUD = -4.0  # The least level, against its window's, of a patch that a field may begin as.
 _SHRINKAGE = 0.3  # Of the covariance towards a sphere, which keeps a field from trusting the finest detail.
 _KNOT = 0.7  # In deviations of a field's responses to loud patches, above their mean.

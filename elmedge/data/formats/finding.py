@@ -14,6 +14,7 @@ from pathlib import Path
 
 from elmedge.data.formats.edge_impulse import MANIFEST, PARTS, export_root, is_export, list_export
 from elmedge.data.formats.options import ExportPart
+from elmedge.data.formats.sound import has_sound_suffix
 from elmedge.data.formats.source import File
 from elmedge_runtime.errors import DataError
 
@@ -43,7 +44,10 @@ def _matches(patterns: Sequence[str]) -> list[str]:
         else:
             found = [path for path in sorted(glob.glob(pattern, recursive=True)) if not os.path.isdir(path)]
         if os.path.isdir(pattern) and not is_export(pattern):
-            raise DataError(f"{pattern} is a folder. Name its files, or a pattern like '{Path(pattern) / '*.csv'}'.")
+            found = data_files(pattern)
+            if not any(map(has_sound_suffix, found)):
+                example = Path(pattern) / "*.csv"
+                raise DataError(f"{pattern} is a folder. Name its files, or a pattern like '{example}'.")
         if not found:
             raise DataError(f"There is no file {pattern}. Check its name and its folder.")
         for path in found:
