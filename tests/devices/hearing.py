@@ -1,5 +1,6 @@
 """A model for sound as firmware runs it, on an emulated Cortex-M4F: a stream that is given blocks of int16 samples."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +45,7 @@ def hear(source, schema, samples):
     firmware.write_text(_FIRMWARE.format(name=name, NAME=name.upper(), block=_BLOCK))
     subject = Subject(firmware)
     strides = np.ascontiguousarray(samples[: len(samples) // stride * stride]).reshape(-1, stride)
-    others = [f"{name}_{function}" for function in ("stream_init", "push", "queue_init", "store", "drain")]
-    flash = subject.size(libraries=True, also=others).flash
+    # As --max-flash counts it: with all that firmware may call, but for the self-test and the guard.
+    called = set(re.findall(rf"\b({name}_\w+)\(", source.with_suffix(".h").read_text("utf-8")))
+    flash = subject.size(libraries=True, also=sorted(called - {f"{name}_self_test", f"{name}_check"})).flash
     return Hearing(subject.run(strides, schema.n_outputs), flash, subject.symbol_bytes("stream"))

@@ -25,7 +25,7 @@ from elmedge_runtime.model.window import FARTHEST
 
 _HERE = Path(__file__).parent
 _FULL_SCALE = 32768
-_FRAMES_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 1500, 130, 900, 600
+_FRAMES_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 1520, 130, 900, 600
 _SQRTF = library_code("sqrtf", 200)
 _RING_BYTES, _FRAME_BYTES = 24, 4 * (2 * BANDS + 3)
 

@@ -48,7 +48,7 @@ class _OfBands(PoolingLayer):
     def c_summary(self, function: str) -> CPiece:
         fields = {"function": function, "pool": function.removesuffix("_channel")}
         floors = {"least_variance": LEAST_VARIANCE, "least_step": LEAST_STEP}
-        return CPiece(_HERE / "statistics.c", {**fields, **floors}, cost=Cost(460, 115 * BANDS, 96))
+        return CPiece(_HERE / "statistics.c", {**fields, **floors}, cost=Cost(600, 115 * BANDS, 96))
 
     def pooling(self, name: str, index: int) -> Pooling:
         front = self.front
