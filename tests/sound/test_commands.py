@@ -49,7 +49,9 @@ def test_a_folder_is_scored_clip_by_clip_at_any_rate_and_length():
     assert len(predictions("words.elm other")) > 5
     result = scored("words.elm other --report page.html")
     assert (result["rows"], result["accuracy"]) == (2, 1.0)
-    assert "data:image/png" in Path("page.html").read_text("utf-8")
+    page = Path("page.html").read_text("utf-8")
+    assert "data:image/png" in page
+    assert "img-src data:" in page  # Or a browser would leave the spectrogram out.
 
 
 def test_noise_that_no_training_clip_had_is_withstood():
