@@ -120,8 +120,9 @@ class Structs(Table):
         return rows.tobytes()
 
     def checksum_lines(self) -> list[str]:
+        # An AVR's GCC loses the address space of a struct's array that is given by its name alone.
         statements = [
-            _add_to_sum(values, f"{'&' if values.ndim == 1 else ''}{self.name}[row].{name}", values[0].size)
+            _add_to_sum(values, f"&{self.name}[row].{name}{'[0]' if values.ndim > 1 else ''}", values[0].size)
             for name, values in self._numbers.items()
         ]
         return _for_each_row(len(self), statements)

@@ -1,13 +1,16 @@
-"""The estimates behind --max-flash and --max-instructions, against the real compiler and an emulated Cortex-M4F."""
+"""The estimates of flash, instructions and RAM, against the real compiler and an emulated Cortex-M4F."""
 
 import pytest
 
 import elmedge
-from tests.devices.costed import COSTED, DETECTORS, estimated_and_measured
+from tests.devices.costed import estimated_and_measured, every_case, stated_and_measured_memory
+from tests.signals.models import window_model
 from tests.training.test_device_budget import rings
 
 pytestmark = pytest.mark.devices
-FORMS = [("float32", "float"), ("float16", "float"), ("int8", "float"), ("int8", "integer")]
+CASES = every_case()
+NO_FPU_BYTES = 160
+"""What the header says to allow for a core with no FPU."""
 
 
 def assert_tight_bounds(estimated, measured):
@@ -15,15 +18,36 @@ def assert_tight_bounds(estimated, measured):
         assert figure <= estimate <= 1.25 * figure, (estimated, measured)
 
 
-@pytest.mark.parametrize(("precision", "arithmetic"), FORMS)
-@pytest.mark.parametrize("case", COSTED)
-def test_estimates_are_upper_bounds_within_a_quarter(case, precision, arithmetic, tmp_path):
-    assert_tight_bounds(*estimated_and_measured(COSTED[case](), tmp_path, precision, arithmetic))
+@pytest.mark.parametrize("case", CASES)
+def test_estimates_are_upper_bounds_within_a_quarter(case, tmp_path):
+    make, options = CASES[case]
+    assert_tight_bounds(*estimated_and_measured(make(), tmp_path, *options))
 
 
-@pytest.mark.parametrize("case", DETECTORS)
-def test_so_are_those_of_detectors(case, tmp_path):
-    assert_tight_bounds(*estimated_and_measured(DETECTORS[case](), tmp_path))
+@pytest.mark.parametrize("case", [case for case in CASES if not case.endswith("float16")])
+def test_the_stated_ram_holds_for_every_function_and_is_within_a_quarter(case, tmp_path):
+    make, options = CASES[case]
+    stated, measured = stated_and_measured_memory(make(), tmp_path, *options)
+    assert {name: stack for name, stack in measured.stacks.items() if stack > stated.stacks[name]} == {}
+    assert measured.owned == stated.owned
+    assert stated.total <= 1.25 * measured.total
+
+
+@pytest.mark.parametrize(("core", "level", "allowed"), [("M4F", "-Os", 0), ("M0", "-O2", NO_FPU_BYTES)])
+@pytest.mark.parametrize("case", ["mixed int8", "doubles float32", "window integer", "detector-rows"])
+def test_the_stated_stacks_hold_for_other_builds(case, core, level, allowed, tmp_path):
+    make, options = CASES[case]
+    stated, measured = stated_and_measured_memory(make(), tmp_path, *options, core=core, flags=[level])
+    assert {name: stack for name, stack in measured.stacks.items() if stack > stated.stacks[name] + allowed} == {}
+
+
+@pytest.mark.parametrize("arithmetic", ["float", "integer"])
+@pytest.mark.parametrize(("channels", "length"), [(3, 50), (6, 256), (1, 190), (1, 260), (1, 1024), (2, 512)])
+def test_with_int16_a_stream_and_its_stack_take_4_bytes_a_sample_and_1_kb(channels, length, arithmetic, tmp_path):
+    model = window_model(channels, length, stride=length)
+    _, measured = stated_and_measured_memory(model, tmp_path, "int8", arithmetic, "int16")
+    assert measured.owned["stream"] + max(measured.stacks.values()) <= 4 * channels * length + 1024
+    assert max(measured.stacks.values()) < 3072
 
 
 @pytest.mark.parametrize(("flash", "instructions"), [(4096, 1500), (3000, 100_000), (65_536, 4000)])

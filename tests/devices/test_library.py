@@ -94,7 +94,7 @@ def test_integers_are_the_same_with_an_int_of_16_bits(model, tmp_path):
 def test_a_three_channel_gesture_model_runs_on_an_uno(options, tmp_path):
     windows, labels = gestures(60)
     windows = np.stack([windows[:, 0], windows[:, 1], windows[:, 0] - windows[:, 1]], axis=1)
-    counts = np.rint(1000 * np.repeat(windows, 2, axis=2)[..., :50])
+    counts = np.rint(1000 * np.repeat(windows, 3, axis=2)[..., :50])
     model = elmedge.ELMWindowClassifier(max_flash="16KB").fit(counts, labels).model_
     assert model.schema.shape == (3, 50)
     report = elmedge.export(model, tmp_path / "pump.zip", **options)

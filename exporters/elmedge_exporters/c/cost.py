@@ -16,7 +16,7 @@ from elmedge_runtime.model.model import Member
 
 # Of the code that every model has.
 _CODE_BYTES, _INSTRUCTIONS, _OUTPUT_INSTRUCTIONS, _FRAME_BYTES = 210, 60, 7, 40
-_SELF_TEST_BYTES, _MADE_UP_WINDOW_BYTES = 48, 64
+_SELF_TEST_BYTES, _MADE_UP_WINDOW_BYTES, _DOUBLE_FRAME_BYTES = 40, 48, 40
 # What GCC inlines and spills differs from one shape of model to the next.
 _FLASH_MARGIN, _INSTRUCTIONS_MARGIN = 1.005, 1.04
 # About how many times the Cortex-M4F's instructions a Cortex-M0 takes. Rules do little but compare integers.
@@ -79,6 +79,9 @@ class CCost:
         results = schema.n_outputs * np.dtype(lowered.head.output_type).itemsize
         predict = _FRAME_BYTES + 4 * schema.n_outputs + sum(piece.cost.stack_bytes for piece in pieces)
         predict += max(kernel.stack_bytes for kernel in self._kernels(members))
+        if "float64" in (lowered.front.input_type, lowered.head.output_type):
+            predict += _DOUBLE_FRAME_BYTES
+        predict += -predict % 8
         stacks = {"predict": predict}
         if lowered.arithmetic == "integer":
             stacks = {"predict": predict + 4 * schema.n_outputs + 16, "predict_fixed": predict}
@@ -98,7 +101,7 @@ class CCost:
         """All but the members' own."""
         emitter = self._lowered.front.around(list(map(self._emitter, members)))
         front = self._front(emitter, not all(member.layer.reads_features for member in members))
-        learning = [learning_outline(members)] if self._will_learn else []
+        learning = [learning_outline(self._lowered.reference, members)] if self._will_learn else []
         return [self._fusion(len(members))[0], *learning, *self._common, *front]
 
 

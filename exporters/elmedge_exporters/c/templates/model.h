@@ -13,7 +13,7 @@ ${feature_list}
  *
 ${result_list}
  *
- * RAM in bytes, on a Cortex-M with GCC at -O2.
+ * RAM in bytes, on a Cortex-M4F with GCC at -O2 or -Os. With no FPU, allow 160 more for the stack.
  *
 ${memory_list}
  */

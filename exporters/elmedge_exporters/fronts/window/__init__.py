@@ -139,7 +139,7 @@ class WindowEmitter(FrontEmitter):
             _HERE / "window.c",
             fields,
             [Structs("channels", "channel", self.c_scaling())],
-            Cost(_CODE_BYTES, 6 * channels * length if self.has_gaps else 0, 8),
+            Cost(_CODE_BYTES, 6 * channels * length if self.has_gaps else 0, 56),
             header=_HERE / "window.h",
         )
 

@@ -129,7 +129,8 @@ class DenseEmitter(MemberEmitter):
             instructions += 14 * emitter.sparse.size + (each + 6) * terms + 30 + 20 * (len(members) > 1) + 9 * k
             instructions += (nodes if by_node else blocks * lanes) * (7 + activation + each * k)
             instructions += blocks * (25 + (3 if by_node else 9 + lanes // 2) * k)
-        return Cost(flash, instructions, 4 * (k + lanes) + 104)
+        saved_registers = 4 * min(k, 20) + (24 + k if size < 4 else 0) if by_node else 48
+        return Cost(flash, instructions, 48 + 4 * (k + lanes) + saved_registers)
 
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:

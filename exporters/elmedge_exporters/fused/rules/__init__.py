@@ -141,7 +141,7 @@ class RulesEmitter(MemberEmitter):
                 8 + 4 * (width > 2) + 2 * (depth > 4) + depth * comparison + width * each + spilled
             )
         most_sources = max(len(rules.numbers) + len(rules.categories) for rules in lowered)
-        return Cost(flash, instructions, 4 * (words * most_sources + width) + 72)
+        return Cost(flash, instructions, 4 * (words * most_sources + width) + 3 * min(width, 28) + 12)
 
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:

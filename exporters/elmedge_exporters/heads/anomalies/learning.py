@@ -63,7 +63,7 @@ def learning_piece(model: Model) -> CPiece:
     arrays = [values.astype("<f4").tobytes() for member in model.members for values in member.arrays().values()]
     described = repr((constants, model.front.describe(), model.fusion)).encode()
     stamp = zlib.crc32(b"".join([*arrays, *(table.checked_bytes() for table in tables), described]))
-    outline = learning_outline(model.members)
+    outline = learning_outline(model, model.members)
     fields = {
         "constants": constants,
         "steepest": learning.LEAST_VARIANCE**-0.5,
@@ -74,23 +74,28 @@ def learning_piece(model: Model) -> CPiece:
         "numbers": places[-1],
         "state_bytes": f"{outline.structs['state']:,}",
     }
-    return replace(outline, fields=fields, tables=tables, cost=Cost(_CODE_BYTES))
+    code = outline.cost.flash_bytes - sum(table.flash_bytes for table in tables)
+    return replace(outline, fields=fields, tables=tables, cost=Cost(code))
 
 
-def learning_outline(members: Sequence[Member]) -> CPiece:
+def learning_outline(model: Model, members: Sequence[Member]) -> CPiece:
     """What learning costs, for budgets, which must know that before there is a state."""
     shapes = [cast(mixtures.Mixtures, member.readout).means.shape for member in members]
     tables = sum(_RECORD_BYTES + 4 * (clusters + 3 * nodes) for _, clusters, nodes in shapes)
     numbers = sum(len(c_numbers(member, -1)) for member in members)
     numbers += _PROGRESS + sum(clusters + 2 * nodes for _, clusters, nodes in shapes)
+    code, stack = _CODE_BYTES, 48
+    if model.schema.window:
+        # Only learning holds all of a window's nodes, and has the code that scores them so.
+        code, stack = code + 500, stack + 8 * max(nodes for _, _, nodes in shapes)
     return CPiece(
         _HERE / "learning.c",
-        cost=Cost(_CODE_BYTES + _CRC_STEPS.flash_bytes + tables),
+        cost=Cost(code + _CRC_STEPS.flash_bytes + tables),
         header=_HERE / "learning.h",
         functions=[
             PublicFunction("init", 64),
-            PublicFunction("learn", 64, "predict"),
-            PublicFunction("learn_healthy", 64, "predict"),
+            PublicFunction("learn", stack, "predict"),
+            PublicFunction("learn_healthy", stack, "predict"),
             PublicFunction("set_aside", 32),
             PublicFunction("score", 32, "predict"),
             PublicFunction("forget", 112),

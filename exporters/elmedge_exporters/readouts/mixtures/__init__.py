@@ -16,6 +16,8 @@ from elmedge_runtime.model.model import Member
 
 _HERE = Path(__file__).parent
 _CODE_BYTES, _FRAME_BYTES = 700, 96
+_BLOCK = 8
+"""The nodes of a window that C scales at a time."""
 _MOST_UNROLLED = 16
 """While a point fits in an FPU's registers, unrolling makes a weight cost a load and a multiplication."""
 
@@ -75,21 +77,32 @@ class MixturesEmitter(ReadoutEmitter):
         fields = {
             "layers": len(members),
             "most_nodes": most_nodes,
+            "most_clusters": int(clusters.max()),
+            "block": _BLOCK,
             "axes": axes,
             "unrolled": unrolled,
             "any_spheres": not ellipsoids.all(),
             "farthest": FARTHEST,
         }
+        deepest = max(layer.cost.stack_bytes for layer in layers)
+        if members[0].front.model.schema.window:
+            stack = _FRAME_BYTES + 8 * int(clusters.max()) + deepest + 32
+        else:
+            stack = _FRAME_BYTES + 8 * most_nodes + max(4 * axes, deepest) + 16
         cost = Cost(
             _CODE_BYTES + (axes * (4 * axes + 24) if unrolled else 0),
             sum(layer.cost.instructions for layer in layers) + sum(emitter._instructions() for emitter in members),
-            _FRAME_BYTES + 8 * most_nodes + max(96 + 4 * axes, *(layer.cost.stack_bytes for layer in layers)),
+            stack,
         )
         tables = [*(table for tables in mixtures for table in tables), records]
-        return CPiece(_HERE / "mixtures.c", fields, tables, cost, [LOGF, CPiece(_HERE / "consumer.c"), *layers])
+        return CPiece(_HERE / "mixtures.c", fields, tables, cost, [LOGF, CPiece(_HERE / "consumer.c", fields), *layers])
 
     def _instructions(self) -> int:
         count, clusters, nodes = map(int, self.readout.means.shape)
+        if self.front.model.schema.window:
+            blocks = self.layer.blocks * -(-nodes // (self.layer.blocks * _BLOCK))
+            measuring = blocks * (50 + 13 * clusters) + nodes * (17 + 6 * clusters)
+            return 80 + count * (30 + LOGF_INSTRUCTIONS + 12 * clusters + measuring)
         if not self.readout.triangles.size:
             cluster = 31 + 21 * (nodes // 4) + 7 * (nodes % 4)
         elif nodes <= _MOST_UNROLLED:

@@ -1,44 +1,34 @@
-/* ---- Members that measure the distance to the nearest cluster of healthy rows ---- */
-
-#define MOST_NODES ${most_nodes}
-#define FARTHEST_POINT ${float_literal(farthest)}
-
-struct mixtures {
-    const FLASH float *trained, *latest; /* the same mixture, until the model has been updated */
-    table_int16 clusters, nodes, ellipsoids;
-};
-
-/* A mixture is one array: a gain and a bias, and then these. */
-#define CENTER_OF(member) 2
-#define SCALE_OF(member) (2 + (member)->nodes)
-#define OFFSETS_OF(member) (2 + 2 * (member)->nodes)
-#define MEAN_OF(member, cluster) (OFFSETS_OF(member) + (member)->clusters + (int32_t)(cluster) * (member)->nodes)
-%% if axes
-
-/* An ellipsoid also has a triangle: the inverse of its covariance's Cholesky factor, row after row. */
-#define AXES ${axes}
-#define TRIANGLE ((int32_t)AXES * (AXES + 1) / 2)
-#define TRIANGLE_OF(member, cluster) (MEAN_OF(member, (member)->clusters) + (cluster) * TRIANGLE)
-%% endif
+/* ---- Scoring a member by its mixtures ---- */
 
 ${tables}
 
-static void mixtures_nodes(int index, const encoded_type *inputs, float *nodes)
+INLINE void run_layer(int index, const encoded_type *inputs, struct consumer *consumer)
 {
-    struct consumer consumer;
-    consumer.nodes = nodes;
 %% if layers == 1
     (void)index;
-    layer_0(inputs, &consumer);
+    layer_0(inputs, consumer);
 %% else
     switch (index) {
 %% for index in range(layers)
     ${"default" if loop.last else "case %d" % index}:
-        layer_${index}(inputs, &consumer);
+        layer_${index}(inputs, consumer);
         break;
 %% endfor
     }
 %% endif
+}
+%% if learns or not window
+
+#define MOST_NODES ${most_nodes}
+
+static void mixtures_nodes(int index, const encoded_type *inputs, float *nodes)
+{
+    struct consumer consumer;
+%% if window
+    consumer.member = &mixtures_members[index];
+%% endif
+    consumer.nodes = nodes;
+    run_layer(index, inputs, &consumer);
 }
 %% if axes
 
@@ -82,11 +72,6 @@ static float from_sphere(const float *point, const FLASH_OR_RAM float *mean, int
 }
 %% endif
 
-static float within(float value, float limit)
-{
-    return value > limit ? limit : value < -limit ? -limit : value;
-}
-
 struct nearest {
     float point[MOST_NODES]; /* the nodes, as the mixture scales them */
     float squared;           /* the distance, without the cluster's offset */
@@ -123,12 +108,44 @@ static float mixture_score(const FLASH struct mixtures *member, const FLASH_OR_R
     }
     return mixture[0] * logf(least) + mixture[1];
 }
+%% endif
+%% if window
+
+/* A mixture's score, from the squared distances to its clusters. */
+static float score_distances(const FLASH struct mixtures *member, const FLASH_OR_RAM float *mixture, const float *squares)
+{
+    float least = squares[0] + mixture[OFFSETS_OF(member)];
+    for (int cluster = 1; cluster < member->clusters; cluster++) {
+        const float distance = squares[cluster] + mixture[OFFSETS_OF(member) + cluster];
+        least = distance < least ? distance : least;
+    }
+    return mixture[0] * logf(least) + mixture[1];
+}
+%% endif
 
 /* The lower of two scores: the trained mixture's plus `faded`, and a later mixture's less `raised`. */
 static float lower_score(int index, const encoded_type *inputs, const FLASH_OR_RAM float *later, float faded,
     float raised)
 {
     const FLASH struct mixtures *member = &mixtures_members[index];
+%% if window
+    struct consumer consumer;
+%% if learns
+    consumer.nodes = 0;
+%% endif
+    consumer.member = member;
+    consumer.mixtures[0] = member->trained;
+    consumer.mixtures[1] = later;
+    consumer.n_mixtures = later == consumer.mixtures[0] ? 1 : 2;
+    CLEAR(float, consumer.squares[0], ${most_clusters});
+    CLEAR(float, consumer.squares[1], ${most_clusters});
+    run_layer(index, inputs, &consumer);
+    const float first = score_distances(member, member->trained, consumer.squares[0]) + faded;
+    if (consumer.n_mixtures == 1) {
+        return first;
+    }
+    const float second = score_distances(member, later, consumer.squares[1]) - raised;
+%% else
     struct nearest nearest;
     float nodes[MOST_NODES];
     mixtures_nodes(index, inputs, nodes);
@@ -137,6 +154,7 @@ static float lower_score(int index, const encoded_type *inputs, const FLASH_OR_R
         return first;
     }
     const float second = mixture_score(member, later, nodes, &nearest) - raised;
+%% endif
     return second < first ? second : first;
 }
 
