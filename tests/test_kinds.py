@@ -22,7 +22,7 @@ from tests.anomaly.machines import mixed_detector, window_detector
 from tests.builders import random_model
 from tests.c.cases import STRICT
 from tests.rules.builders import with_rules
-from tests.signals.models import window_model
+from tests.signals.models import forecaster, window_model
 from tests.sound.models import sound_detector, sound_model
 
 CLASSES, AMOUNTS = random_model(mixed=True), random_model(task="regression", outputs=2, mixed=True)
@@ -39,6 +39,7 @@ MODELS = {
     "rules-amounts": with_rules(random_model(task="regression", outputs=1), depths=(8,)),
     "mixtures-rows": mixed_detector(),
     "mixtures-windows": window_detector(),
+    "forecast": forecaster(),
     "sound-classes": sound_model(),
     "mixtures-sound": sound_detector(),
 }

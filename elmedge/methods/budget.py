@@ -94,6 +94,12 @@ class Budget:
         budget._limits = self._limits | {"max_instructions": instructions}
         return budget
 
+    def in_float(self) -> Self:
+        """For members that integer arithmetic cannot compute."""
+        budget = copy(self)
+        budget._formats, budget._also = [form for form in self._formats if form != _INTEGER], []
+        return budget
+
     def precision_for(self, members: Sequence[Member]) -> Precision | None:
         """The most precise way of storing these members that fits, if any does."""
         form = self._format_for(members)

@@ -22,14 +22,13 @@ from elmedge_runtime.model.parts import Precision
 
 Members = tuple[Candidate, ...]
 
-_MARGIN, _MARGIN_IN_A_BUDGET = 0.08, 0.01
-"""Ensembles whose log-loss or squared error differs by less than this share count as equal."""
-_SURE_LOSS = 0.03
+_PRICE_IN_A_BUDGET = 0.01
+_SURE_LOSS = 0.1
 """Added to a log-loss before it is compared, since halving one that is near zero changes no answer."""
 _TIED_TRUST = 4.0
 """The trust in a member that ties with the best. On new data, any of them may be the one that holds."""
 _NEGLIGIBLE_ERROR_RATE, _NEGLIGIBLE_SHARE = 0.005, 0.02
-_ROUNDING_SHARE = 0.002
+_ROUNDING_SHARE = 0.005
 """Of a member's held-out squared error: what storing its weights in fewer bits may add."""
 _RUNGS_SHOWN = 6
 
@@ -48,7 +47,10 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
     best = {pool: min(sizes, key=lambda candidate: loss((candidate,))) for pool, sizes in grown.items()}
     tied = _tied(list(best.values()), search)
     helpful = drop_idle(list(best.values()), lambda members: loss(tuple(members)))
-    trust = {pool: max(pool.trust, _TIED_TRUST * (best[pool] in tied)) / search.independent for pool in grown}
+    trust = {pool: pool.trust / search.independent for pool in grown}
+    for pool in grown:
+        if best[pool] in tied:
+            trust[pool] = max(trust[pool], _TIED_TRUST / search.independent, pool.hedge)
     grown = {pool: sizes for pool, sizes in grown.items() if trust[pool] or best[pool] in helpful}
     source = {candidate: pool for pool, sizes in grown.items() for candidate in sizes}
     floor = _SURE_LOSS if setting.rows.schema.task == "classification" else 1e-12
@@ -75,9 +77,8 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
             options += [smaller for candidate in above for smaller in _smaller(above, candidate, families)]
         options = list(filter(fits, options[first:]))
     # An updatable model must also tell apart classes that no held-out row has yet.
-    margin = _MARGIN_IN_A_BUDGET if budget.limited or setting.recipe.updatable else _MARGIN
-    allowed = min(map(doubt, options)) + margin
-    kept = min((members for members in options if doubt(members) <= allowed), key=spending)
+    price = _PRICE_IN_A_BUDGET if budget.limited or setting.recipe.updatable else search.price
+    kept = min(options, key=lambda members: doubt(members) + price * math.log(1 + spending(members)))
 
     def priors(members: Members) -> tuple[float, ...]:
         return tuple(trust[source[candidate]] for candidate in members)

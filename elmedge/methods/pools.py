@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from elmedge.dataset import Examples
 from elmedge.methods.candidates import Candidate, Setting
 from elmedge.methods.folds import Fold, held_rows
-from elmedge.solvers.held_out import RANKING_RIDGE, eliminate, energy, ridge_solutions, strongest_units
+from elmedge.solvers.held_out import RANKING_RIDGE, Sharing, eliminate, energy, ridge_solutions, strongest_units
 from elmedge.tasks.objective import HeldOutputs
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.linear import Linear
@@ -39,10 +40,16 @@ class Pool:
     """How many held-out cases it takes to outweigh the belief that this kind of member is needed."""
     most: int | None = None
     """The units in its largest member, if not all."""
+    hedge: float = 0.0
+    """The least trust that it earns by tying with the best, as a share of that in all the held-out cases."""
+    sharing: Sharing | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    price: ClassVar[float] = 0.15
+    """The share of the log-loss or squared error that an ensemble must save, for each factor of e on what it spends."""
+
     setting: Setting
     folds: list[Fold]
     rng: np.random.Generator
@@ -62,19 +69,26 @@ class Search:
         layer = pool.take(np.linspace(0, pool.hidden.shape[1] - 1, size).astype(np.int64))
         return Member(layer, Linear.of(np.zeros((len(layer) + 1, self.setting.objective.n_outputs))))
 
-    def candidates(self, pool: Pool) -> list[Candidate]:
-        """The pool's best members, largest first, that each fit the budget alone.
+    @cached_property
+    def _found(self) -> dict[Pool, list[Candidate]]:
+        return {}
 
-        Each fold picks its own units, since windows that had a say in the choice would flatter it.
-        """
+    def candidates(self, pool: Pool) -> list[Candidate]:
+        """The pool's best members, largest first, that each fit the budget alone."""
+        if pool not in self._found:
+            self._found[pool] = self._grow(pool)
+        return self._found[pool]
+
+    def _grow(self, pool: Pool) -> list[Candidate]:
+        """Each fold picks its own units, since windows that had a say in the choice would flatter it."""
         if not (sizes := self._sizes(pool)):
             return []
         given, everything = self.setting.recipe.given_ridge, np.arange(len(pool.hidden))
-        parts = [_Part(pool.hidden, self.setting.examples, fold.train, fold.held) for fold in self.folds]
-        final = _Part(pool.hidden, self.setting.examples, everything, everything[:0])
+        parts = [_Part(pool, self.setting.examples, fold.train, fold.held) for fold in self.folds]
+        final = _Part(pool, self.setting.examples, everything, everything[:0])
         for part in (*parts, final):
             part.cut_to(sizes[0], self.rng)
-        candidates, shares = [], _RIDGES
+        candidates, shares = [], _RIDGES[1::2]
         for size in sizes:
             for part in (*parts, final):
                 part.keep(size)
@@ -94,9 +108,13 @@ class Search:
             return []
         sizes = [budget.most_nodes(lambda size: [self.blank(pool, size)], 1, most)]
         fewest = max(1, min(pool.fewest, sizes[0] // 6)) if budget.limited else pool.fewest
+        if pool.sharing is not None and sizes[0] < most:  # Chosen units share more than those of a blank member.
+            sizes = sorted({min(most, round(factor * sizes[0]) + 1) for factor in (2.2, 1.8, 1.45, 1.2)} | {*sizes})[
+                ::-1
+            ]
         # A member that just fits may not once its own units are chosen, and leaves no room for another.
-        if sizes[0] < most and sizes[0] > 1:
-            sizes.append(int(0.85 * sizes[0]))
+        if 1 < sizes[-1] < most:
+            sizes.append(int(0.85 * sizes[-1]))
         while (size := int(_SHRINKING * sizes[-1])) >= fewest:
             sizes.append(size)
         return sizes
@@ -117,21 +135,23 @@ class Search:
 class _Part:
     """The rows that one fold learns from, and the units that they have chosen so far."""
 
-    def __init__(self, hidden: Floats, examples: Examples, train: Ints, held: Ints) -> None:
-        self._train, self._held = hidden[train], hidden[held]
+    def __init__(self, pool: Pool, examples: Examples, train: Ints, held: Ints) -> None:
+        self._train, self._held, self._sharing = pool.hidden[train], pool.hidden[held], pool.sharing
         self._targets, self._weights = examples.targets[train], examples.weights[train]
-        self.units: Ints = np.arange(hidden.shape[1])
+        self.units: Ints = np.arange(pool.hidden.shape[1])
         self._beta: Floats = np.empty(0)
 
     def cut_to(self, size: int, rng: np.random.Generator) -> None:
         if size < len(self.units):
             rows = rng.permutation(len(self._train))[:_RANKING_ROWS]
-            self._narrow(next(eliminate(self._train[rows], self._targets[rows], self._weights[rows], [size])))
+            self._narrow(
+                next(eliminate(self._train[rows], self._targets[rows], self._weights[rows], [size], self._sharing))
+            )
 
     def keep(self, size: int) -> None:
         """Only so many units: those with the most weight when it was last solved."""
         if size < len(self.units):
-            self._narrow(strongest_units(self._beta, len(self.units), size))
+            self._narrow(strongest_units(self._beta, len(self.units), size, self._sharing))
 
     def energy(self) -> float:
         return energy(_flat(self._train), self._weights)
@@ -149,6 +169,8 @@ class _Part:
 
     def _narrow(self, kept: Ints) -> None:
         self.units, self._train, self._held = self.units[kept], self._train[:, kept], self._held[:, kept]
+        if self._sharing is not None:
+            self._sharing = self._sharing.take(kept)
 
 
 def _flat(hidden: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Ridge solutions straight from a hidden matrix that is held in memory, and choosing among its nodes by them."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
@@ -10,6 +11,17 @@ from elmedge_runtime.arrays import Floats, Ints
 
 RANKING_RIDGE = 2e-3
 """The ridge under which nodes are ranked by their weight, as a share of their energy."""
+
+
+class Sharing(NamedTuple):
+    """Work that some units need done only once between them."""
+
+    groups: Ints  # [units]
+    work: float
+    """Of each group, as a multiple of one unit's own."""
+
+    def take(self, units: Ints) -> "Sharing":
+        return Sharing(self.groups[units], self.work)
 
 
 def energy(hidden: Floats, weights: Floats) -> float:
@@ -33,7 +45,9 @@ def ridge_solutions(hidden: Floats, targets: Floats, weights: Floats, ridges: Se
     return np.concatenate([betas, (target_mean - hidden_mean @ betas)[:, None]], axis=1)
 
 
-def eliminate(hidden: Floats, targets: Floats, weights: Floats, sizes: Sequence[int]) -> Iterator[Ints]:
+def eliminate(
+    hidden: Floats, targets: Floats, weights: Floats, sizes: Sequence[int], sharing: Sharing | None = None
+) -> Iterator[Ints]:
     """For each of the falling sizes, the rising indices of the units that stay, of H [n, units, nodes in a unit].
 
     At most half go in a round: those with the least weight in a ridge fit to the ones that are left.
@@ -43,10 +57,20 @@ def eliminate(hidden: Floats, targets: Floats, weights: Floats, sizes: Sequence[
         while len(kept) > size:
             flat = hidden[:, kept].reshape(len(hidden), -1)
             beta = ridge_solutions(flat, targets, weights, [RANKING_RIDGE * energy(flat, weights)])[0, :-1]
-            kept = kept[strongest_units(beta, len(kept), max(size, len(kept) // 2))]
+            shared = sharing and sharing.take(kept)
+            kept = kept[strongest_units(beta, len(kept), max(size, len(kept) // 2), shared)]
         yield kept
 
 
-def strongest_units(beta: Floats, units: int, size: int) -> Ints:
-    """The rising indices of the `size` units with the most weight in β [units·nodes in a unit, k]."""
-    return np.sort(np.argsort(-(beta**2).reshape(units, -1).sum(axis=1), kind="stable")[:size])
+def strongest_units(beta: Floats, units: int, size: int, sharing: Sharing | None = None) -> Ints:
+    """The rising indices of the `size` units with the most weight in β [units·nodes in a unit, k].
+
+    With `sharing`, each weight is set against the unit's work, its part of its group's included.
+    """
+    strengths = (beta**2).reshape(units, -1).sum(axis=1)
+    if sharing is not None:
+        likely = np.argsort(-strengths, kind="stable")[:size]
+        partners = np.bincount(sharing.groups[likely], minlength=sharing.groups.max() + 1)[sharing.groups] + 1
+        partners[likely] -= 1
+        strengths = strengths / (1 + sharing.work / partners)
+    return np.sort(np.argsort(-strengths, kind="stable")[:size])

@@ -8,7 +8,9 @@ import numpy as np
 
 from elmedge_exporters import fixed_point, registry
 from elmedge_exporters.emitters import IntegerMember
+from elmedge_exporters.layers.filters.integer import is_too_fine
 from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.model.filters import Filters
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.model import Model
 
@@ -36,6 +38,8 @@ def uncovered(model: Model) -> str | None:
         kind = member.layer.kind
         if kind not in registry.FUSED and registry.LAYERS[kind].in_integers is None:
             return f"{kind} members"
+        if isinstance(member.layer, Filters) and is_too_fine(member.layer, len(model.schema.columns)):
+            return "filters for windows that differ so much in size, unless the model is trained for it"
     return None
 
 

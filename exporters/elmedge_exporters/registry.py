@@ -56,6 +56,7 @@ LAYERS: dict[str, Stage[LayerEmitter[Any]]] = {
     "filters": Stage(FiltersEmitter, IntegerFilters),
     "spectrum": Stage(SummaryEmitter, IntegerSummary),
     "intervals": Stage(SummaryEmitter, IntegerSummary),
+    "latest": Stage(SummaryEmitter, IntegerSummary),
     "statistics": Stage(StatisticsEmitter),
     "inputs": Stage(InputsEmitter),
     "fields": Stage(FieldsEmitter),

@@ -13,7 +13,7 @@ from tests.builders import random_model, with_arrays
 from tests.c.cases import CASES, mixed_model, with_sparse_nodes
 from tests.devices.cortex_m import Subject, exported_subject
 from tests.rules.builders import with_rules
-from tests.signals.models import window_model
+from tests.signals.models import forecaster, window_model
 from tests.test_kinds import MODELS
 
 
@@ -54,9 +54,12 @@ COSTED = {
     "filters-10": lambda: alone(window_model(channels=10, length=30), 0),
     "filters-long": lambda: alone(window_model(channels=1, length=600), 0),
     "filters-long-2": lambda: alone(window_model(channels=2, length=520), 0),
+    "filters-means": lambda: alone(window_model(length=300, step=7), 0),
+    "filters-means-long": lambda: alone(window_model(channels=1, length=900, step=2), 0),
     "intervals-long": lambda: alone(window_model(channels=1, length=500), 2),
     "spectrum": lambda: alone(window_model(length=128), 1),
     "intervals": lambda: alone(window_model(length=128), 2),
+    "latest": forecaster,
     "window": lambda: window_model(channels=10),
 }
 ALSO_INT16 = ("filters", "filters-long", "intervals", "window")

@@ -7,13 +7,14 @@ import pandas as pd
 import pytest
 from scipy import signal
 
-from elmedge.solvers.held_out import eliminate, ridge_solutions
+from elmedge.nodes.windows import draw_on_latest
+from elmedge.solvers.held_out import Sharing, eliminate, ridge_solutions, strongest_units
 from elmedge_exporters.c.file import export_c
 from elmedge_exporters.onnx.file import export_onnx
 from elmedge_runtime import ModelFileError, Predictor
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.model.summaries import QUIET, QUIET_POWER, QUIET_SHARE, STATISTICS, Intervals, Spectrum
-from tests.signals.models import window_model
+from tests.signals.models import forecaster, window_model
 
 WINDOWS = np.random.default_rng(0).normal(size=(4, 3, 37))
 
@@ -28,17 +29,34 @@ def test_a_missing_sample_repeats_the_one_before_it():
         np.testing.assert_allclose(inputs[:, channel], (filled - center) / 2**exponent, atol=1e-6)
 
 
-def test_filters_are_dilated_convolutions_pooled_over_time():
-    layer = window_model().members[0].layer
-    hidden = layer(WINDOWS).reshape(4, -1, 5)
-    assert len(set(layer.dilations)) > 3
+def views_of(window, layer):
+    """Worked out a channel at a time."""
+    plain = [pd.Series(x).rolling(layer.step).mean().to_numpy()[layer.step - 1 :: layer.step] for x in window]
+    scaled = [(x - x.mean()) / (np.abs(x - x.mean()).mean() + layer.floor) for x in plain]
+    return [*plain, *scaled, *(u / (1 + np.abs(u)) for u in scaled)]
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_filters_are_dilated_convolutions_pooled_over_time(step):
+    layer = window_model(step=step).members[0].layer
+    hidden = layer(WINDOWS).reshape(4, -1, 4)
+    assert len(set(layer.dilations)) > 1
+    assert layer.views(3) == 3
     for i, (taps, gain, dilation, channels, knots) in enumerate(zip(*layer.arrays().values(), strict=True)):
         kernel = np.zeros(6 * dilation + 1)
         kernel[::dilation] = taps * gain
         for window, nodes in zip(WINDOWS, hidden[:, i], strict=True):
-            response = signal.correlate(sum(np.sign(c) * window[abs(c) - 1] for c in channels), kernel, "same")
-            ramps, peak = [np.clip(response - knot, -1, 1).mean() for knot in knots[:4]], response.max()
-            np.testing.assert_allclose(nodes, [*ramps, peak / (abs(peak) + knots[4])], atol=1e-9)
+            views = views_of(window, layer)
+            response = signal.correlate(sum(np.sign(c) * views[abs(c) - 1] for c in channels), kernel, "same")
+            ramps = [np.clip(response - knot, -1, 1).mean() for knot in knots[:2]]
+            peaks = np.array([response.max(), -response.min()])
+            np.testing.assert_allclose(nodes, [*ramps, *(peaks - knots[2:]) / (abs(peaks) + knots[2:])], atol=1e-9)
+
+
+def test_the_direct_path_spans_every_linear_function_of_the_latest_samples():
+    hidden = draw_on_latest(WINDOWS)(windows := np.random.default_rng(1).normal(size=(200, 3, 37)) + 20)
+    targets = windows.reshape(200, -1) @ np.random.default_rng(2).normal(size=3 * 37)
+    np.testing.assert_allclose(hidden @ np.linalg.lstsq(hidden, targets, rcond=None)[0], targets, atol=1e-6)
 
 
 def test_the_spectrum_is_welchs():
@@ -75,20 +93,38 @@ def test_elimination_keeps_the_units_that_matter():
     assert list(eliminate(hidden, targets, np.ones(200), [9, 2]))[1].tolist() == [7, 31]
 
 
-@pytest.mark.parametrize(("channels", "length"), [(1, 8), (9, 16), (2, 1025)])
-def test_exports_agree_on_awkward_windows(channels, length, tmp_path):
-    model = window_model(channels, length)
-    windows = model.synthetic(8)
+def test_of_units_that_matter_alike_those_that_share_their_work_are_kept():
+    beta, groups = np.array([[1.05], [1.04], [1.03], [1.0], [1.0], [0.1]]), np.array([0, 1, 1, 1, 2, 1])
+    assert strongest_units(beta, 6, 3).tolist() == [0, 1, 2]
+    assert strongest_units(beta, 6, 3, Sharing(groups, 2.0)).tolist() == [1, 2, 3]
+
+
+AWKWARD = {
+    "short": lambda: window_model(1, 8),
+    "many-channels": lambda: window_model(9, 16),
+    "in-pieces": lambda: window_model(2, 1025),
+    "means": lambda: window_model(3, 100, step=7),
+    "means-in-pieces": lambda: window_model(1, 701, step=3),
+    "latest": forecaster,
+}
+
+
+@pytest.mark.parametrize("case", AWKWARD)
+def test_exports_agree_on_awkward_windows(case, tmp_path):
+    model = AWKWARD[case]()
+    windows = model.synthetic(8)[:8]
+    windows[7] = windows[7, :, :1] + (windows[7] - windows[7, :, :1]) / 1000
     windows[0], windows[1, 0], windows[2, :, ::2], windows[3, :, :-1] = np.nan, np.nan, np.nan, np.nan
     windows[4], windows[5, 0, 3], windows[6] = windows[4, :, :1], 1e30, 0
     assert export_onnx(model, tmp_path / "m.onnx", features=windows).parity.passed
     assert export_c(model, tmp_path / "m.c", features=windows).parity.passed
+    assert export_c(model, tmp_path / "m.c", features=windows, arithmetic="integer").parity.passed
 
 
 @pytest.mark.parametrize(
     ("member", "name", "value"),
     [
-        (0, "channels", 4),
+        (0, "channels", 10),
         (0, "dilations", 0),
         (0, "dilations", 10**9),
         (0, "taps", 0.5),

@@ -16,7 +16,7 @@ from elmedge_runtime.model.regression import Regression
 from elmedge_runtime.model.row import Row
 from elmedge_runtime.model.rules import Lookup, Rules
 from elmedge_runtime.model.statistics import Statistics
-from elmedge_runtime.model.summaries import IntervalsLayer, SpectrumLayer
+from elmedge_runtime.model.summaries import IntervalsLayer, LatestLayer, SpectrumLayer
 from elmedge_runtime.model.window import Window
 
 FRONTS: dict[str, type[Front]] = {
@@ -29,6 +29,7 @@ LAYERS: dict[str, type[Layer]] = {
     Filters.kind: Filters,
     SpectrumLayer.kind: SpectrumLayer,
     IntervalsLayer.kind: IntervalsLayer,
+    LatestLayer.kind: LatestLayer,
     Inputs.kind: Inputs,
     Statistics.kind: Statistics,
     Fields.kind: Fields,

@@ -134,6 +134,29 @@ class Intervals(Summary):
         return np.stack([STATISTICS[name](parts) for name in self.statistics], axis=3).reshape(n, channels * self.width)
 
 
+@dataclass(frozen=True)
+class Latest(Summary):
+    """The last few samples as they are, oldest first."""
+
+    samples: int
+
+    @classmethod
+    def read(cls, entry: Document, length: int) -> Latest:
+        samples = fields.get(entry, "samples", int)
+        fields.require(1 <= samples <= length, "samples", "from 1 to the window's length")
+        return cls(samples)
+
+    @property
+    def width(self) -> int:
+        return self.samples
+
+    def frames(self, length: int) -> tuple[Ints, int]:
+        return np.array([length - self.samples]), self.samples
+
+    def __call__(self, windows: Floats) -> Floats:
+        return windows[..., -self.samples :].reshape(len(windows), windows.shape[1] * self.samples)
+
+
 @dataclass(frozen=True, eq=False)
 class SummaryLayer(Layer):
     """H = clip(Σ weights·statistics[sources] + bias, -1, 1)."""
@@ -180,3 +203,8 @@ class SpectrumLayer(SummaryLayer):
 class IntervalsLayer(SummaryLayer):
     kind = "intervals"
     summary_kind = Intervals
+
+
+class LatestLayer(SummaryLayer):
+    kind = "latest"
+    summary_kind = Latest

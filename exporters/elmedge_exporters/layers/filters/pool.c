@@ -1,18 +1,20 @@
 /* ---- Random filters ---- */
 
+#define FILTER_LENGTH ${length} /* of the signal that they run along */
 #define FILTER_TAPS ${taps}
 #define FILTER_RAMPS ${ramps}
+#define FILTER_NODES ${ramps + peaks}
 #define FILTER_BLOCK ${block} /* responses that are computed side by side */
 
 struct filter {
-    float gain, knots[FILTER_RAMPS + 1];
+    float gain, knots[FILTER_NODES];
     table_int16 dilation, first_node;
     table_int8 taps[FILTER_TAPS];
 };
 
-/* What a filter's responses have come to so far. */
+/* What a filter's responses have come to so far. All are doubled, which saves halving each. */
 struct pool {
-    float sums[FILTER_RAMPS][PARTS], peaks[PARTS];
+    float ramps[FILTER_RAMPS][PARTS], greatest[PARTS], least[PARTS];
 };
 
 INLINE void start_pool(struct pool *pool)
@@ -20,9 +22,10 @@ INLINE void start_pool(struct pool *pool)
     for (int part = 0; part < PARTS; part++) {
         UNROLLED
         for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-            pool->sums[ramp][part] = 0.0f;
+            pool->ramps[ramp][part] = 0.0f;
         }
-        pool->peaks[part] = -3.0e38f;
+        pool->greatest[part] = -3.0e38f;
+        pool->least[part] = 3.0e38f;
     }
 }
 
@@ -32,75 +35,126 @@ INLINE float doubled_ramp(float response, float low, float high)
     return fabsf(response - low) - fabsf(response - high);
 }
 
-/* Adds the responses from place `first` on: a block of them, or `left` if that is fewer. `mix` has `length` samples,
- * and a block of zeros on each side. */
-INLINE void add_block(const FLASH struct filter *filter, const float *mix, int length, int dilation, int first,
-    int left, struct pool *RESTRICT pool)
+/* Adds `weight` times a block of samples to the responses `z`. */
+INLINE void add_tap(float weight, const float *x, float *RESTRICT z)
 {
-    int at = first - FILTER_TAPS / 2 * dilation;
-    float z[FILTER_BLOCK];
+#if defined(__GNUC__) && !defined(__clang__) && defined(__OPTIMIZE__) && defined(__ARM_FEATURE_FMA) && \
+    defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+    /* One instruction loads four samples, which GCC would load one by one. */
+    UNROLLED
+    for (int lane = 0; lane < FILTER_BLOCK; lane += 4) {
+        __asm__("vldmia %[x]!, {s28-s31}\n\t"
+                "vfma.f32 %[a], %[weight], s28\n\t"
+                "vfma.f32 %[b], %[weight], s29\n\t"
+                "vfma.f32 %[c], %[weight], s30\n\t"
+                "vfma.f32 %[d], %[weight], s31"
+                : [a] "+&t"(z[lane]), [b] "+&t"(z[lane + 1]), [c] "+&t"(z[lane + 2]), [d] "+&t"(z[lane + 3]), [x] "+r"(x)
+                : [weight] "t"(weight), "m"(*(const float(*)[4])x)
+                : "s28", "s29", "s30", "s31");
+    }
+#else
+    IN_REGISTER(x);
     UNROLLED
     for (int lane = 0; lane < FILTER_BLOCK; lane++) {
-        z[lane] = 0.0f;
+        z[lane] = multiply_add(weight, x[lane], z[lane]);
     }
-    for (int tap = 0; tap < FILTER_TAPS; tap++, at += dilation) {
-        if (at > -FILTER_BLOCK && at < length) {
-            const float *x = mix + at, weight = filter->gain * (float)filter->taps[tap];
-            IN_REGISTER(x);
-            UNROLLED
-            for (int lane = 0; lane < FILTER_BLOCK; lane++) {
-                z[lane] = multiply_add(weight, x[lane], z[lane]);
-            }
-        }
+#endif
+}
+
+/* Pools the responses for the places from `first` up to `end`. `mix` has `length` samples, and a block of zeros on
+ * each side. */
+NOINLINE void add_responses(const FLASH struct filter *filter, const float *mix, int length, int dilation, int first,
+    int end, struct pool *RESTRICT pool)
+{
+    float weights[FILTER_TAPS], ends[FILTER_RAMPS][2];
+    UNROLLED
+    for (int tap = 0; tap < FILTER_TAPS; tap++) {
+        weights[tap] = filter->gain * (float)filter->taps[tap];
     }
-%% if partial_blocks
-    if (left < FILTER_BLOCK) {
-        /* Lanes past the end repeat the first, which leaves the peak alone. Their ramps are taken off. */
+    UNROLLED
+    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
+        ends[ramp][0] = filter->knots[ramp] - 1.0f;
+        ends[ramp][1] = filter->knots[ramp] + 1.0f;
+    }
+    for (; first < end; first += FILTER_BLOCK) {
+        /* The middle tap always meets the mix, and the others may lie wholly in the padding. */
+        float z[FILTER_BLOCK];
+        const float *x = mix + first;
+        IN_REGISTER(x);
         UNROLLED
         for (int lane = 0; lane < FILTER_BLOCK; lane++) {
-            z[lane] = lane < ${"left" if in_pieces else "LENGTH % FILTER_BLOCK"} ? z[lane] : z[0];
+            z[lane] = weights[FILTER_TAPS / 2] * x[lane];
         }
-        for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-            const float repeated = doubled_ramp(z[0], filter->knots[ramp] - 1.0f, filter->knots[ramp] + 1.0f);
-            pool->sums[ramp][0] -= (float)(FILTER_BLOCK - left) * repeated;
+        for (int tap = FILTER_TAPS / 2 - 1, at = first - dilation; tap >= 0 && at > -FILTER_BLOCK; tap--, at -= dilation) {
+            add_tap(weights[tap], mix + at, z);
         }
-    }
-%% endif
-    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-        const float low = filter->knots[ramp] - 1.0f, high = filter->knots[ramp] + 1.0f;
-        for (int part = 0; part < PARTS; part++) {
-            float sum = doubled_ramp(z[part], low, high);
+        for (int tap = FILTER_TAPS / 2 + 1, at = first + dilation; tap < FILTER_TAPS && at < length; tap++, at += dilation) {
+            add_tap(weights[tap], mix + at, z);
+        }
+%% if partial_blocks
+        if (end - first < FILTER_BLOCK) {
+            /* Lanes past the end repeat the first, which leaves the peaks alone. Their ramps are taken off. */
+            const int left = ${"end - first" if in_pieces else "FILTER_LENGTH % FILTER_BLOCK"};
             UNROLLED
-            for (int lane = PARTS; lane < FILTER_BLOCK; lane += PARTS) {
-                sum += doubled_ramp(z[lane + part], low, high);
+            for (int lane = 0; lane < FILTER_BLOCK; lane++) {
+                z[lane] = lane < left ? z[lane] : z[0];
             }
-            pool->sums[ramp][part] += sum;
+            for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
+                pool->ramps[ramp][0] -= (float)(FILTER_BLOCK - left) * doubled_ramp(z[0], ends[ramp][0], ends[ramp][1]);
+            }
         }
-    }
-    for (int part = 0; part < PARTS; part++) {
-        float peak = pool->peaks[part];
+%% endif
         UNROLLED
-        for (int lane = 0; lane < FILTER_BLOCK; lane += PARTS) {
-            peak = peak > z[lane + part] ? peak : z[lane + part];
+        for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
+            for (int part = 0; part < PARTS; part++) {
+                float sum = doubled_ramp(z[part], ends[ramp][0], ends[ramp][1]);
+                UNROLLED
+                for (int lane = PARTS; lane < FILTER_BLOCK; lane += PARTS) {
+                    sum += doubled_ramp(z[lane + part], ends[ramp][0], ends[ramp][1]);
+                }
+                pool->ramps[ramp][part] += sum;
+            }
         }
-        pool->peaks[part] = peak;
+        for (int part = 0; part < PARTS; part++) {
+            /* a + b ± |a - b| is twice the greater and twice the lesser, so each pair needs one comparison with each. */
+            float greatest = pool->greatest[part], least = pool->least[part];
+            UNROLLED
+            for (int lane = 0; lane < FILTER_BLOCK; lane += 2 * PARTS) {
+                const float a = z[lane + part], b = z[lane + PARTS < FILTER_BLOCK ? lane + PARTS + part : part];
+                const float greater = a + b + fabsf(a - b), lesser = a + b - fabsf(a - b);
+                greatest = greatest > greater ? greatest : greater;
+                least = least < lesser ? least : lesser;
+            }
+            pool->greatest[part] = greatest;
+            pool->least[part] = least;
+        }
     }
 }
 
-/* A filter's nodes are its ramps, each the mean over time of clip(response - knot, -1, 1), and its squashed peak. */
+INLINE float peak_node(float peak, float knot)
+{
+    return ${"(peak - knot)" if peaks == 2 else "peak"} / (fabsf(peak) + knot);
+}
+
+/* A filter's nodes are its ramps, each the mean over time of clip(response - knot, -1, 1), and then its peaks. */
 INLINE void finish_pool(const FLASH struct filter *filter, const struct pool *pool, struct consumer *consumer)
 {
-    float nodes[FILTER_RAMPS + 1], peak = pool->peaks[0];
+    float nodes[FILTER_NODES], greatest = pool->greatest[0], least = pool->least[0];
+    UNROLLED
     for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-        float sum = pool->sums[ramp][0];
+        float sum = pool->ramps[ramp][0];
         for (int part = 1; part < PARTS; part++) {
-            sum += pool->sums[ramp][part];
+            sum += pool->ramps[ramp][part];
         }
-        nodes[ramp] = sum * (0.5f / LENGTH);
+        nodes[ramp] = sum * (0.5f / FILTER_LENGTH);
     }
     for (int part = 1; part < PARTS; part++) {
-        peak = peak > pool->peaks[part] ? peak : pool->peaks[part];
+        greatest = greatest > pool->greatest[part] ? greatest : pool->greatest[part];
+        least = least < pool->least[part] ? least : pool->least[part];
     }
-    nodes[FILTER_RAMPS] = peak / (fabsf(peak) + filter->knots[FILTER_RAMPS]);
-    consume(consumer, filter->first_node, nodes, FILTER_RAMPS + 1);
+    nodes[FILTER_RAMPS] = peak_node(0.5f * greatest, filter->knots[FILTER_RAMPS]);
+%% if peaks == 2
+    nodes[FILTER_RAMPS + 1] = peak_node(-0.5f * least, filter->knots[FILTER_RAMPS + 1]);
+%% endif
+    consume(consumer, filter->first_node, nodes, FILTER_NODES);
 }

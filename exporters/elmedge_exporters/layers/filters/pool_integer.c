@@ -1,97 +1,129 @@
 /* ---- Random filters ---- */
 
+#define FILTER_LENGTH ${length} /* of the signal that they run along */
 #define FILTER_TAPS ${taps}
 #define FILTER_RAMPS ${ramps}
-#define FILTER_BLOCK ${block} /* samples that are pooled at a time */
-#define FILTER_LANES 8  /* responses that are computed side by side */
+#define FILTER_NODES ${ramps + peaks}
+#define FILTER_BLOCK ${block} /* responses that are computed side by side */
+#define FILTER_RUN ${run}  /* and that are pooled at a time */
 
 /* Responses and knots have 10 bits of fraction, and nodes 12. */
 struct filter {
-    int32_t factor, knots[FILTER_RAMPS + 1];
+    int32_t factor, knots[FILTER_NODES];
     table_int16 dilation, first_node;
     table_int8 taps[FILTER_TAPS];
 };
 
 /* What a filter's responses have come to so far. */
 struct pool {
-    int32_t totals[FILTER_RAMPS], peak;
+    int32_t ramps[FILTER_RAMPS], greatest, least;
 };
 
 INLINE void start_pool(struct pool *pool)
 {
     UNROLLED
     for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-        pool->totals[ramp] = (int32_t)-1024 * LENGTH;
+        pool->ramps[ramp] = (int32_t)-1024 * FILTER_LENGTH;
     }
-    pool->peak = -0x7fffffffL;
+    pool->greatest = -0x7fffffffL;
+    pool->least = 0x7fffffffL;
 }
 
-/* FILTER_LANES responses, from place `first` on. */
-NOINLINE void respond(const FLASH struct filter *filter, const int32_t *mix, int length, int dilation, int first,
+/* Writes the sums of `count` taps times samples for a block of places. The first tap falls on `first`. */
+NOINLINE void respond(const FLASH table_int8 *taps, int count, const int32_t *first, int dilation,
     int32_t *RESTRICT responses)
 {
-    int at = first - FILTER_TAPS / 2 * dilation;
-    int32_t sums[FILTER_LANES];
-    CLEAR(int32_t, sums, FILTER_LANES);
-    for (int tap = 0; tap < FILTER_TAPS; tap++, at += dilation) {
-        if (at > -FILTER_LANES && at < length) {
-            const int32_t *x = mix + at, weight = filter->taps[tap];
-            UNROLLED
-            for (int lane = 0; lane < FILTER_LANES; lane++) {
-                sums[lane] += weight * x[lane];
-            }
+    int32_t sums[FILTER_BLOCK];
+    CLEAR(int32_t, sums, FILTER_BLOCK);
+    for (int tap = 0; tap < count; tap++) {
+        const int32_t *x = first + tap * dilation, weight = taps[tap];
+        UNROLLED
+        for (int lane = 0; lane < FILTER_BLOCK; lane++) {
+            sums[lane] += weight * x[lane];
         }
     }
     UNROLLED
-    for (int lane = 0; lane < FILTER_LANES; lane++) {
-        responses[lane] = multiply_shift(sums[lane], filter->factor, ${gain_bits});
+    for (int lane = 0; lane < FILTER_BLOCK; lane++) {
+        responses[lane] = sums[lane];
     }
 }
 
-/* Adds the responses from place `first` on: a block of them, or `left` if that is fewer. `mix` has `length` samples,
- * and a block of zeros on each side. */
-NOINLINE void add_block(const FLASH struct filter *filter, const int32_t *mix, int length, int dilation, int first,
-    int left, struct pool *RESTRICT pool)
+NOINLINE void pool_run(const FLASH struct filter *filter, const int32_t *sum, int count, struct pool *RESTRICT pool)
 {
-    const int count = left < FILTER_BLOCK ? left : FILTER_BLOCK;
-    int32_t responses[FILTER_BLOCK], totals[FILTER_RAMPS], feet[FILTER_RAMPS];
-    for (int done = 0; done < count; done += FILTER_LANES) {
-        respond(filter, mix, length, dilation, first + done, responses + done);
-    }
+    const int32_t factor = filter->factor, *end = sum + count;
+    int32_t ramps[FILTER_RAMPS], feet[FILTER_RAMPS], greatest = pool->greatest, least = pool->least;
     UNROLLED
     for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-        totals[ramp] = pool->totals[ramp];
+        ramps[ramp] = pool->ramps[ramp];
         feet[ramp] = filter->knots[ramp] - 1024;
     }
-    for (int lane = 0; lane < count; lane++) {
+    do {
+        const int32_t response = multiply_shift(*sum, factor, ${gain_bits});
         UNROLLED
         for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-            int32_t height = responses[lane] - feet[ramp];
+            int32_t height = response - feet[ramp];
             SATURATE(height, 11);
-            totals[ramp] += height;
+            ramps[ramp] += height;
         }
-        if (responses[lane] > pool->peak) {
-            pool->peak = responses[lane];
-        }
-    }
+        greatest = greatest > response ? greatest : response;
+        least = least < response ? least : response;
+    } while (++sum < end);
     UNROLLED
     for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-        pool->totals[ramp] = totals[ramp];
+        pool->ramps[ramp] = ramps[ramp];
+    }
+    pool->greatest = greatest;
+    pool->least = least;
+}
+
+/* Pools the responses for the places from `first` up to `end`. `mix` has `length` samples, and a block of zeros on
+ * each side. */
+NOINLINE void add_responses(const FLASH struct filter *filter, const int32_t *mix, int length, int dilation, int first,
+    int end, struct pool *RESTRICT pool)
+{
+    int before = 0, after = FILTER_TAPS / 2; /* the taps on each side of the middle one that meet the mix */
+    for (; first < end; first += FILTER_RUN) {
+        const int count = end - first < FILTER_RUN ? end - first : FILTER_RUN;
+        int32_t sums[FILTER_RUN];
+        for (int done = 0; done < count; done += FILTER_BLOCK) {
+            const int at = first + done;
+            while (before < FILTER_TAPS / 2 && at - (before + 1) * dilation > -FILTER_BLOCK) {
+                before++;
+            }
+            while (at + after * dilation >= length) {
+                after--;
+            }
+            respond(filter->taps + FILTER_TAPS / 2 - before, before + 1 + after, mix + at - before * dilation, dilation,
+                sums + done);
+        }
+        pool_run(filter, sums, count, pool);
     }
 }
 
-/* A filter's nodes are its ramps, each the mean over time of clip(response - knot, -1, 1), and its squashed peak. */
-INLINE void finish_pool(const FLASH struct filter *filter, const struct pool *pool, struct consumer *consumer)
+NOINLINE int32_t peak_node(int32_t peak, int32_t knot)
 {
-    int32_t nodes[FILTER_RAMPS + 1], size = pool->peak < 0 ? -pool->peak : pool->peak;
-    int32_t divisor = size + filter->knots[FILTER_RAMPS];
-    UNROLLED
-    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-        nodes[ramp] = pool->totals[ramp] * 4 / LENGTH;
-    }
+    int32_t size = absolute(peak), divisor = size + knot;
     for (; divisor >> 19; divisor >>= 4) {
         size >>= 4;
     }
-    nodes[FILTER_RAMPS] = (pool->peak < 0 ? -size : size) * 4096 / divisor;
-    consume(consumer, filter->first_node, nodes, FILTER_RAMPS + 1);
+%% if peaks == 2
+    return peak < 0 ? -4096 : size * 4096 / divisor * 2 - 4096;
+%% else
+    return (peak < 0 ? -size : size) * 4096 / divisor;
+%% endif
+}
+
+/* A filter's nodes are its ramps, each the mean over time of clip(response - knot, -1, 1), and then its peaks. */
+INLINE void finish_pool(const FLASH struct filter *filter, const struct pool *pool, struct consumer *consumer)
+{
+    int32_t nodes[FILTER_NODES];
+    UNROLLED
+    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
+        nodes[ramp] = pool->ramps[ramp] * 4 / FILTER_LENGTH;
+    }
+    nodes[FILTER_RAMPS] = peak_node(pool->greatest, filter->knots[FILTER_RAMPS]);
+%% if peaks == 2
+    nodes[FILTER_RAMPS + 1] = peak_node(-pool->least, filter->knots[FILTER_RAMPS + 1]);
+%% endif
+    consume(consumer, filter->first_node, nodes, FILTER_NODES);
 }

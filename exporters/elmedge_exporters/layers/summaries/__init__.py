@@ -10,7 +10,7 @@ import numpy as np
 from elmedge_exporters.c_tables import Numbers, Structs
 from elmedge_exporters.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
 from elmedge_exporters.emitters import GraphInputs, LayerEmitter
-from elmedge_exporters.fronts.window import READ_CALL_INSTRUCTIONS, READ_STACK_BYTES, WindowEmitter
+from elmedge_exporters.fronts.window import INPUT_AT, READ_CALL_INSTRUCTIONS, READ_STACK_BYTES, WindowEmitter
 from elmedge_exporters.layers.summaries.graph import onnx_statistics
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
@@ -21,6 +21,7 @@ from elmedge_runtime.model.summaries import (
     QUIET_POWER,
     QUIET_SHARE,
     Intervals,
+    Latest,
     Spectrum,
     Summary,
     SummaryLayer,
@@ -35,7 +36,7 @@ _SAMPLE_INSTRUCTIONS = {"mean": 2, "slope": 5, "deviation": 7, "roughness": 4, "
 
 class SummaryEmitter(LayerEmitter[SummaryLayer]):
     front: WindowEmitter
-    node_instructions = 18 + 8 * FAN_IN
+    node_instructions = 18 + 5 * FAN_IN
 
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
         layer, statistics = self.layer, self.onnx_summary(b, inputs)
@@ -100,6 +101,8 @@ class StatisticsEmitter(LayerEmitter[Statistics]):
 def c_summary(summary: Summary, function: str, front: WindowEmitter) -> CPiece:
     if isinstance(summary, Intervals):
         return intervals_piece(summary, function, front, {"quiet": QUIET}, LOGF, LOGF_INSTRUCTIONS)
+    if isinstance(summary, Latest):
+        return latest_piece(summary, function, front, {})
     assert isinstance(summary, Spectrum)
     bands, together = summary.bands, math.gcd(summary.bands, 4)
     angles = np.pi / bands * np.arange(bands + 1)
@@ -120,6 +123,16 @@ def spectrum_frames(spectrum: Spectrum, function: str, front: WindowEmitter) -> 
     starts, size = spectrum.frames(front.shape[1])
     fields = {"function": function, "bands": spectrum.bands, "size": size, "frames": len(starts), "room": starts[-1]}
     return fields, len(starts) * (READ_CALL_INSTRUCTIONS + 15 + (size + 1) * front.read_instructions)
+
+
+def latest_piece(latest: Latest, function: str, front: WindowEmitter, constants: Mapping[str, object]) -> CPiece:
+    """For either arithmetic, given its constants."""
+    instructions = 20 + READ_CALL_INSTRUCTIONS + latest.samples * (front.read_instructions + 5 * bool(constants))
+    if front.has_gaps:  # It may have to look back through the whole window for a sample.
+        instructions += 20 + 10 * (front.shape[1] - latest.samples)
+    fields = {"function": function, "samples": latest.samples, **constants}
+    needs = [INPUT_AT] if front.has_gaps else []
+    return CPiece(HERE / "latest.c", fields, cost=Cost(100, instructions, 90), needs=needs)
 
 
 def intervals_piece(

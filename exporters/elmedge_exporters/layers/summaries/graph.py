@@ -5,13 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from elmedge_exporters.onnx_builder import Builder
-from elmedge_runtime.model.summaries import QUIET, QUIET_POWER, QUIET_SHARE, Intervals, Spectrum, Summary
+from elmedge_runtime.model.summaries import QUIET, QUIET_POWER, QUIET_SHARE, Intervals, Latest, Spectrum, Summary
 
 
 def onnx_statistics(b: Builder, summary: Summary, inputs: str, length: int) -> str:
     """Statistics [N, channels·width] from inputs [N, channels, length]."""
     if isinstance(summary, Spectrum):
         return b.op("Flatten", _onnx_spectrum(b, summary, inputs, length))
+    if isinstance(summary, Latest):
+        return b.op("Flatten", _framed(b, summary, inputs, length))
     assert isinstance(summary, Intervals)
     return b.op("Flatten", _onnx_intervals(b, summary, inputs, length))
 

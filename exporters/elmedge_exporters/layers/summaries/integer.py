@@ -11,9 +11,18 @@ from elmedge_exporters.c_template import Cost, CPiece, library_code
 from elmedge_exporters.emitters import IntegerLayer
 from elmedge_exporters.fixed_point import NODE_ONE, integer_log, product, quotient, to_integers
 from elmedge_exporters.fronts.window.integer import IntegerWindow
-from elmedge_exporters.layers.summaries import HERE, SummaryEmitter, intervals_piece, spectrum_frames
+from elmedge_exporters.layers.summaries import HERE, SummaryEmitter, intervals_piece, latest_piece, spectrum_frames
 from elmedge_runtime.arrays import Array, Ints
-from elmedge_runtime.model.summaries import FAN_IN, QUIET, QUIET_POWER, QUIET_SHARE, Intervals, Spectrum, SummaryLayer
+from elmedge_runtime.model.summaries import (
+    FAN_IN,
+    QUIET,
+    QUIET_POWER,
+    QUIET_SHARE,
+    Intervals,
+    Latest,
+    Spectrum,
+    SummaryLayer,
+)
 
 _WEIGHT_BITS, _SLOPE_BITS = 16, 40
 _LOG, _LOG_INSTRUCTIONS = library_code("integer_log", 230), 150
@@ -113,15 +122,29 @@ class _Spectrum:
         return CPiece(HERE / "spectrum_integer.c", {**fields, **self._constants}, tables, cost, [_LOG])
 
 
+@dataclass(frozen=True)
+class _Latest:
+    summary: Latest
+    front: IntegerWindow
+
+    def __call__(self, inputs: Ints) -> Ints:
+        return inputs[..., -self.summary.samples :] * (NODE_ONE // self.front.format.unit)
+
+    def c(self, function: str) -> CPiece:
+        return latest_piece(self.summary, function, self.front, {"wider": NODE_ONE // self.front.format.unit})
+
+
 class IntegerSummary(SummaryEmitter, IntegerLayer[SummaryLayer]):
     front: IntegerWindow
     node_instructions = 22 + 4 * FAN_IN
 
     @cached_property
-    def _summary(self) -> _Spectrum | _Intervals:
+    def _summary(self) -> _Spectrum | _Intervals | _Latest:
         summary = self.layer.summary
         if isinstance(summary, Spectrum):
             return _Spectrum(summary, self.front)
+        if isinstance(summary, Latest):
+            return _Latest(summary, self.front)
         assert isinstance(summary, Intervals)
         return _Intervals(summary, self.front)
 
