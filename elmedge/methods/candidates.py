@@ -1,10 +1,12 @@
 """What a method is given, and what it gives back."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from elmedge.dataset import Dataset, Examples
 from elmedge.methods.budget import Budget
+from elmedge.methods.folds import Fold
 from elmedge.recipe import Progress, Recipe
 from elmedge.solvers.sums import Sums
 from elmedge.tasks.objective import HeldOutputs, Objective
@@ -44,6 +46,8 @@ class Candidate:
     """Whether the readout is already the solution on every row in memory."""
     copies: Sums | None = None
     """The sums of altered copies of the rows in memory, which its readout is solved on too."""
+    fold_members: Callable[[], Sequence[Member]] | None = None
+    """For windows: gives the member as each of the ensemble's folds chose and solved it."""
 
 
 class Rung(NamedTuple):
@@ -65,3 +69,5 @@ class Ensemble:
     """If the held-out rows are few or much alike: the trust in each member beforehand, as a share of theirs."""
     ladder: tuple[Rung, ...] = ()
     """This ensemble, and then some larger and smaller ones."""
+    folds: tuple[Fold, ...] = ()
+    """For windows: those that the candidates' `fold_members` come from."""
