@@ -1,7 +1,8 @@
 """Choosing among pools' members: the least ensemble that held-out rows cannot tell from the best.
 
 Members are shrunk or dropped one at a time, always the one that loses least for what it saves. That gives a ladder of
-ensembles from the largest to the smallest. A budget takes the best rung that fits instead.
+ensembles from the largest to the smallest, and a higher rung is kept only if its lower loss pays a price on its flash
+and instructions. Within a budget the price is next to nothing.
 """
 
 import math
@@ -30,7 +31,7 @@ _TIED_TRUST = 4.0
 _NEGLIGIBLE_ERROR_RATE, _NEGLIGIBLE_SHARE = 0.005, 0.02
 _ROUNDING_SHARE = 0.005
 """Of a member's held-out squared error: what storing its weights in fewer bits may add."""
-_RUNGS_SHOWN = 6
+_RUNGS_SHOWN = 5
 
 
 def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
@@ -53,11 +54,10 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
             trust[pool] = max(trust[pool], _TIED_TRUST / search.independent, pool.hedge)
     grown = {pool: sizes for pool, sizes in grown.items() if trust[pool] or best[pool] in helpful}
     source = {candidate: pool for pool, sizes in grown.items() for candidate in sizes}
-    floor = _SURE_LOSS if setting.rows.schema.task == "classification" else 1e-12
 
     def doubt(members: Members) -> float:
         """The log of the held-out loss, less what is believed of each member. Belief grows with its size, slowly."""
-        return math.log(loss(members) + floor) - sum(
+        return _log_loss(search, loss(members)) - sum(
             trust[source[candidate]] * _fullness(source[candidate], candidate) for candidate in members
         )
 
@@ -76,9 +76,7 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
         for above in ladder[max(0, first - 2) : first]:
             options += [smaller for candidate in above for smaller in _smaller(above, candidate, families)]
         options = list(filter(fits, options[first:]))
-    # An updatable model must also tell apart classes that no held-out row has yet.
-    price = _PRICE_IN_A_BUDGET if budget.limited or setting.recipe.updatable else search.price
-    kept = min(options, key=lambda members: doubt(members) + price * math.log(1 + spending(members)))
+    kept = min(options, key=lambda members: doubt(members) + _price(search, spending(members)))
 
     def priors(members: Members) -> tuple[float, ...]:
         return tuple(trust[source[candidate]] for candidate in members)
@@ -87,7 +85,29 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
     how = describe_folds(setting.rows, search.folds)
     if setting.recipe.tilt:
         how += ", with tilted copies"
-    return Ensemble(kept, held_rows(search.folds), how, _least_precision(search, kept), priors(kept), rungs)
+    precision = _least_precision(search, kept)
+    return Ensemble(kept, held_rows(search.folds), how, precision, priors(kept), rungs, folds=tuple(search.folds))
+
+
+def most_promising(search: Search, pools: Sequence[Pool]) -> Pool:
+    """Of pools that cannot go together, the one with the best member for its price."""
+
+    def priced(candidate: Candidate) -> float:
+        spending = search.setting.budget.spending([candidate.member])
+        return _log_loss(search, candidate.held.loss) + _price(search, spending)
+
+    return min(pools, key=lambda pool: min(map(priced, search.candidates(pool)), default=math.inf))
+
+
+def _log_loss(search: Search, loss: float) -> float:
+    return math.log(loss + (_SURE_LOSS if search.setting.rows.schema.task == "classification" else 1e-12))
+
+
+def _price(search: Search, spending: float) -> float:
+    """What an ensemble must take off the log of the loss to be worth what it spends."""
+    # An updatable model must also tell apart classes that no held-out row has yet.
+    lavish = search.setting.budget.limited or search.setting.recipe.updatable
+    return (_PRICE_IN_A_BUDGET if lavish else search.price) * math.log(1 + spending)
 
 
 def _fullness(pool: Pool, candidate: Candidate) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -19,8 +19,8 @@ from elmedge_runtime.model.parts import Layer
 
 _RIDGES = 10 ** np.arange(-5, -1.9, 0.5)
 """As shares of the nodes' energy."""
-_SHRINKING = 0.55
-"""Each size is this share of the one before."""
+_SHRINKING, _QUICK_SHRINKING = 0.55, 0.42
+"""Each size is this share of the one before. The second is for single nodes, which cost little, with no budget."""
 _TEMPERATURE = 0.15
 _RANKING_ROWS = 1_000
 
@@ -99,7 +99,10 @@ class Search:
             # The best ridge moves little from one size to the next, so only its neighbours are tried.
             shares = _RIDGES[np.abs(np.log10(_RIDGES / shares[best])) < 0.6]
             member = Member(pool.take(final.units), Linear.of(final.solve([ridges[best]], scale)[0]))
-            candidates.append(Candidate(pool.name, member, judged, "ridge", float(ridges[best]), solved=True))
+            in_folds = partial(_members, pool, [(part.units, part.solutions[best]) for part in parts])
+            candidates.append(
+                Candidate(pool.name, member, judged, "ridge", float(ridges[best]), solved=True, fold_members=in_folds)
+            )
         return [candidate for candidate in candidates if self.setting.budget.precision_for([candidate.member])]
 
     def _sizes(self, pool: Pool) -> list[int]:
@@ -115,7 +118,8 @@ class Search:
         # A member that just fits may not once its own units are chosen, and leaves no room for another.
         if 1 < sizes[-1] < most:
             sizes.append(int(0.85 * sizes[-1]))
-        while (size := int(_SHRINKING * sizes[-1])) >= fewest:
+        shrinking = _SHRINKING if budget.limited or pool.hidden.shape[2] > 1 else _QUICK_SHRINKING
+        while (size := int(shrinking * sizes[-1])) >= fewest:
             sizes.append(size)
         return sizes
 
@@ -139,7 +143,8 @@ class _Part:
         self._train, self._held, self._sharing = pool.hidden[train], pool.hidden[held], pool.sharing
         self._targets, self._weights = examples.targets[train], examples.weights[train]
         self.units: Ints = np.arange(pool.hidden.shape[1])
-        self._beta: Floats = np.empty(0)
+        self.solutions: Floats = np.empty(0)
+        """[ridges, m + 1, k], as it was last solved. The last ridge is the one that ranks the units."""
 
     def cut_to(self, size: int, rng: np.random.Generator) -> None:
         if size < len(self.units):
@@ -151,16 +156,17 @@ class _Part:
     def keep(self, size: int) -> None:
         """Only so many units: those with the most weight when it was last solved."""
         if size < len(self.units):
-            self._narrow(strongest_units(self._beta, len(self.units), size, self._sharing))
+            self._narrow(strongest_units(self.solutions[-1, :-1], len(self.units), size, self._sharing))
 
     def energy(self) -> float:
         return energy(_flat(self._train), self._weights)
 
     def solve(self, ridges: Sequence[float], scale: float) -> Floats:
         """Solutions [ridges, m + 1, k]. `scale` is the nodes' energy."""
-        solutions = ridge_solutions(_flat(self._train), self._targets, self._weights, [*ridges, RANKING_RIDGE * scale])
-        self._beta = solutions[-1, :-1]
-        return solutions[:-1]
+        self.solutions = ridge_solutions(
+            _flat(self._train), self._targets, self._weights, [*ridges, RANKING_RIDGE * scale]
+        )
+        return self.solutions[:-1]
 
     def held_outputs(self, ridges: Sequence[float], scale: float) -> Floats:
         solutions = self.solve(ridges, scale)
@@ -171,6 +177,10 @@ class _Part:
         self.units, self._train, self._held = self.units[kept], self._train[:, kept], self._held[:, kept]
         if self._sharing is not None:
             self._sharing = self._sharing.take(kept)
+
+
+def _members(pool: Pool, solved: list[tuple[Ints, Floats]]) -> list[Member]:
+    return [Member(pool.take(units), Linear.of(solution)) for units, solution in solved]
 
 
 def _flat(hidden: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from elmedge.methods.candidates import Ensemble, Setting
 from elmedge.methods.folds import folds_of_versions
-from elmedge.methods.frugal import choose_frugally
+from elmedge.methods.frugal import choose_frugally, most_promising
 from elmedge.methods.pools import Pool, Search
 from elmedge.methods.sound import choose_for_sound
 from elmedge.nodes.windows import draw_filters, draw_on_latest, draw_on_summary, floor_for, intervals_for, spectrum_for
@@ -29,7 +29,7 @@ _AMPLE_FILTERS, _FILTER_INSTRUCTIONS, _FEWEST_MEANS = 40, 50, 24
 # A filter takes few bytes and much work, so a size alone would let a small device be given a slow model.
 _BYTES_FOR_A_FILTER = 256
 # Filters are seldom beaten on cut-out events, so a few cases that favour another member are more likely to be luck.
-_FILTERS_TRUST = 30
+_FILTERS_TRUST, _LASTING_TRUST = 5, 0.8
 # Later recordings differ in ways that no fold shows, such as a load or a pose, and a member that ties may be the one
 # that holds there. One that sees a few statistics is more easily misled.
 _BROAD_HEDGE, _NARROW_HEDGE = 0.4, 0.12
@@ -77,14 +77,15 @@ def _best_filters(search: Search, floor: float, aligned: bool) -> Pool:
     step = min(round(wanted), length // _FEWEST_MEANS, MAX_STEP)
     if step <= 1:
         return _filters(search, floor, aligned, 1)
-    pools = [_filters(search, floor, aligned, step) for step in sorted({1, round(step / 2), step})]
-    return min(pools, key=lambda pool: min((each.held.loss for each in search.candidates(pool)), default=np.inf))
+    steps = {1, round(step / 2), step}
+    return most_promising(search, [_filters(search, floor, aligned, step) for step in sorted(steps)])
 
 
 def _filters(search: Search, floor: float, aligned: bool, step: int) -> Pool:
     recipe, windows = search.setting.recipe, search.setting.examples.inputs
     layer = draw_filters(windows, _FILTERS, search.rng, floor, step)
-    most, trust = _FILTERS if search.setting.budget.limited else _USUAL_FILTERS, _FILTERS_TRUST if aligned else 0
+    most = _FILTERS if search.setting.budget.limited else _USUAL_FILTERS
+    trust = _FILTERS_TRUST + _LASTING_TRUST * search.independent if aligned else 0
     if recipe.updatable:  # A class that is taught later may need what only filters see.
         most, trust = _UPDATABLE_FILTERS, max(trust, search.independent)
     if recipe.max_size:
