@@ -49,6 +49,7 @@ SCOPES = (
         harmless=(1,),
     ),
     Scope(("positive", "min_recall"), ("classification",)),
+    Scope(("teachable",), ("classification",), reason="Other models go on learning if they are updatable."),
     Scope(("coverage", "clip"), ("regression",)),
     Scope(("false_alarms", "all_healthy"), ("anomaly",)),
     Scope(("stride", "series", "channels_from", "per_line"), reads="windows", reason="It says how a log is cut."),

@@ -11,6 +11,7 @@ from elmedge.applicability import Spelling, spell
 from elmedge_exporters.emitters import Arithmetic
 from elmedge_runtime.model.anomalies import MOST_FALSE_ALARMS
 from elmedge_runtime.model.dense import Activation
+from elmedge_runtime.model.embedding import MOST_SPARE
 from elmedge_runtime.model.schema import Label
 
 Method = Literal["auto", "fi-elm", "mv-elm", "elm"]
@@ -65,6 +66,8 @@ class Recipe:
     """The most that one prediction may take there."""
     arithmetic: Arithmetic | None = None
     """That of the exported C, which those two limits are for."""
+    teachable: int | None = None
+    """How many new classes a device may be taught, if it may be taught at all."""
     shuffled: bool = False
     """Whether rows are validated at random even if they look like a log."""
     tilt: float | None = None
@@ -88,6 +91,11 @@ class Recipe:
         for name in ("n_members", "n_hidden", "max_size", "max_flash", "max_instructions"):
             need(name, lambda v: isinstance(v, numbers.Integral) and int(v) > 0, "a whole number above 0")
         need("seed", lambda v: isinstance(v, numbers.Integral) and int(v) >= 0, "a whole number, 0 or more")
+        need(
+            "teachable",
+            lambda v: isinstance(v, numbers.Integral) and 0 <= int(v) <= MOST_SPARE,
+            f"a count from 0 to {MOST_SPARE}",
+        )
         need("C", lambda v: v in ("loo", math.inf) or _is_positive(v), "a number above 0, inf or 'loo'")
         need("density_sum", _is_positive, "a number above 0")
         need("hidden_range", _is_range, "two numbers P and Q with 0 < P <= Q")
@@ -105,6 +113,12 @@ class Recipe:
             raise ValueError(
                 f"{self.spell('min_recall')} needs the class to look for. Name it with {self.spell('positive')}."
             )
+        for other, reason in (
+            ("updatable", "an update would move the classes that the lessons start from"),
+            ("min_recall", "lessons would move the probabilities that the alarm level was set on"),
+        ):
+            if self.teachable is not None and getattr(self, other):
+                raise ValueError(f"{self.spell('teachable')} cannot go with {self.spell(other)}, since {reason}.")
         if self.hidden_range is not None and self.n_hidden is not None:
             raise ValueError("Give a number of hidden nodes or a range for it, not both.")
         if math.inf == self.C and (self.method == "auto" or self.updatable):
@@ -124,6 +138,11 @@ class Recipe:
     @property
     def published(self) -> bool:
         return self.method != "auto"
+
+    @property
+    def takes_new_classes(self) -> bool:
+        """Whether the model must later tell apart classes that no training row has."""
+        return self.updatable or self.teachable is not None
 
     @property
     def calibrated(self) -> bool:

@@ -52,6 +52,12 @@ recipe_options = bundle(
                 help="Of its C. [default: float, unless --max-instructions needs integer]",
             ),
             click.option("--updatable", is_flag=True, help="Keep what `elmedge update` needs."),
+            click.option(
+                "--teachable",
+                type=click.IntRange(min=0),
+                metavar="N",
+                help="Let the device be taught, with room for N new classes.",
+            ),
         ),
         *under(
             "The method, which needs no tuning",

@@ -23,7 +23,9 @@ class ELMClassifier(Classifier):
         positive: Label | None = None,
         min_recall: float | None = None,
         shuffled: bool = False,
+        teachable: int | None = None,
     ) -> None:
+        self.teachable = teachable
         self.shuffled = shuffled
         self.n_hidden, self.hidden_range, self.activation, self.C = n_hidden, hidden_range, activation, C
         self.class_weight, self.updatable, self.random_state = class_weight, updatable, random_state
@@ -70,6 +72,7 @@ class ELMEnsembleClassifier(Classifier, Ensemble):
     max_flash, max_instructions : the most that the exported C may take on a Cortex-M4F, for one prediction.
     arithmetic : "float" or "integer", of that C. By default it is float, unless `max_instructions` needs integer.
     updatable : keep the sums that `partial_fit` needs.
+    teachable : let the export be taught on the device, with room for so many new classes.
     random_state : the seed.
     shuffled : validate at random, even if the rows look like a log.
     positive, min_recall : a class to look for, and the share of it that the alarm level is set to find.
@@ -98,7 +101,9 @@ class ELMEnsembleClassifier(Classifier, Ensemble):
         max_instructions: int | None = None,
         arithmetic: Arithmetic | None = None,
         shuffled: bool = False,
+        teachable: int | None = None,
     ) -> None:
+        self.teachable = teachable
         self.shuffled = shuffled
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
         self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range

@@ -52,7 +52,9 @@ class ELMWindowClassifier(Classifier, _OfWindows):
         shuffled: bool = False,
         tilt: float | None = None,
         rate: int | None = None,
+        teachable: int | None = None,
     ) -> None:
+        self.teachable = teachable
         self.rate = rate
         self.shuffled, self.tilt = shuffled, tilt
         self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic

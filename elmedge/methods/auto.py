@@ -93,9 +93,9 @@ def choose_auto(setting: Setting) -> Ensemble:
 
 
 def _takes_rules(recipe: Recipe) -> bool:
-    """Not if dense members are asked for, nor for updates, whose HᵀH would take gigabytes for so many nodes."""
+    """Not if dense members are asked for, nor for updates and teaching, for which they have far too many nodes."""
     asked = recipe.n_members, recipe.n_hidden, recipe.hidden_range, recipe.activation, recipe.given_ridge
-    return not recipe.updatable and all(value is None for value in asked)
+    return not recipe.takes_new_classes and all(value is None for value in asked)
 
 
 def _styles(setting: Setting) -> list[Style]:

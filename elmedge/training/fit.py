@@ -19,6 +19,7 @@ from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import LONGEST_NUMBER, Objective
 from elmedge.training.channels import window_front
+from elmedge.training.embedding import with_embedding, with_room_for_embedding
 from elmedge.training.encoder import EncodedRows, Encoder
 from elmedge.training.facts import device_facts, longest_facts, score_facts, training_facts
 from elmedge.training.fingerprints import Fingerprint
@@ -96,6 +97,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     examples = encoder(rows)
 
     outline = Model(schema, encoder.front, (), Fusion(), objective.plain_head())
+    outline = with_room_for_embedding(outline, len(rows) // versions, recipe)
     precisions = get_args(Precision) if recipe.may_round else ("float32",)
     budget = Budget(recipe, partial(_at_longest, outline, objective, recipe), precisions)
     ensemble = method.choose(Setting(rows, examples, objective, recipe, budget, progress, versions))
@@ -124,6 +126,10 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
         lots = Fingerprint().add(given.rows).lots
         state = UpdateState(sums, ridges, intercept, merits, objective.class_weights, given.weighted, lots)
         model = replace(model, state=state.arrays())
+    model = replace(model, novelty=outline.novelty, teaching=outline.teaching)
+    model = with_embedding(
+        model, rows, examples.inputs, ensemble.held_rows, np.array([held.outputs for held in judged])
+    )
     progress("done", 1.0)
     return round_model(model) if recipe.may_round else model
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from elmedge.methods.budget import require_within_limits
 from elmedge.solvers.ridge import CholeskyRidge
 from elmedge.solvers.sums import Sums, accumulate
 from elmedge.tasks import OBJECTIVES
+from elmedge.training.embedding import GuardSums
 from elmedge.training.encoder import Encoder
 from elmedge.training.facts import score_facts
 from elmedge.training.fingerprints import Fingerprint
@@ -51,6 +53,7 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
     schema, sums, by_class = model.schema, [old.faded(forget) for old in state.sums], state.class_weights
     rows, weight, weighted, errors = 0, 0.0, False, np.zeros(1)
     fingerprint, front, latest = Fingerprint(state.lots), model.front, None
+    guard = GuardSums.of(model, forget) if model.novelty else None
     for block in blocks:
         latest = latest_rows(latest, block) if model.head.promises else None
         fingerprint.add(block)
@@ -65,7 +68,11 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
         objective = OBJECTIVES[schema.task].resumed(replace(model, schema=schema), by_class)
         for piece in Encoder(model.front, objective).pieces(block):
             if more := float(piece.weights.sum()):
-                scores = model.head.scores(np.array([member(piece.inputs) for member in model.members]))
+                outputs = np.array([member(piece.inputs) for member in model.members])
+                scores = model.head.scores(outputs[..., : model.schema.n_outputs])
+                if guard:
+                    embedding = model.head.calibrated(outputs[..., model.schema.n_outputs :]).sum(axis=0)
+                    guard = guard.with_rows(embedding, piece.targets.argmax(axis=1), schema.n_outputs)
                 scores = _spread(np.concatenate([model.fusion(scores)[None], scores]), model.schema, schema, 0.0)
                 errors, weight = errors + more * objective.errors(scores, piece), weight + more
                 sums = [old + accumulate(layer, piece) for old, layer in zip(sums, layers, strict=True)]
@@ -74,7 +81,10 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
 
     def solved(totals: Iterable[Sums]) -> tuple[Member, ...]:
         readouts = (_solve(total, ridge, state.intercept) for total, ridge in zip(totals, state.ridges, strict=True))
-        return tuple(map(Member, layers, readouts))
+        # The columns that give the embedding stay as they are.
+        kept = (cast(Linear, member.readout).solution[:, model.schema.n_outputs :] for member in model.members)
+        solutions = (np.hstack([readout.solution, columns]) for readout, columns in zip(readouts, kept, strict=True))
+        return tuple(map(Member, layers, map(Linear.of, solutions)))
 
     def without(left_out: Dataset) -> Model:
         examples = Encoder(model.front, objective)(left_out)
@@ -98,6 +108,8 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
     updated = replace(
         model, schema=schema, front=front, members=solved(sums), fusion=fusion, head=head, training=facts, state=arrays
     )
+    if guard:
+        updated = guard.fitted(updated)
     if latest is not None and not repeated:
         updated = renewed(updated, latest, without) or updated
     new_classes = tuple(label for label in schema.classes if model.schema.class_vocabulary.code(label) is None)

@@ -56,20 +56,28 @@ class IntegerModel(Model):
 
     def fused(self, features: Floats) -> Ints:
         """The integers [n, k] that C must give exactly. Only the head comes after them."""
-        densities, growths = map(fixed_point.shares, fusion_weights(self.fusion, len(self.members)))
-        blocks = map(self._integer_scores, self._blocks(features))
-        return np.concatenate(
-            [fixed_point.fuse(block, densities, growths, self.fusion.kind == "vote") for block in blocks]
-        )
+        return np.concatenate([self._fused(self._integer_outputs(block)) for block in self._blocks(features)])
 
     def __call__(self, features: Floats) -> Floats:
         return self.head(self.fused(features) / (1 << HEADS[self.head.kind].bits))
 
-    def _scores(self, features: Floats) -> Floats:
-        return self._integer_scores(features) / (1 << HEADS[self.head.kind].bits)
+    def _with_embedding(self, features: Floats) -> tuple[Floats, Floats]:
+        outputs = self._integer_outputs(features)
+        embedding = outputs[..., self.schema.n_outputs :].sum(axis=0) / (1 << fixed_point.OUTPUT_BITS)
+        return self.head(self._fused(outputs) / (1 << HEADS[self.head.kind].bits)), embedding
 
-    def _integer_scores(self, features: Floats) -> Ints:
+    def _scores(self, features: Floats) -> Floats:
+        return self._integer_scores(self._integer_outputs(features)) / (1 << HEADS[self.head.kind].bits)
+
+    def _fused(self, outputs: Ints) -> Ints:
+        densities, growths = map(fixed_point.shares, fusion_weights(self.fusion, len(self.members)))
+        return fixed_point.fuse(self._integer_scores(outputs), densities, growths, self.fusion.kind == "vote")
+
+    def _integer_scores(self, outputs: Ints) -> Ints:
+        return HEADS[self.head.kind].scores(outputs[..., : self.schema.n_outputs])
+
+    def _integer_outputs(self, features: Floats) -> Ints:
         front = self.emitters[0].front
         features = front.as_received(features)
         inputs = front(features)
-        return HEADS[self.head.kind].scores(np.array([member(features, inputs) for member in self.emitters]))
+        return np.array([member(features, inputs) for member in self.emitters])

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import cast
 
+import numpy as np
+
 from elmedge_exporters.emitters import Arithmetic, FrontEmitter, HeadEmitter, InputType, IntegerMember, MemberEmitter
 from elmedge_exporters.integer_model import IntegerModel, uncovered
 from elmedge_exporters.registry import FUSED, HEADS, LAYERS, READOUTS, front_stage
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Precision
 
@@ -25,12 +28,21 @@ class Lowered:
         return [self.emitter(member, i) for i, member in enumerate(self.reference.members)]
 
     def emitter(self, member: Member, index: int) -> MemberEmitter:
+        member = _with_room(member, self.reference.schema.n_outputs + self.reference.embedding_size)
         kind, arithmetic = member.layer.kind, self.arithmetic
         settings = member, self.front, self.head.sharpness(index), self.reference.precision
         if kind in FUSED:
             return FUSED[kind].emitter(arithmetic)(*settings)
         layer = LAYERS[kind].emitter(arithmetic)(member.layer, self.front)
         return READOUTS[member.readout.kind].emitter(arithmetic)(*settings, layer)
+
+
+def _with_room(member: Member, width: int) -> Member:
+    """Budgets ask about members that have no columns for the embedding yet, and must count them."""
+    if not isinstance(member.readout, Linear) or len(member.readout.intercept) == width:
+        return member
+    solution = member.readout.solution
+    return Member(member.layer, Linear.of(np.pad(solution, [(0, 0), (0, width - solution.shape[1])], "edge")))
 
 
 def lower(model: Model, precision: Precision | None = None) -> Lowered:

@@ -10,6 +10,8 @@ from elmedge_runtime.model.model import Model
 
 TOLERANCE = 1e-4
 TIE_MARGIN = 2e-4
+EMBEDDING_TOLERANCE = 1e-2
+"""For a novelty or an embedding, as a share of its size, or of 1 if it is smaller."""
 _CHECKED_ROWS = 1024
 
 
@@ -68,3 +70,20 @@ def require_parity(parity: Parity, target: str) -> None:
             f"with {parity.label_mismatches} of {parity.rows} labels changed, so nothing was written. "
             "The usual cause is output weights too large for float32: train with a smaller --C, or leave it out."
         )
+
+
+def require_guard_parity(
+    model: Model, features: Floats, novelty: Floats | None, embedding: Floats | None, target: str
+) -> None:
+    """Hold a target's novelty [n] and embedding [n, e] to the model's. The novelty jumps where two classes tie."""
+    if novelty is None and embedding is None:
+        return
+    expected = model.answers(features)
+    rows = held_rows(model, features) & (model.head.margins(expected.outputs) > TIE_MARGIN)
+    for name, given, wanted in (("novelty", novelty, expected.novelty), ("embedding", embedding, expected.embedding)):
+        if given is not None and wanted is not None:
+            errors, sizes = (np.linalg.norm(a.reshape(len(rows), -1), axis=1) for a in (given - wanted, wanted))
+            if not (error := (errors / sizes.clip(1))[rows].max(initial=0)) <= EMBEDDING_TOLERANCE:
+                raise ParityError(
+                    f"The {target}'s {name} differs from the model's by {error:.2g}, so nothing was written."
+                )

@@ -32,6 +32,8 @@ class CRun:
     self_test_failures: int
     fixed: Ints
     """The fused scores [n, k] in integer arithmetic, and otherwise [n, 0]."""
+    novelty: Floats
+    """[n], or zeros if the model has no unknown guard."""
 
 
 def split_command(command: str) -> list[str]:
@@ -75,7 +77,7 @@ def run_source(code: CSource, compiler: Sequence[str], features: Floats) -> CRun
             ) from None
         records = np.fromfile(folder / "results.bin").reshape(len(features), -1)
         fixed = np.fromfile(folder / "fixed.bin", np.int32).reshape(len(features), -1).astype(np.int64)
-    return CRun(records[:, 0].astype(np.int64), records[:, 1:], int(printed), fixed)
+    return CRun(records[:, 0].astype(np.int64), records[:, 1:-1], int(printed), fixed, records[:, -1])
 
 
 def _build_and_run(folder: Path, compiler: Sequence[str], sources: dict[str, str]) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elmedge_exporters.c.fusion import fusion_piece
-from elmedge_exporters.c_template import Cost, CPiece, flash_bytes
+from elmedge_exporters.c_template import Cost, CPiece, flash_bytes, in_order
 from elmedge_exporters.emitters import MemberEmitter
 from elmedge_exporters.heads.anomalies.learning import learning_outline
 from elmedge_exporters.lowering import Lowered
@@ -16,6 +16,7 @@ from elmedge_runtime.model.model import Member
 
 # Of the code that every model has.
 _CODE_BYTES, _INSTRUCTIONS, _OUTPUT_INSTRUCTIONS, _FRAME_BYTES = 210, 60, 7, 40
+_EMBEDDING_FRAME_BYTES = 24
 _SELF_TEST_BYTES, _MADE_UP_WINDOW_BYTES, _DOUBLE_FRAME_BYTES = 40, 48, 40
 # What GCC inlines and spills differs from one shape of model to the next.
 _FLASH_MARGIN, _INSTRUCTIONS_MARGIN = 1.005, 1.04
@@ -54,7 +55,7 @@ class CCost:
 
     def __init__(self, lowered: Lowered, will_learn: bool = False) -> None:
         self._lowered, self._will_learn = lowered, will_learn
-        self._common = [lowered.head.c(), *lowered.head.c_extras()]
+        self._common = in_order([lowered.head.c(), *lowered.head.c_extras()])
         self._guard = lowered.front.c_guard()
         self._front = cache(lambda front, encoded: [front.c(encoded), *front.c_extras()])
         self._fusion = cache(lambda count: fusion_piece(lowered, count))
@@ -78,6 +79,8 @@ class CCost:
         features = math.prod(schema.shape) * np.dtype(lowered.front.input_type).itemsize
         results = schema.n_outputs * np.dtype(lowered.head.output_type).itemsize
         predict = _FRAME_BYTES + 4 * schema.n_outputs + sum(piece.cost.stack_bytes for piece in pieces)
+        if embedding := lowered.reference.embedding_size:
+            predict += _EMBEDDING_FRAME_BYTES + 4 * embedding
         predict += max(kernel.stack_bytes for kernel in self._kernels(members))
         if "float64" in (lowered.front.input_type, lowered.head.output_type):
             predict += _DOUBLE_FRAME_BYTES
@@ -101,7 +104,7 @@ class CCost:
         """All but the members' own."""
         emitter = self._lowered.front.around(list(map(self._emitter, members)))
         front = self._front(emitter, not all(member.layer.reads_features for member in members))
-        learning = [learning_outline(self._lowered.reference, members)] if self._will_learn else []
+        learning = in_order([learning_outline(self._lowered.reference, members)]) if self._will_learn else []
         return [self._fusion(len(members))[0], *learning, *self._common, *front]
 
 

@@ -15,7 +15,14 @@ from elmedge_exporters.c_text import header_name, symbol_prefix
 from elmedge_exporters.emitters import Arithmetic, InputType
 from elmedge_exporters.integer_model import IntegerModel
 from elmedge_exporters.lowering import Lowered, lower_for_c
-from elmedge_exporters.parity import Parity, ParityError, checked_rows, measure_parity, require_parity
+from elmedge_exporters.parity import (
+    Parity,
+    ParityError,
+    checked_rows,
+    measure_parity,
+    require_guard_parity,
+    require_parity,
+)
 from elmedge_exporters.report import ExportReport, make_report
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
@@ -122,6 +129,7 @@ def _require_replaceable(path: Path, role: str) -> None:
 
 def _check(code: CSource, lowered: Lowered, rows: Floats) -> Parity:
     run = run_source(code, find_compiler(), lowered.front.as_received(rows))
+    require_guard_parity(lowered.reference, rows, run.novelty if lowered.reference.novelty else None, None, "C code")
     outputs, *bounds = np.hsplit(run.results, run.results.shape[1] // lowered.reference.schema.n_outputs)
     parity = measure_parity(lowered.reference, rows, outputs, run.statuses, bounds)
     if isinstance(lowered.reference, IntegerModel) and (wrong := (run.fixed != lowered.reference.fused(rows)).sum()):

@@ -21,6 +21,7 @@ def fusion_piece(lowered: Lowered, members: int) -> tuple[CPiece, int]:
     if members == 1:
         return CPiece(TEMPLATES / "weighted.c"), 1
     rule, outputs = lowered.reference.fusion, lowered.reference.schema.n_outputs
+    embedding = lowered.reference.embedding_size
     integer = lowered.arithmetic == "integer"
     densities, growths = (
         Numbers(name, shares(values).astype(np.int32) if integer else values.astype(np.float32))
@@ -28,15 +29,19 @@ def fusion_piece(lowered: Lowered, members: int) -> tuple[CPiece, int]:
     )
     if rule.kind != "choquet" or rule.lam == 0:
         votes = rule.kind == "vote"
-        cost = Cost(160, members * (20 + (11 + 3 * integer + 7 * votes) * outputs), 4 * outputs + 24)
+        cost = Cost(
+            160,
+            members * (20 + (11 + 3 * integer + 7 * votes) * outputs + 8 * embedding),
+            4 * (outputs + embedding) + 24,
+        )
         return CPiece(TEMPLATES / "weighted.c", {"votes": votes}, [densities], cost), 1
     held = min(outputs, max(_HELD_SCORES, _HELD_MEMBERS * outputs) // members)
     passes, unrolled = -(-outputs // held), members <= _MOST_UNROLLED
     pairs = 5 * (members - 1) if unrolled else 13 * members
     cost = Cost(
         200 + (24 * members**2 if unrolled else 120),
-        passes * members * 30 + outputs * (5 + members * (10 + 4 * integer + pairs)),
-        4 * (outputs + members * held) + 32,
+        passes * members * (30 + 8 * embedding) + outputs * (5 + members * (10 + 4 * integer + pairs)),
+        4 * (outputs + embedding + members * held) + 32,
     )
     fields = {"classes_per_pass": held, "unrolled": unrolled}
     return CPiece(TEMPLATES / "choquet.c", fields, [densities, growths], cost), passes

@@ -16,7 +16,7 @@ from elmedge_exporters.c_tables import Table
 from elmedge_exporters.c_template import CPiece, in_order, render, render_needed
 from elmedge_exporters.c_text import C_TYPES, numbered
 from elmedge_exporters.emitters import MemberEmitter, learns
-from elmedge_exporters.fixed_point import FACTOR_BITS, SHARE_BITS
+from elmedge_exporters.fixed_point import FACTOR_BITS, OUTPUT_BITS, SHARE_BITS
 from elmedge_exporters.integer_model import HEADS
 from elmedge_exporters.lowering import Lowered
 from elmedge_runtime.files.document import stale_warning
@@ -110,6 +110,10 @@ def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
         "features": math.prod(schema.shape),
         "members": len(model.members),
         "outputs": schema.n_outputs,
+        "embedding": model.embedding_size,
+        "guarded": model.novelty is not None,
+        "teachable": model.teaching is not None,
+        "output_bits": OUTPUT_BITS,
         "results": lowered.head.results,
         "feature_type": C_TYPES[lowered.front.input_type],
         "result_type": C_TYPES[lowered.head.output_type],

@@ -11,7 +11,7 @@ from elmedge_exporters.lowering import Lowered, lower
 from elmedge_exporters.onnx.choquet import DOMAIN, DOMAIN_VERSION, choquet_function
 from elmedge_exporters.onnx.graph import add_model
 from elmedge_exporters.onnx_builder import IR_VERSION, OPSET, Builder, element_type
-from elmedge_exporters.parity import Parity, checked_rows, measure_parity, require_parity
+from elmedge_exporters.parity import Parity, checked_rows, measure_parity, require_guard_parity, require_parity
 from elmedge_exporters.report import ExportReport, make_report
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.files import checksum
@@ -23,7 +23,7 @@ from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
 from elmedge_runtime.model.schema import listed
-from elmedge_runtime.serve.session import CLASS_INDEX, INPUT, open_session
+from elmedge_runtime.serve.session import CLASS_INDEX, EMBEDDING, INPUT, NOVELTY, open_session
 
 _BLOCK_ROWS = 256
 
@@ -78,6 +78,8 @@ def _run_against_reference(content: bytes, lowered: Lowered, rows: Floats) -> Pa
     results = zip(*(session.run(None, {INPUT: block}) for block in blocks), strict=True)
     given = {port.name: np.concatenate(parts) for port, parts in zip(session.get_outputs(), results, strict=True)}
     outputs, class_index = given.pop(lowered.reference.head.port), given.pop(CLASS_INDEX, None)
+    novelty, embedding = given.pop(NOVELTY, None), given.pop(EMBEDDING, None)
+    require_guard_parity(lowered.reference, rows, novelty, embedding, "ONNX file")
     return measure_parity(lowered.reference, rows, outputs, class_index, list(given.values()))
 
 

@@ -5,10 +5,12 @@ is left out, and whatever can act on the weights does so, in nodes that are fold
 """
 
 from elmedge_exporters.emitters import Port
+from elmedge_exporters.heads.classes.novelty import novelty_nodes
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.onnx.choquet import DOMAIN, FUNCTION, add_choquet
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.serve.session import CLASS_INDEX, EMBEDDING, NOVELTY
 
 
 def add_model(b: Builder, lowered: Lowered, features: str, inline: bool) -> dict[str, Port]:
@@ -17,8 +19,20 @@ def add_model(b: Builder, lowered: Lowered, features: str, inline: bool) -> dict
     inputs = lowered.front.onnx(b, features, inline)
     members = [member.onnx(b, f"member{i}", inputs) for i, member in enumerate(lowered.members)]
     outputs = [member.outputs for member in members] or [b.fresh_name() for _ in model.fusion.densities]
-    scores = lowered.head.onnx_scores(b, outputs[0] if len(outputs) == 1 else b.op("Concat", *outputs, axis=0))
-    return lowered.head.onnx(b, _fuse(b, model.fusion, scores, model.schema.n_outputs, inline), features)
+    joined, k = outputs[0] if len(outputs) == 1 else b.op("Concat", *outputs, axis=0), model.schema.n_outputs
+    scores = lowered.head.onnx_scores(b, _columns(b, joined, 0, k) if model.embedding_size else joined)
+    ports = lowered.head.onnx(b, _fuse(b, model.fusion, scores, k, inline), features)
+    total = b.op("Sum", *outputs) if model.embedding_size and len(outputs) > 1 else joined
+    if model.novelty:
+        leading = _columns(b, total, k, model.novelty.axes)
+        ports[NOVELTY] = Port(novelty_nodes(b, model.novelty, leading, ports[CLASS_INDEX].value), "float32", ())
+    if model.teaching:
+        ports[EMBEDDING] = Port(_columns(b, total, k, model.embedding_size), "float32", (model.embedding_size,))
+    return ports
+
+
+def _columns(b: Builder, matrix: str, first: int, count: int) -> str:
+    return b.op("Slice", matrix, b.ints(first), b.ints(first + count), b.ints(1))
 
 
 def _fuse(b: Builder, fusion: Fusion, scores: str, outputs: int, inline: bool) -> str:

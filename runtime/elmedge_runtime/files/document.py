@@ -12,6 +12,7 @@ from elmedge_runtime.errors import ModelFileError
 from elmedge_runtime.files.checksum import Checksum
 from elmedge_runtime.files.limits import MAX_WINDOW, exceeded_limit, exceeded_window_limit
 from elmedge_runtime.model import fields
+from elmedge_runtime.model.embedding import MOST_AXES, Teaching
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.kinds import HEADS
@@ -37,6 +38,10 @@ class Description:
     head: Head
     precision: Precision
     training: Mapping[str, Any]
+    embedding_size: int = 0
+    novelty_axes: int = 0
+    """0 if the model has no unknown guard."""
+    teaching: Teaching | None = None
     checksum: Checksum = "matches"
     """A .elm file is a zip archive, and does not open unless its entries' own checksums match."""
 
@@ -63,6 +68,13 @@ def describe(model: Model) -> Document:
         document["classes"] = list(schema.classes)
         document["class_type"] = next(n for n, t in _CLASS_TYPES.items() if type(schema.classes[0]) is t)
     document.update(model.head.describe())
+    if model.embedding_size:
+        document["embedding"] = {
+            "size": model.embedding_size,
+            "novelty_axes": model.novelty.axes if model.novelty else 0,
+        }
+    if model.teaching:
+        document["teaching"] = model.teaching.describe()
     if any(column.longest_run for column in schema.columns):
         document["longest_runs"] = [column.longest_run for column in schema.columns]
     if schema.missing_markers:
@@ -131,7 +143,17 @@ def read_description(text: str | bytes) -> Description:
     require_within_limits(schema.width, schema, nodes)
     head, fusion = HEADS[schema.task].read(document, schema, len(nodes)), Fusion.read(document, schema, len(nodes))
     precision = fields.choice(document, "precision", get_args(Precision))
-    return Description(document, schema, nodes, fusion, head, precision, fields.get(document, "training", dict, {}))
+    about = Description(document, schema, nodes, fusion, head, precision, fields.get(document, "training", dict, {}))
+    return _with_embedding(about) if "embedding" in document else about
+
+
+def _with_embedding(about: Description) -> Description:
+    document, classes = about.document, len(about.schema.classes)
+    size, axes = (fields.get(document["embedding"], key, int) for key in ("size", "novelty_axes"))
+    sound = classes > 0 and 0 <= axes <= size <= MOST_AXES and (0 < axes == size or "teaching" in document)
+    fields.require(sound and size > 0, "embedding", f"a classifier's, with at most {MOST_AXES} axes")
+    teaching = Teaching.read(document["teaching"], classes, size) if "teaching" in document else None
+    return replace(about, embedding_size=size, novelty_axes=axes, teaching=teaching)
 
 
 def require_within_limits(inputs: int, schema: Schema, nodes: tuple[int, ...]) -> None:

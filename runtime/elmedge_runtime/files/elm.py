@@ -8,6 +8,7 @@ import struct
 import tokenize
 import zipfile
 import zlib
+from dataclasses import replace
 from functools import partial
 from typing import IO
 
@@ -20,11 +21,12 @@ from elmedge_runtime.files.document import Description, describe, read_descripti
 from elmedge_runtime.files.limits import MAX_MODEL_BYTES
 from elmedge_runtime.files.probes import make_probes
 from elmedge_runtime.model import fields
+from elmedge_runtime.model.embedding import Novelty
 from elmedge_runtime.model.kinds import FRONTS, LAYERS, READOUTS, UNSTATED
 from elmedge_runtime.model.model import Member, Model
 
 _MAX_DOCUMENT_BYTES = 32 << 20
-_STATE = "state."
+_STATE, _NOVELTY = "state.", "novelty."
 # What zipfile and NumPy's header parser raise on bytes that are not what they claim to be.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -47,6 +49,8 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Array] = {"document": np.frombuffer(to_json(document).encode(), dtype=np.uint8)}
     for i, member in enumerate(model.members):
         arrays.update({f"member{i}.{name}": np.asarray(array, "<f8") for name, array in member.arrays().items()})
+    if model.novelty:
+        arrays.update({_NOVELTY + name: np.asarray(array, "<f8") for name, array in model.novelty.arrays().items()})
     arrays.update({_STATE + name: np.asarray(array, "<f8") for name, array in model.state.items()})
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
@@ -83,11 +87,14 @@ def _read_model(archive: zipfile.ZipFile) -> tuple[Description, Model]:
         load = partial(_read_array, archive, f"member{i}.")
         layer = LAYERS[fields.choice(entry, "layer", LAYERS, UNSTATED["layer"])].read(entry, load, front, nodes)
         readout = READOUTS[fields.choice(entry, "readout", READOUTS, UNSTATED["readout"])]
-        members.append(Member(layer, readout.read(entry, load, layer, schema.n_outputs)))
+        members.append(Member(layer, readout.read(entry, load, layer, schema.n_outputs + about.embedding_size)))
     names = [name[len(_STATE) : -len(".npy")] for name in archive.namelist() if name.startswith(_STATE)]
     largest_sum = max((max(about.nodes) + 1 + schema.n_outputs) ** 2, 1 << 20)
     state = {name: _read_array(archive, _STATE, name, most=largest_sum) for name in names}
-    return about, Model(schema, front, tuple(members), about.fusion, about.head, about.precision, about.training, state)
+    model = Model(schema, front, tuple(members), about.fusion, about.head, about.precision, about.training, state)
+    load = partial(_read_array, archive, _NOVELTY)
+    novelty = Novelty.read(load, schema.n_outputs, about.novelty_axes) if about.novelty_axes else None
+    return about, replace(model, novelty=novelty, teaching=about.teaching)
 
 
 def _read_array(

@@ -61,9 +61,11 @@ class Classes(Head):
             document["calibration"] = {"kind": "temperature", "temperatures": list(self.temperatures)}
         return document
 
+    def calibrated(self, outputs: Floats) -> Floats:
+        return outputs if self.temperatures is None else outputs / np.array(self.temperatures)[:, None, None]
+
     def scores(self, outputs: Floats) -> Floats:
-        if self.temperatures is not None:
-            outputs = outputs / np.array(self.temperatures)[:, None, None]
+        outputs = self.calibrated(outputs)
         shares: Floats = np.exp(outputs - outputs.max(axis=-1, keepdims=True))
         shares /= shares.sum(axis=-1, keepdims=True)
         return shares

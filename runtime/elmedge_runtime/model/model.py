@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.model.embedding import Answers, Novelty, Teaching
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.parts import Front, Head, Layer, Precision, Readout, Weighted
 from elmedge_runtime.model.schema import Schema
@@ -51,7 +52,16 @@ class Model:
     training: Mapping[str, Any] = field(default_factory=dict)
     """Plain JSON facts about the fit. No prediction depends on them."""
     state: Mapping[str, Floats] = field(default_factory=dict)
-    """The sums that an updatable model needs to go on learning. Never exported."""
+    """What an updatable model needs to go on learning. Only a detector's is exported, and only to C."""
+    novelty: Novelty | None = None
+    teaching: Teaching | None = None
+
+    @property
+    def embedding_size(self) -> int:
+        """How many more outputs each member has than the model."""
+        if self.teaching:
+            return int(self.teaching.means.shape[1])
+        return self.novelty.axes if self.novelty else 0
 
     @property
     def needs_inputs(self) -> bool:
@@ -69,10 +79,28 @@ class Model:
         """Outputs [n, k], for features in raw units, with category codes and NaN for missing."""
         return np.concatenate([self.head(self.fusion(self._scores(block))) for block in self._blocks(features)])
 
+    def answers(self, features: Floats) -> Answers:
+        """The outputs, with the novelty and the embedding if the model has them."""
+        if not self.embedding_size:
+            return Answers(self(features))
+        outputs, embedding = map(np.concatenate, zip(*map(self._with_embedding, self._blocks(features))))
+        named = self.head.classify(outputs)
+        assert named is not None
+        novelty = self.novelty(embedding, named) if self.novelty else None
+        return Answers(outputs, novelty, embedding if self.teaching else None)
+
+    def _with_embedding(self, features: Floats) -> tuple[Floats, Floats]:
+        outputs, k = self._member_outputs(features), self.schema.n_outputs
+        fused = self.fusion(self.head.scores(outputs[..., :k]))
+        return self.head(fused), self.head.calibrated(outputs[..., k:]).sum(axis=0)
+
     def _scores(self, features: Floats) -> Floats:
+        return self.head.scores(self._member_outputs(features)[..., : self.schema.n_outputs])
+
+    def _member_outputs(self, features: Floats) -> Floats:
+        """[l, n, k + e]."""
         inputs = self.front(features) if self.needs_inputs else features
-        outputs = [member(features if member.layer.reads_features else inputs) for member in self.members]
-        return self.head.scores(np.array(outputs))
+        return np.array([member(features if member.layer.reads_features else inputs) for member in self.members])
 
     def _blocks(self, features: Floats) -> Iterator[Floats]:
         widths = (member.layer.width for member in self.members)

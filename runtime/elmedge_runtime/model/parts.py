@@ -150,6 +150,10 @@ class Head(Part, ABC):
         """What an error in each output is measured in, [k] or [1]."""
         return np.ones(1)
 
+    def calibrated(self, outputs: Floats) -> Floats:
+        """The members' outputs [l, n, columns] on a common scale, as exports compute them."""
+        return outputs
+
     def scores(self, outputs: Floats) -> Floats:
         """What is fused, from the members' outputs [l, n, k]."""
         return outputs

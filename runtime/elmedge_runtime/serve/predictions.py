@@ -26,6 +26,8 @@ class Prediction:
     """The columns that moved the answer most, if the Predictor explains."""
     score: float | None = None
     """A detector's: 0 for a typical healthy row, and above 1 for an anomaly."""
+    novelty: float | None = None
+    """A window classifier's: how unlike its named class the window is. Above 1 is unknown, and draws a warning."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ class Predictions:
     """For each row, the columns that moved its answer most, if the Predictor explains."""
     scores: Floats | None = None
     """[n], a detector's."""
+    novelty: Floats | None = None
+    """[n], a window classifier's. Above 1 is unknown."""
 
     def __len__(self) -> int:
         return len(self.warnings)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,10 @@ from elmedge_runtime.files.limits import MAX_MODEL_BYTES
 from elmedge_runtime.files.onnx import read_metadata
 from elmedge_runtime.files.opening import open_model_file
 from elmedge_runtime.files.probes import read_typical
+from elmedge_runtime.model.embedding import UNKNOWN_ABOVE, Answers
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.model.schema import Label
+from elmedge_runtime.model.schema import Label, is_absent, listed
+from elmedge_runtime.model.teaching import Lessons
 from elmedge_runtime.model.window import Window
 from elmedge_runtime.serve.explaining import explain
 from elmedge_runtime.serve.guards import Guards
@@ -29,8 +32,8 @@ from elmedge_runtime.serve.session import Session
 from elmedge_runtime.serve.stream import SampleStream
 from elmedge_runtime.serve.window_guards import WindowGuards
 
-Engine = Callable[[Floats], Floats]
 _KINDS = {"regression": "a regression model", "anomaly": "an anomaly detector"}
+_UNKNOWN = "unknown: it is unlike the class that was named, and may be of none that the model knows"
 _ABSTAINED = "abstained, as no class has a probability of {:g}"
 
 
@@ -67,7 +70,10 @@ class Predictor:
             else Guards(self.schema)
         )
         self._labels = _label_array(self.description.head.labels(self.schema))
-        self._one_row = (1, *self.schema.shape)
+        teaching = self.description.teaching
+        self._lessons = Lessons.blank(teaching) if teaching else None
+        # The shape of a call that may take the short way, which has neither the unknown guard nor lessons.
+        self._one_row = None if self.description.embedding_size else (1, *self.schema.shape)
         self._typical = read_typical(self.document, self.schema) if explain else None
         nothing = np.empty((0, *self.schema.shape)), np.empty((0, self.schema.n_outputs))
         self.extras = (*self.description.head.bounds(*nothing), *["because"] * explain)
@@ -101,18 +107,17 @@ class Predictor:
     def predict_one(self, row: Any, *, min_confidence: float | None = None) -> Prediction:
         """The answer for one dict, or one sequence in the order of `columns`."""
         floor = self._checked_confidence(min_confidence, self.min_confidence)
-        try:
-            block = self._reader.from_rows([row])
-        except CellError as error:
-            raise DataError(f"In {error.problem}") from None
-        outputs, flagged = self._run_block(block)
-        doubts = self._guards.warnings(block, 0) if flagged else ()
+        block = self._read_one(row)
+        answers, flagged = self._run_block(block)
+        outputs, doubts = answers.outputs, self._doubts(block, answers, 0) if flagged else ()
         extras = {name: _first(values) for name, values in self._extras(block, outputs).items()} if self.extras else {}
         if not self.schema.classes:
             label = self._choose(outputs, None).item() if len(self._labels) else None
             extras = {"value": None, self.description.head.answer: _first(outputs), **extras}
             return Prediction(label, probabilities=None, warnings=doubts, **extras)
         numbers = outputs.tolist()[0]
+        if answers.novelty is not None:
+            extras["novelty"] = float(answers.novelty[0])
         probabilities = dict(zip(self.schema.classes, numbers))
         if floor and max(numbers) < floor:
             return Prediction(None, None, probabilities, (*doubts, _ABSTAINED.format(floor)), **extras)
@@ -125,7 +130,50 @@ class Predictor:
 
     def stream(self) -> SampleStream:
         """For a model of windows: something to `push` one sample at a time to."""
-        return SampleStream(self.schema, self.predict_one)
+        return SampleStream(self.schema, self.predict_one, self.teach)
+
+    def teach(self, features: Any, label: Label) -> None:
+        """Learn one example, given as to `predict_one`. A new label takes a spare class, and joins `classes`."""
+        lessons, block = self._teachable(), self._read_one(features)
+        embedding = self._engine.answers(self._guards.tamed(block.features)).embedding
+        assert embedding is not None
+        if (index := self._class_index(lessons, label)) is None:
+            lessons, index = lessons.with_new_class(label.item() if isinstance(label, np.generic) else label)
+        self._adopt(lessons.taught(embedding[0], index))
+
+    def forget(self, label: Label) -> None:
+        """Forget a class's lessons: a new class is gone, and a trained one is as it was trained."""
+        if (index := self._class_index(lessons := self._teachable(), label)) is None:
+            raise DataError(f"{label!r} is not one of the classes, which are {listed(self.classes)}.")
+        self._adopt(lessons.forgotten(index))
+
+    def reset(self) -> None:
+        """Forget every lesson."""
+        self._adopt(Lessons.blank(self._teachable().teaching))
+
+    def save_state(self) -> bytes:
+        """What has been taught, as the bytes of the C export's state."""
+        return self._teachable().to_bytes()
+
+    def load_state(self, saved: bytes) -> None:
+        """Take the lessons that `save_state` or a device saved. A damaged state, or another model's, is refused."""
+        self._adopt(Lessons.from_bytes(self._teachable().teaching, bytes(saved)))
+
+    def _teachable(self) -> Lessons:
+        if self._lessons is None:
+            raise DataError("This model cannot be taught. Train it with --teachable N (in Python, teachable=N).")
+        return self._lessons
+
+    def _class_index(self, lessons: Lessons, label: Label) -> int | None:
+        if is_absent(label):
+            raise DataError(f"A lesson needs a class, and its label is {label!r}.")
+        code = self.schema.class_vocabulary.code(label)
+        return None if code is None else int(lessons.in_use[code])
+
+    def _adopt(self, lessons: Lessons) -> None:
+        trained = self.description.schema
+        self._lessons, self.schema = lessons, replace(trained, classes=trained.classes + lessons.new_labels)
+        self._labels = _label_array(self.schema.classes)
 
     def window_ends(self, log: Any) -> Ints:
         """For a model of windows: the row of the log, counted from 0, at which each of its answers ends."""
@@ -144,7 +192,17 @@ class Predictor:
 
     def unguarded(self, features: Floats) -> Floats:
         """The bare outputs [n, k] for one or more rows as `run_features` takes them, with no warnings."""
-        return self._engine(self._guards.tamed(features))
+        return self._taught(self._guards.tamed(features)).outputs
+
+    def _read_one(self, row: Any) -> Batch:
+        try:
+            return self._reader.from_rows([row])
+        except CellError as error:
+            raise DataError(f"In {error.problem}") from None
+
+    def _taught(self, features: Floats) -> Answers:
+        answers = self._engine.answers(features)
+        return self._lessons(answers) if self._lessons else answers
 
     def _outputs(self, rows: Any) -> Floats:
         if type(rows) is np.ndarray and rows.shape == self._one_row:
@@ -158,10 +216,10 @@ class Predictor:
                     return self._engine(features)
         doubts: list[str] = []
 
-        def note_first(block: Batch, outputs: Floats, flagged: list[int]) -> None:
+        def note_first(block: Batch, answers: Answers, flagged: list[int]) -> None:
             # Python remembers every distinct warning for ever, so this one holds no value or row number.
             if flagged and not doubts:
-                doubts.extend(self._guards.warnings(block, flagged[0], with_values=False)[:1])
+                doubts.extend(self._doubts(block, answers, flagged[0], with_values=False)[:1])
 
         outputs = self._compute(*self._reader.read(rows), note_first)
         if doubts:
@@ -172,11 +230,14 @@ class Predictor:
     def _answer(self, count: int, blocks: Iterable[Batch], floor: float | None) -> Predictions:
         doubts: list[tuple[str, ...]] = [()] * count
         extras: dict[str, Any] = {name: [] for name in self.extras}
+        novelty = np.empty(count) if self.description.novelty_axes else None
 
-        def note_each(block: Batch, outputs: Floats, flagged: list[int]) -> None:
+        def note_each(block: Batch, answers: Answers, flagged: list[int]) -> None:
             for row in flagged:
-                doubts[block.start + row] = self._guards.warnings(block, row)
-            for name, values in self._extras(block, outputs).items():
+                doubts[block.start + row] = self._doubts(block, answers, row)
+            if answers.novelty is not None and novelty is not None:
+                novelty[block.start : block.start + len(block.features)] = answers.novelty
+            for name, values in self._extras(block, answers.outputs).items():
                 extras[name] += values if name == "because" else [values]
 
         outputs = self._compute(count, blocks, note_each)
@@ -189,14 +250,17 @@ class Predictor:
             abstained = (_ABSTAINED.format(floor),)
             for row in np.flatnonzero(_unsure(outputs, floor)):
                 doubts[row] += abstained
-        return Predictions(self._choose(outputs, floor), None, outputs, doubts, **extras)
+        return Predictions(self._choose(outputs, floor), None, outputs, doubts, **extras, novelty=novelty)
 
-    def _compute(self, count: int, blocks: Iterable[Batch], note: Callable[[Batch, Floats, list[int]], None]) -> Floats:
+    def _compute(
+        self, count: int, blocks: Iterable[Batch], note: Callable[[Batch, Answers, list[int]], None]
+    ) -> Floats:
         """Outputs [count, k]. `note` hears of each block, with its outputs and its doubtful rows."""
         outputs: Floats = np.empty((0, self.schema.n_outputs))
         for block in blocks:
-            part, flagged = self._run_block(block)
-            note(block, part, flagged)
+            answers, flagged = self._run_block(block)
+            note(block, answers, flagged)
+            part = answers.outputs
             if len(part) == count:
                 return part
             if not block.start:
@@ -204,11 +268,18 @@ class Predictor:
             outputs[block.start : block.start + len(part)] = part
         return outputs
 
-    def _run_block(self, block: Batch) -> tuple[Floats, list[int]]:
-        """A block's outputs [n, k], and which of its rows are doubtful."""
-        if not block.unseen and self._guards.all_quiet(block.features):
-            return self._engine(block.features), []
-        return self._engine(self._guards.tamed(block.features)), self._guards.flagged(block)
+    def _run_block(self, block: Batch) -> tuple[Answers, list[int]]:
+        """A block's answers, and which of its rows are doubtful."""
+        quiet = not block.unseen and self._guards.all_quiet(block.features)
+        answers = self._taught(block.features if quiet else self._guards.tamed(block.features))
+        flagged = [] if quiet else self._guards.flagged(block)
+        if answers.novelty is not None:
+            flagged = sorted({*flagged, *np.flatnonzero(answers.novelty > UNKNOWN_ABOVE).tolist()})
+        return answers, flagged
+
+    def _doubts(self, block: Batch, answers: Answers, row: int, with_values: bool = True) -> tuple[str, ...]:
+        doubts = self._guards.warnings(block, row, with_values)
+        return (*doubts, _UNKNOWN) if answers.novelty is not None and answers.novelty[row] > UNKNOWN_ABOVE else doubts
 
     def _extras(self, block: Batch, outputs: Floats) -> dict[str, Any]:
         if not self.extras:
@@ -216,7 +287,15 @@ class Predictor:
         features = self._guards.tamed(block.features)
         extras: dict[str, Any] = self.description.head.bounds(features, outputs)
         if self._typical is not None:
-            extras["because"] = list(explain(self._engine, self.description, self._typical, features, outputs))
+            extras["because"] = list(
+                explain(
+                    self.unguarded if self._lessons else self._engine,
+                    self.description,
+                    self._typical,
+                    features,
+                    outputs,
+                )
+            )
         return extras
 
     def _choose(self, probabilities: Floats, floor: float | None) -> Array:
@@ -242,7 +321,7 @@ class Predictor:
         return given
 
 
-def _open(path: str | os.PathLike[str], threads: int, ignore_checksum: bool) -> tuple[Description, Engine]:
+def _open(path: str | os.PathLike[str], threads: int, ignore_checksum: bool) -> tuple[Description, Model | Session]:
     with open_model_file(path) as (kind, file):
         if kind == "elm":
             return read_elm(file)

@@ -10,9 +10,10 @@ import numpy as np
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import ModelFileError
 from elmedge_runtime.files.document import Description
+from elmedge_runtime.model.embedding import Answers
 
 INPUT = "features"
-CLASS_INDEX = "class_index"
+CLASS_INDEX, NOVELTY, EMBEDDING = "class_index", "novelty", "embedding"
 _FLOAT_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 # onnxruntime keeps the largest buffers that it ever needed, so no call may need large ones.
 _BLOCK_CELLS = 1 << 17
@@ -48,11 +49,17 @@ class Session:
         schema, members = about.schema, len(about.nodes)
         self._session = open_session(content, threads)
         self._output = about.head.port
+        self._further: dict[str, tuple[int, ...]] = {NOVELTY: ()} if about.novelty_axes else {}
+        if about.teaching:
+            self._further[EMBEDDING] = (about.embedding_size,)
         widest = max(schema.width + len(schema.columns), *about.widths, min(members, 4) * members * schema.n_outputs)
         self._block_rows = max(32, threads * _BLOCK_CELLS // widest)
         if schema.window:  # A filter's node has a value at each sample, until they are pooled.
             self._block_rows = max(1, 8 * threads * _BLOCK_CELLS // (widest * schema.window.length))
-        self._shapes = (1, *schema.shape), (1, schema.n_outputs) if schema.targets else (1,)  # A score has no axis.
+        self._shapes = (
+            (1, *schema.shape),
+            (1, schema.n_outputs) if schema.task != "anomaly" else (1,),
+        )  # A score has no axis.
         self._idle: list[tuple[Floats, Any, Floats]] = []
         # A graph can load and yet not run, or answer NaN; better to hear that now than in the field.
         rows = np.array([[column.low for column in schema.columns], [np.nan] * len(schema.columns)])
@@ -60,6 +67,8 @@ class Session:
         try:
             self._input_type = self._port_type(INPUT, schema.shape)
             self._output_type = self._port_type(self._output, self._shapes[1][1:])
+            for name, shape in self._further.items():
+                self._port_type(name, shape)
             if not np.isfinite(np.vstack([self(rows[:1]), self(rows)])).all():
                 raise ValueError("it answers NaN or infinity")
         except Exception as error:
@@ -86,15 +95,19 @@ class Session:
             outputs: Floats = result.reshape(1, -1).copy()
             self._idle.append(bound)
             return outputs
-        starts = range(0, len(features), self._block_rows)
-        parts = [self._run(features[start : start + self._block_rows]) for start in starts]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return self._run(features, [self._output])[0].reshape(len(features), -1)
 
-    def _run(self, features: Floats) -> Floats:
+    def answers(self, features: Floats) -> Answers:
+        if not self._further:
+            return Answers(self(features))
+        outputs, *further = self._run(features, [self._output, *self._further])
+        return Answers(outputs, **dict(zip(self._further, further)))
+
+    def _run(self, features: Floats, names: list[str]) -> list[Floats]:
         # The conversion also gives native byte order, without which onnxruntime misreads the values.
-        native = np.ascontiguousarray(features, self._input_type)
-        outputs: Floats = self._session.run([self._output], {INPUT: native})[0]
-        return outputs.reshape(len(features), -1)
+        blocks = (features[start : start + self._block_rows] for start in range(0, len(features), self._block_rows))
+        parts = [self._session.run(names, {INPUT: np.ascontiguousarray(block, self._input_type)}) for block in blocks]
+        return list(parts[0]) if len(parts) == 1 else list(map(np.concatenate, zip(*parts)))
 
     def _bind_one_row(self) -> tuple[Floats, Any, Floats]:
         row, result = np.zeros(self._shapes[0], self._input_type), np.zeros(self._shapes[1], self._output_type)

@@ -11,7 +11,7 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import Schema
+from elmedge_runtime.model.schema import Label, Schema
 from elmedge_runtime.serve.cutting import Cutter
 from elmedge_runtime.serve.inputs import CellError, RowReader, to_features
 from elmedge_runtime.serve.logs import as_samples, read_sides, side_cells
@@ -21,12 +21,15 @@ from elmedge_runtime.serve.predictions import Prediction
 class SampleStream:
     """What `Predictor.stream` gives. It holds the latest samples of one signal, so each signal needs its own."""
 
-    def __init__(self, schema: Schema, answer: Callable[[Floats], Prediction]) -> None:
+    def __init__(
+        self, schema: Schema, answer: Callable[[Floats], Prediction], teach: Callable[[Floats, Label], None]
+    ) -> None:
         if schema.window is None:
             raise DataError(
                 "This model answers single rows, so it has no stream. Use predict_one, or train with --window."
             )
-        self._schema = schema
+        self._schema, self._teach = schema, teach
+        self._latest: Floats | None = None
         self._answer, self._reader, self._cutter = answer, RowReader(schema), Cutter(schema.window)
 
     def push(self, sample: Any) -> Prediction | None:
@@ -42,6 +45,7 @@ class SampleStream:
             raise DataError(f"In {error.problem}") from None
         if not len(windows):
             return None
+        self._latest = windows[0]
         answer, rate = self._answer(windows[0]), self._cutter.rate_warning(early=True)
         return replace(answer, warnings=(*answer.warnings, rate)) if rate else answer
 
@@ -51,8 +55,17 @@ class SampleStream:
         Sound may have one axis, and may be int16. This is far quicker than a push for each sample.
         """
         _, windows = self._cutter.cut(to_features(self._schema, as_samples(self._schema, np.asarray(samples))))
+        if len(windows):
+            self._latest = windows[-1]
         return list(map(self._answer, windows))
+
+    def teach(self, label: Label) -> None:
+        """Teach the Predictor the latest window that was answered, as an example of this class."""
+        if self._latest is None:
+            raise DataError("The stream has no window to teach yet. Push samples until it answers.")
+        self._teach(self._latest, label)
 
     def reset(self) -> None:
         """Begin another recording, as after a pause."""
+        self._latest = None
         self._cutter.restart()

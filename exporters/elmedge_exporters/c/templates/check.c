@@ -1,5 +1,5 @@
 /* Runs an exported model on the rows in features.bin, and writes to results.bin each row's return
- * value, its results and any error bars, all as doubles. Any fixed-point scores go to fixed.bin.
+ * value, its results, any error bars and its novelty, all as doubles. Any fixed-point scores go to fixed.bin.
  * It prints the self-test's count of failures. */
 
 #include <stdio.h>
@@ -16,7 +16,7 @@ int main(void)
 {
     static ${feature_type} features[${features}];
     static ${result_type} results[RESULTS];
-    static double record[1 + RESULTS];
+    static double record[2 + RESULTS];
     FILE *in = fopen("features.bin", "rb"), *out = fopen("results.bin", "wb"), *fixed = fopen("fixed.bin", "wb");
     if (!in || !out || !fixed) {
         return 2;
@@ -26,6 +26,11 @@ int main(void)
 #ifdef ${NAME}_COVERAGE
         ${name}_interval(features, results, results + ${outputs}, results + 2 * ${outputs});
 #endif
+%% if guarded
+        float again[${outputs}], novelty;
+        ${name}_novelty(features, again, &novelty);
+        record[1 + RESULTS] = (double)novelty;
+%% endif
 %% if integer
         static int32_t scores[${outputs}];
         ${name}_predict_fixed(features, scores);

@@ -47,6 +47,11 @@ static void fuse_members(const feature_type *features, const encoded_type *input
         const int count = OUTPUTS - first < ELMEDGE_CLASSES_PER_PASS ? OUTPUTS - first : ELMEDGE_CLASSES_PER_PASS;
         for (int member = 0; member < MEMBERS; member++) {
             run_member(member, features, inputs, outputs);
+%% if embedding
+            for (int axis = OUTPUTS; axis < READOUT_WIDTH; axis++) {
+                fused[axis] = member ? fused[axis] + outputs[axis] : outputs[axis];
+            }
+%% endif
             for (int held = 0; held < count; held++) {
                 scores[held][member] = outputs[first + held];
             }

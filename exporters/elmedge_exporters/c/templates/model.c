@@ -28,7 +28,10 @@
 #define FEATURES ${features}
 #define MEMBERS ${members}
 #define OUTPUTS ${outputs}
-#define READOUT_WIDTH ${outputs} /* the outputs of each member */
+%% if embedding
+#define EMBEDDING ${embedding} /* further outputs of each member, whose sums say where a ${"window" if window else "row"} lies among the classes */
+%% endif
+#define READOUT_WIDTH ${outputs + embedding} /* the outputs of each member */
 
 typedef ${feature_type} feature_type;
 typedef ${result_type} result_type;

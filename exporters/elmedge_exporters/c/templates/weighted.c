@@ -17,6 +17,11 @@ static void fuse_members(const feature_type *features, const encoded_type *input
         int best = 0;
 %% endif
         run_member(member, features, inputs, outputs);
+%% if embedding
+        for (int axis = OUTPUTS; axis < READOUT_WIDTH; axis++) {
+            fused[axis] = member ? fused[axis] + outputs[axis] : outputs[axis];
+        }
+%% endif
         for (int output = 0; output < OUTPUTS; output++) {
             fused[output] += multiply_by_share(outputs[output], densities[member]);
 %% if votes

@@ -159,6 +159,7 @@ class WindowEmitter(FrontEmitter):
             functions=[
                 PublicFunction("push", 16, "predict"),
                 *([PublicFunction("push_score", 16, "score")] if learns(self.model) else []),
+                *(PublicFunction(f"push_{verb}", 16, verb) for verb in ("classify", "teach") if self.model.teaching),
             ],
         )
         queue = CPiece(
@@ -184,7 +185,11 @@ class WindowEmitter(FrontEmitter):
             _HERE / "guard.c",
             tables=[Structs("guards", "guard", fields)],
             header=_HERE / "guard.h",
-            functions=[PublicFunction("check", 112)],
+            functions=[
+                PublicFunction("check", 64 + 4 * self.model.schema.n_outputs, "novelty")
+                if self.model.novelty
+                else PublicFunction("check", 112)
+            ],
         )
 
     def c_description(self) -> str:

@@ -53,12 +53,18 @@ int ${name}_check(const feature_type *window, unsigned char *causes)
     if (!window) {
         return ${NAME}_ERROR_NULL;
     }
+%% if guarded
+    float probabilities[OUTPUTS], novelty;
+    if (${name}_novelty(window, probabilities, &novelty) >= 0 && novelty > 1.0f) {
+        found = ${NAME}_WARNING_UNKNOWN;
+    }
+%% endif
 %% if sound
     if (is_stream(window)) { /* It keeps no samples to judge. */
         if (causes) {
             causes[0] = 0;
         }
-        return 0;
+        return found;
     }
 %% endif
     for (int channel = 0; channel < CHANNELS; channel++) {

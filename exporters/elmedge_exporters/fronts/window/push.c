@@ -15,3 +15,22 @@ int ${name}_push_score(const ${name}_state *state, ${name}_stream *stream, const
     return ${name}_add_sample(stream, sample) ? ${name}_score(state, stream->ring, score) : ${NAME}_NOT_READY;
 }
 %% endif
+%% if teachable
+
+int ${name}_push_classify(const ${name}_state *state, ${name}_stream *stream, const feature_type *sample,
+    float *probabilities)
+{
+    if (!state || !stream || !sample || !probabilities) {
+        return ${name}_classify(state, 0, probabilities);
+    }
+    return ${name}_add_sample(stream, sample) ? ${name}_classify(state, stream->ring, probabilities) : ${NAME}_NOT_READY;
+}
+
+int ${name}_push_teach(${name}_state *state, ${name}_stream *stream, const feature_type *sample, int class_index)
+{
+    if (!state || !stream || !sample) {
+        return ${NAME}_ERROR_NULL;
+    }
+    return ${name}_add_sample(stream, sample) ? ${name}_teach(state, stream->ring, class_index) : ${NAME}_NOT_READY;
+}
+%% endif

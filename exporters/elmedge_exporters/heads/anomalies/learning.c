@@ -7,8 +7,6 @@
 %% for key, value in constants.items()
 #define ${key} ${float_literal(value)}
 %% endfor
-#define STAMP ${stamp}
-#define STATE_NUMBERS ${numbers}
 
 enum { ROWS, COUNTED, RAISED, FADED, SEEN, STRANGE, FENCE, SET_ASIDE }; /* the state's first numbers */
 
@@ -20,28 +18,6 @@ struct learner {
 };
 
 ${tables}
-
-/* A CRC-32, a byte at a time, since every call checks the whole state. */
-NOINLINE uint32_t state_checksum(const ${name}_state *state)
-{
-    uint32_t sum = STAMP;
-    for (int32_t i = 0; i < STATE_NUMBERS; i++) {
-        sum ^= (uint32_t)float_bits(&state->numbers[i]);
-        UNROLLED
-        for (int byte = 0; byte < 4; byte++) {
-            sum = (sum >> 8) ^ crc_steps[sum & 0xffu];
-        }
-    }
-    return sum;
-}
-
-static int check_state(const ${name}_state *state)
-{
-    if (!state) {
-        return ${NAME}_ERROR_NULL;
-    }
-    return state->stamp == STAMP && state->checksum == state_checksum(state) ? 0 : ${NAME}_ERROR_STATE;
-}
 
 static float fuse_scores(const float *scores)
 {

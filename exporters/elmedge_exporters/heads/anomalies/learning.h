@@ -1,14 +1,3 @@
-#define ${NAME}_ERROR_STATE (-16)   /* the state is damaged, is another export's, or was never given to ${name}_init */
-#define ${NAME}_ERROR_MISSING (-17) /* a feature is NAN, so the row cannot be learned */
-#define ${NAME}_ERROR_RANGE (-18)   /* `keep` is not above 0 and at most 1 */
-
-/* What one machine has taught the model, in ${state_bytes} bytes with no pointers. Copy it to flash and back as it is.
- * A call that returns an error leaves it untouched. Do not use it while ${name}_learn or ${name}_forget is running. */
-typedef struct ${name}_state {
-    uint32_t stamp, checksum;
-    float numbers[${numbers}];
-} ${name}_state;
-
 /* Begins a state that scores as ${name}_predict does. Returns 0, or ${NAME}_ERROR_NULL. */
 int ${name}_init(${name}_state *state);
 

@@ -10,23 +10,20 @@ import numpy as np
 
 from elmedge_exporters.c_tables import Numbers, Structs, Table
 from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
+from elmedge_exporters.heads.state import state_piece
 from elmedge_exporters.readouts.mixtures import c_numbers
 from elmedge_runtime.model import learning, mixtures
 from elmedge_runtime.model.learning import Learner
 from elmedge_runtime.model.model import Member, Model
 
 _HERE = Path(__file__).parent
-_CODE_BYTES, _RECORD_BYTES = 3400, 24
+_CODE_BYTES, _RECORD_BYTES = 3200, 24
 _PROGRESS = 8
 """The floats that come before the members' in a state, as its enum names them."""
 _SHARED_CONSTANTS = (
     *("CLUSTERS_FROM", "THRESHOLD_FROM", "SCALING_UNTIL", "MOST_WEIGHT", "LEAST_WEIGHT", "FORGOTTEN_WEIGHT"),
     *("MOST_DEVIATIONS", "THRESHOLD_GAIN", "MOST_FADING"),
     *("CENTER_FROM", "SPLIT_SHARE", "FAR_FENCE", "MOST_STRANGE", "MOST_SEEN"),
-)
-# What each byte adds to a CRC-32. zlib inverts the sum before and after, which is undone here.
-_CRC_STEPS = Numbers(
-    "crc_steps", np.array([zlib.crc32(bytes([byte]), 0xFFFFFFFF) ^ 0xFFFFFFFF for byte in range(256)], np.uint32)
 )
 
 
@@ -48,7 +45,7 @@ def learning_piece(model: Model) -> CPiece:
         "kept": np.array(places[1::2], np.int32),
     }
     members = Structs("learning_members", "learner", {"first_kept": kept, "spreads": spreads, **records})
-    tables = [*kept, *spreads, members, _CRC_STEPS]
+    tables = [*kept, *spreads, members]
     constants = {
         "FIRST_ROWS": learner.rows,
         "FIRST_COUNTED": learner.counted,
@@ -68,14 +65,11 @@ def learning_piece(model: Model) -> CPiece:
         "constants": constants,
         "steepest": learning.LEAST_VARIANCE**-0.5,
         "most_input": learning.MOST_INPUT,
-        "stamp": f"{stamp:#010x}u",
         "ranked": model.fusion.lam != 0,
         "any_ellipsoids": any(cast(mixtures.Mixtures, member.readout).triangles.size for member in model.members),
-        "numbers": places[-1],
-        "state_bytes": f"{outline.structs['state']:,}",
     }
     code = outline.cost.flash_bytes - sum(table.flash_bytes for table in tables)
-    return replace(outline, fields=fields, tables=tables, cost=Cost(code))
+    return replace(outline, fields=fields, tables=tables, cost=Cost(code), needs=[state_piece(stamp, places[-1])])
 
 
 def learning_outline(model: Model, members: Sequence[Member]) -> CPiece:
@@ -90,7 +84,8 @@ def learning_outline(model: Model, members: Sequence[Member]) -> CPiece:
         code, stack = code + 500, stack + 8 * max(nodes for _, _, nodes in shapes)
     return CPiece(
         _HERE / "learning.c",
-        cost=Cost(code + _CRC_STEPS.flash_bytes + tables),
+        cost=Cost(code + tables),
+        needs=[state_piece(0, numbers)],
         header=_HERE / "learning.h",
         functions=[
             PublicFunction("init", 64),
@@ -100,5 +95,4 @@ def learning_outline(model: Model, members: Sequence[Member]) -> CPiece:
             PublicFunction("score", 32, "predict"),
             PublicFunction("forget", 112),
         ],
-        structs={"state": 8 + 4 * numbers},
     )

@@ -9,6 +9,8 @@ from elmedge_exporters.c_tables import Strings
 from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
 from elmedge_exporters.c_text import comment_text
 from elmedge_exporters.emitters import Arithmetic, HeadEmitter, Port, Results
+from elmedge_exporters.heads.classes.novelty import novelty_piece
+from elmedge_exporters.heads.classes.teaching import teaching_piece
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.serve.session import CLASS_INDEX
@@ -66,3 +68,10 @@ class ClassesEmitter(HeadEmitter):
             header=_HERE / "classes.h",
             functions=[PublicFunction("class_name", 8)],
         )
+
+    def c_extras(self) -> list[CPiece]:
+        guard, teaching = self.model.novelty, self.model.teaching
+        return [
+            *([novelty_piece(guard)] if guard else []),
+            *([teaching_piece(teaching, bool(guard))] if teaching else []),
+        ]

@@ -18,7 +18,7 @@ from elmedge_runtime.model.linear import Linear
 
 _HERE = Path(__file__).parent
 _CODE_BYTES, _MEMBER_BYTES, _FRAME_BYTES = 170, 28, 32
-_MOST_UNROLLED = 8
+_MOST_UNROLLED = 24
 """Up to this many outputs, a block's sums stay in registers."""
 
 

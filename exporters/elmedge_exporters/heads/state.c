@@ -1,0 +1,36 @@
+/* ---- The caller's state ---- */
+
+#define STAMP ${stamp}
+#define STATE_NUMBERS ${numbers}
+%% if name_bytes
+#define STATE_NAME_BYTES ${name_bytes}
+%% endif
+
+${tables}
+
+/* A CRC-32, a byte at a time, since every call checks the whole state. */
+NOINLINE uint32_t state_checksum(const ${name}_state *state)
+{
+    uint32_t sum = STAMP;
+    for (int32_t i = 0; i < STATE_NUMBERS; i++) {
+        sum ^= (uint32_t)float_bits(&state->numbers[i]);
+        UNROLLED
+        for (int byte = 0; byte < 4; byte++) {
+            sum = (sum >> 8) ^ crc_steps[sum & 0xffu];
+        }
+    }
+%% if name_bytes
+    for (int i = 0; i < STATE_NAME_BYTES; i++) {
+        sum = (sum >> 8) ^ crc_steps[(sum ^ state->names[i]) & 0xffu];
+    }
+%% endif
+    return sum;
+}
+
+static int check_state(const ${name}_state *state)
+{
+    if (!state) {
+        return ${NAME}_ERROR_NULL;
+    }
+    return state->stamp == STAMP && state->checksum == state_checksum(state) ? 0 : ${NAME}_ERROR_STATE;
+}

@@ -1,0 +1,25 @@
+"""The state in which a device keeps what it has learned: a detector's clusters, or a classifier's lessons."""
+
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from elmedge_exporters.c_tables import Numbers
+from elmedge_exporters.c_template import Cost, CPiece
+
+_HERE = Path(__file__).parent
+_CODE_BYTES = 200
+# What each byte adds to a CRC-32. zlib inverts the sum before and after, which is undone here.
+_CRC_STEPS = Numbers(
+    "crc_steps", np.array([zlib.crc32(bytes([byte]), 0xFFFFFFFF) ^ 0xFFFFFFFF for byte in range(256)], np.uint32)
+)
+
+
+def state_piece(stamp: int, floats: int, name_bytes: int = 0) -> CPiece:
+    """Defines the struct, STAMP, STATE_NUMBERS, `state_checksum` and `check_state`."""
+    size = 8 + 4 * floats + name_bytes
+    fields = {"stamp": f"{stamp:#010x}ul", "numbers": floats, "name_bytes": name_bytes, "state_bytes": f"{size:,}"}
+    return CPiece(
+        _HERE / "state.c", fields, [_CRC_STEPS], Cost(_CODE_BYTES), header=_HERE / "state.h", structs={"state": size}
+    )
