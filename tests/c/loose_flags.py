@@ -14,6 +14,7 @@ EXPORTS = {
     "dense": (CASES["choquet-float16"], "float"),
     "interval": (MODELS["clip-and-interval"], "float"),
     "window": (MODELS["window-classes"], "float"),
+    "sound": (MODELS["sound-classes"], "float"),
     "detector": (MODELS["mixtures-rows"], "float"),
     "rules-integer": (INTEGER_CASES["rules"], "integer"),
     "window-integer": (INTEGER_CASES["window"], "integer"),

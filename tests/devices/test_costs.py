@@ -42,7 +42,7 @@ def test_the_stated_stacks_hold_for_other_builds(case, core, level, allowed, tmp
 
 
 @pytest.mark.parametrize("arithmetic", ["float", "integer"])
-@pytest.mark.parametrize(("channels", "length"), [(3, 50), (6, 256), (1, 190), (1, 260), (1, 1024), (2, 512)])
+@pytest.mark.parametrize(("channels", "length"), [(3, 50), (6, 256), (1, 176), (1, 200), (1, 290), (1, 1024), (2, 512)])
 def test_with_int16_a_stream_and_its_stack_take_4_bytes_a_sample_and_1_kb(channels, length, arithmetic, tmp_path):
     model = window_model(channels, length, stride=length)
     _, measured = stated_and_measured_memory(model, tmp_path, "int8", arithmetic, "int16")

@@ -28,6 +28,7 @@ BUILT = {
     "window": (MODELS["window-classes"], "int8"),
     "counts": (window_model(channels=1, length=210), "int8", "integer", "int16"),
     "detector": (MODELS["mixtures-rows"],),
+    "sound": (MODELS["sound-classes"], "int8", "float", "int16"),
 }
 START = """
 %s

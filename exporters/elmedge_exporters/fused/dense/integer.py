@@ -123,7 +123,7 @@ class IntegerDense(DenseEmitter, IntegerMember):
                 + 50 * (len(members) > 1)
                 + 30 * pairs
             )
-        return Cost(flash, math.ceil(instructions), 8 * pairs + 2 * block + 48)
+        return Cost(flash, math.ceil(instructions), 10 * pairs + 2 * block + 24)
 
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:

@@ -68,7 +68,7 @@ class FiltersEmitter(LayerEmitter[Filters]):
 
     @property
     def row(self) -> int:
-        return row_for(self.front.shape[0], self.length)
+        return row_for(self.front.shape[0], self.length, self.front.input_type == "int16")
 
     @property
     def in_pieces(self) -> bool:

@@ -13,6 +13,7 @@ LARGEST_GROUP = 8
 """Where a mix is held in pieces, each filter of a group keeps its sums on the stack."""
 # C holds one mix of channels on the stack. With few channels that is much of the window, so it has a limit.
 _LONGEST_MIX = {1: 200, 2: 512}
+_LONGEST_INT16_MIX = 176
 _LEAST_PIECE, _LARGEST_PIECE = 192, 512
 
 
@@ -37,8 +38,11 @@ class Piece(NamedTuple):
     """Of each run, if they lie a dilation apart."""
 
 
-def row_for(channels: int, length: int) -> int:
+def row_for(channels: int, length: int, int16: bool = False) -> int:
     """How many samples of a mix C holds at a time."""
+    if int16 and channels == 1 and _LONGEST_INT16_MIX < length < 2 * _LEAST_PIECE:
+        # The stream and the stack together then take at most 4 bytes a sample and 1 KB.
+        return min((length // 2 + 48) // 16 * 16, _LEAST_PIECE)
     if length <= _LONGEST_MIX.get(channels, length):
         return length
     return min(max(length // 4, _LEAST_PIECE), _LARGEST_PIECE)
