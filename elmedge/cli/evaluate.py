@@ -7,6 +7,7 @@ import click
 
 from elmedge.cli.console import note, print_json, progress_bar, show, warn
 from elmedge.cli.options import (
+    COUNT,
     checksum_option,
     column_option,
     json_option,
@@ -27,6 +28,7 @@ from elmedge.data.sounds.for_model import ClipTable
 from elmedge.evaluation.anomalies import with_truth
 from elmedge.evaluation.clips import Spectrogram, draw_sounds
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
+from elmedge.evaluation.lessons import Trial
 from elmedge.evaluation.scores import Questions, Scores
 from elmedge.evaluation.signals import Trace, trace_log
 from elmedge.reports.listings import describe_importance, importance_listing, score_lines
@@ -49,6 +51,7 @@ report_option = click.option("--report", type=click.Path(), metavar="FILE", help
 @positive_option
 @click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="X", help="Also score only answers this sure.")
 @click.option("--arithmetic", type=click.Choice(["float", "integer"]), help="Score what the C export computes with it.")
+@click.option("--teach", type=COUNT, metavar="K", help="Teach the first K of each class, and score the rest.")
 @report_option
 @threads_option
 @checksum_option
@@ -62,6 +65,7 @@ def command(
     positive: str | None,
     min_confidence: float | None,
     arithmetic: Arithmetic | None,
+    teach: int | None,
     report: str | None,
     threads: int,
     ignore_checksum: bool,
@@ -70,13 +74,17 @@ def command(
 ) -> None:
     """Score MODEL, a .elm or .onnx file, on the rows of DATA, which must have the target's column."""
 
+    if teach and (arithmetic or report):
+        raise click.UsageError("--arithmetic and --report score a model as it was trained, so cannot go with --teach.")
     if report is not None:
         check_output(report, [model, *expand(data)])
     predictor = Predictor(model, threads=threads, ignore_checksum=ignore_checksum)
     schema = predictor.schema
-    if not schema.classes and (positive is not None or min_confidence is not None):
+    if schema.task != "classification" and (positive is not None or min_confidence is not None):
         raise click.ClickException("--positive and --min-confidence need a classifier, and this is not one.")
-    schema = _labelled_schema(schema, target or (LABEL if reading.label_from and not schema.targets else None), normal)
+    schema = _labelled_schema(
+        schema, target or (LABEL if reading.label_from and schema.task == "anomaly" else None), normal
+    )
     if arithmetic and not predictor.model:
         raise click.ClickException("--arithmetic needs the .elm file that C is exported from, and this is ONNX.")
     device = lower_for_c(predictor.model, arithmetic=arithmetic).reference if arithmetic and predictor.model else None
@@ -86,8 +94,14 @@ def command(
     with open_data(data, reading, schema.names + schema.targets, schema.targets) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
         questions = Questions(positive=positive, min_confidence=min_confidence)
-        result = evaluate(predictor, labelled, variants, questions, device)
-        drawn = report and schema.window and predictor.schema.targets
+        trial, before = Trial() if teach else None, None
+        if teach and trial:
+            untaught, predictor = predictor, Predictor(model, threads=threads, ignore_checksum=ignore_checksum)
+            trial.teach(predictor, labelled, teach)
+            before = evaluate(untaught, labelled, {}, questions, trial=trial)
+            labelled = bind_table(table, predictor.schema, progress)
+        result = evaluate(predictor, labelled, variants, questions, device, trial)
+        drawn = report and schema.window and schema.task != "anomaly"
         trace: Trace | Spectrogram | None = None
         if isinstance(labelled, ClipTable):
             trace = draw_sounds(predictor, labelled) if report and mel_of(schema) else None
@@ -104,9 +118,14 @@ def command(
     for message in warnings:
         warn(message)
     if as_json:
-        print_json({"task": schema.task, **result.summary()})
+        print_json({"task": schema.task, **result.summary(), **({"before": before.summary()} if before else {})})
     else:
+        if before and trial:
+            lessons = f"{counted(trial.counts.total(), 'example')} of {len(trial.counts):,} classes"
+            show("Before teaching:", *score_lines(before.scores), "", f"After teaching {lessons}:")
         show(*score_lines(result.scores))
+        if result.unknown is not None:
+            show(f"Unknown: {result.unknown:,} of {counted(result.answers, schema.noun)}.")
         if result.importance:
             show("", describe_importance(result.importance), importance_listing(result.importance))
     if report:
@@ -121,7 +140,7 @@ def command(
 def _labelled_schema(schema: Schema, target: str | None, normal: str | None) -> Schema:
     if target is None and normal is None:
         return schema
-    if schema.targets:
+    if schema.task != "anomaly":
         raise click.UsageError(
             f"--target and --normal are for detectors. This model predicts {listed(schema.targets)}."
         )

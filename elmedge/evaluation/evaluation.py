@@ -11,12 +11,14 @@ from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
 from elmedge.evaluation.clips import ByClip
 from elmedge.evaluation.importance import Importance, sample_size, worsening
+from elmedge.evaluation.lessons import Trial
 from elmedge.evaluation.reservoir import Reservoir
 from elmedge.evaluation.scores import Questions, Scores
 from elmedge.evaluation.signals import Contributions, contributions
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.arrays import Floats
+from elmedge_runtime.model.embedding import UNKNOWN_ABOVE
 from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
@@ -35,9 +37,13 @@ class Evaluation:
     contributions: Contributions | None = None
     answers: int = 0
     """How many the model gave. A clip may have several, and is scored as one."""
+    unknown: int | None = None
+    """How many of them the unknown guard warned of, if the model has one."""
 
     def summary(self) -> dict[str, Any]:
         counts = {"rows_without_target": self.rows_without_target, "rows_with_warnings": self.rows_with_warnings}
+        if self.unknown is not None:
+            counts["unknown"] = self.unknown
         ranked = self.importance and {
             "metric": self.importance.metric,
             "rows": self.importance.rows,
@@ -52,8 +58,12 @@ def evaluate(
     variants: Mapping[str, Model],
     questions: Questions,
     device: Model | None = None,
+    trial: Trial | None = None,
 ) -> Evaluation:
-    """Score the predictor, or what a `device` computes in its place, and any variants of its model, in one pass."""
+    """Score the predictor, or what a `device` computes in its place, and any variants of its model, in one pass.
+
+    The lessons of a `trial` are left out.
+    """
     schema, about = predictor.schema, predictor.description
     match about.training.get("validation"):
         case {"watched": {"class": label}} if questions.positive is None and label in schema.classes:
@@ -62,10 +72,18 @@ def evaluate(
     result = Evaluation(new_scores(schema, questions), {name: new_scores(schema, questions) for name in variants})
     watch = StuckWatch(schema)
     gathered, of_variants = ByClip(result.scores), {name: ByClip(scores) for name, scores in result.variants.items()}
+    first = 0
     for rows, unseen in table.pieces():
+        if trial:
+            scored, first = trial.scored(rows, first), first + len(rows)
+            rows, unseen = rows.take(scored), unseen[scored]
+            if not len(rows):
+                continue
         answers = watch(rows.features, predictor.run_features(rows.features))
         gathered.add(rows, device(rows.features) if device else outputs_of(answers))
         result.rows_with_warnings += int((unseen | [bool(doubts) for doubts in answers.warnings]).sum())
+        if answers.novelty is not None:
+            result.unknown = (result.unknown or 0) + int((answers.novelty > UNKNOWN_ABOVE).sum())
         for name, model in variants.items():
             of_variants[name].add(rows, model(rows.features))
         result.answers += len(rows)
@@ -75,7 +93,7 @@ def evaluate(
     result.rows_without_target = table.rows_without_target
     features, targets = sample.arrays()
     sampled = Dataset(rows.schema, features, targets)
-    if not mel_of(schema):
+    if not mel_of(schema) and not trial:
         result.importance = _importance(predictor, sampled, questions)
     if variants and predictor.model and schema.window and schema.task != "anomaly":
         result.contributions = contributions(predictor.model, sampled, questions)
