@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -139,7 +139,7 @@ class _Sounds:
 
 @dataclass(frozen=True, eq=False)
 class _SoundSearch(Search):
-    margin = 0.02  # Sounds are many and often mistaken, so a small share of the loss is a plain loss of accuracy.
+    price: ClassVar[float] = 0.02  # Sounds are often mistaken, so even a small share of the loss costs accuracy.
 
     draws: dict[Pool, list[_Draw]] = field(default_factory=dict)
     """For each pool: every fold's, and last the one from every window."""
@@ -168,9 +168,12 @@ class _SoundSearch(Search):
             ridge = float(ridges[best])
             if not given:  # The best ridge moves little from one size to the next, so only its neighbours are tried.
                 ridges = scale * _RIDGES[np.abs(np.log10(scale * _RIDGES / ridge)) < 0.6]
-            member = Member(pool.take(units[-1]), _readout(sums[-1], ridge))
-            copied = sums_for(copies[-1], nodes[-1])
-            candidates.append(Candidate(pool.name, member, judged, "ridge", ridge, solved=True, copies=copied))
+            *in_folds, member = (
+                Member(draw.take(chosen), _readout(fold_sums, ridge))
+                for draw, chosen, fold_sums in zip(draws, units, sums, strict=True)
+            )
+            candidate = Candidate(pool.name, member, judged, "ridge", ridge, solved=True, fold_members=in_folds.copy)
+            candidates.append(replace(candidate, copies=sums_for(copies[-1], nodes[-1])))
         return [candidate for candidate in candidates if self.setting.budget.precision_for([candidate.member])]
 
     def _copies(self, draws: list[_Draw]) -> list[Sums]:
