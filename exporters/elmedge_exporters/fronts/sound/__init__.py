@@ -25,7 +25,8 @@ from elmedge_runtime.model.window import FARTHEST
 
 _HERE = Path(__file__).parent
 _FULL_SCALE = 32768
-_FRAMES_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 1520, 130, 900, 600
+# Fitted to what tests/devices/test_sound.py measures, as are the counts of instructions here and in the layers.
+_FRAMES_BYTES, _PASS_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 910, 290, 100, 900, 600
 _SQRTF = library_code("sqrtf", 200)
 _RING_BYTES, _FRAME_BYTES = 24, 4 * (2 * BANDS + 3)
 
@@ -192,8 +193,9 @@ class SoundEmitter(WindowEmitter):
             "depth": DEPTH,
             "least_share": math.exp(-DEPTH),
             "silence": SILENCE,
+            "gaps": [4**i for i in range(1, passes)],
             "has_radix_2": has_radix_2,
         }
-        instructions = mel.size * (24 + 6.6 * (passes - 1) + 8 * has_radix_2) + 65 * BANDS
-        cost = Cost(_FRAMES_BYTES + _RADIX_2_BYTES * has_radix_2, math.ceil(instructions))
+        instructions = mel.size * (21 + 6.2 * (passes - 1) + 8 * has_radix_2) + 65 * BANDS
+        cost = Cost(_FRAMES_BYTES + _PASS_BYTES * passes + _RADIX_2_BYTES * has_radix_2, math.ceil(instructions))
         return CPiece(_HERE / "frames.c", fields, tables, cost, [_SQRTF], _HERE / "frames.h")

@@ -105,6 +105,22 @@ INLINE struct phasor tapered(const float *samples, float offset, float cosine, f
     return point;
 }
 
+/* Joins each four transforms of `gap` points into one. It is inlined, so that the gap is a constant. */
+INLINE void join_transforms(struct phasor *points, int gap)
+{
+    const FLASH float *cosine = cosines, *sine = cosines + QUARTER;
+    for (struct phasor *first = points; first < points + gap; first++) {
+        const struct phasor once = {*cosine, -*sine}, twice = rotated(once, once), thrice = rotated(twice, once);
+        for (int block = 0; block < FRAME_SIZE / 8 / gap; block++) {
+            struct phasor *point = first + 4 * gap * block;
+            butterfly(point[0], rotated(point[2 * gap], once), rotated(point[gap], twice),
+                rotated(point[3 * gap], thrice), point, gap);
+        }
+        cosine += QUARTER / gap;
+        sine -= QUARTER / gap;
+    }
+}
+
 /* The FFT of the tapered samples, taken as half as many complex points. Radix 4, by decimation in time. */
 NOINLINE void transform(const float *RESTRICT samples, struct phasor *RESTRICT points)
 {
@@ -124,17 +140,9 @@ NOINLINE void transform(const float *RESTRICT samples, struct phasor *RESTRICT p
         }
         reversed |= bit;
     }
-    for (int gap = 4; 4 * gap <= POINTS; gap *= 4) {
-        const int step = QUARTER / gap;
-        for (int i = 0; i < gap; i++) {
-            const struct phasor once = turn_by(i * step), twice = rotated(once, once), thrice = rotated(twice, once);
-            for (int first = i; first < POINTS; first += 4 * gap) {
-                struct phasor *point = points + first;
-                butterfly(point[0], rotated(point[2 * gap], once), rotated(point[gap], twice),
-                    rotated(point[3 * gap], thrice), point, gap);
-            }
-        }
-    }
+%% for gap in gaps
+    join_transforms(points, ${gap});
+%% endfor
 %% if has_radix_2
     for (int i = 0; i < QUARTER; i++) {
         struct phasor turn = turn_by(2 * i % QUARTER);
@@ -172,8 +180,14 @@ NOINLINE void band_power(const float *samples, float *power)
     for (int edge = 0; edge <= BANDS; edge++) {
         const int first = (int)band_edges[edge], end = (int)band_edges[edge + 1];
         float total = 0.0f, falling = 0.0f;
-        for (const struct phasor *point = points + first; point < points + end; point++) {
-            total += point->real;
+        const struct phasor *point = points + first;
+        if ((end - first) % 2) {
+            falling = total = point++->real;
+        }
+        for (; point != points + end; point += 2) {
+            total += point[0].real;
+            falling += total;
+            total += point[1].real;
             falling += total;
         }
         falling /= (float)(end - first);
