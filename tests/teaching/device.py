@@ -33,7 +33,7 @@ class Device:
         (folder / "loops.c").write_text(_LOOPS)
         command = ["gcc", "-std=c99", *STRICT, "-O2", "-shared", "-fPIC", "loops.c", "-lm", "-o", "wand.so"]
         subprocess.run(command, cwd=folder, check=True)
-        self.library, model = ctypes.CDLL(str(folder / "wand.so")), fitted.model_
+        self.library, model = ctypes.CDLL(str(folder / "wand.so")), getattr(fitted, "model_", fitted)
         self._classes, self._guarded = model.schema.n_outputs + model.teaching.spare, model.novelty is not None
         self.state = np.zeros(self.library.state_bytes(), np.uint8)
         self.init()
