@@ -186,7 +186,9 @@ def guard_share(model: Model) -> float:
 
 def unknown(shared: Path, seeds: range) -> None:
     def read(part: str) -> Dataset:
-        with open_table([str(shared / "takes" / "xiao-export.zip")], ReadOptions(label_from="file", part=part)) as table:
+        with open_table(
+            [str(shared / "takes" / "xiao-export.zip")], ReadOptions(label_from="file", part=part)
+        ) as table:
             return load_dataset(with_labels(table, LABEL), Roles((LABEL,), window=208))[0]
 
     train, test, table = read("training"), read("testing"), {}
