@@ -20,6 +20,8 @@ Ridge = float | Literal["loo"] | None
 ClassWeight = Literal["balanced"] | Mapping[Label, float] | None
 Progress = Callable[[str, float], None]
 """Told what a fit is doing, and the share of it that is done."""
+SIZES = ("max_size", "max_flash", "max_ram")
+"""The settings that may be written as parse_size reads them."""
 
 
 def no_progress(step: str, share: float) -> None:
@@ -65,11 +67,13 @@ class Recipe:
     max_instructions: int | None = None
     """The most that one prediction may take there."""
     arithmetic: Arithmetic | None = None
-    """That of the exported C, which those two limits are for."""
+    """That of the exported C, which the limits on it are for."""
     teachable: int | None = None
     """How many new classes a device may be taught, if it may be taught at all."""
     shuffled: bool = False
     """Whether rows are validated at random even if they look like a log."""
+    max_ram: int | None = None
+    """The most bytes of stack and of the caller's own structs that the exported C may need."""
     tilt: float | None = None
     """The most degrees by which copies of the training windows are turned."""
     spelling: Spelling = "parameter"
@@ -88,7 +92,7 @@ class Recipe:
             ("arithmetic", Arithmetic),
         ):
             need(name, get_args(kind).__contains__, "one of " + ", ".join(get_args(kind)))
-        for name in ("n_members", "n_hidden", "max_size", "max_flash", "max_instructions"):
+        for name in ("n_members", "n_hidden", "max_size", "max_flash", "max_instructions", "max_ram"):
             need(name, lambda v: isinstance(v, numbers.Integral) and int(v) > 0, "a whole number above 0")
         need("seed", lambda v: isinstance(v, numbers.Integral) and int(v) >= 0, "a whole number, 0 or more")
         need(

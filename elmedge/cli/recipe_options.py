@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from elmedge.cli.options import COUNT, bundle, false_alarms_option, positive_option, seed_option, shuffled_option, under
-from elmedge.recipe import Recipe, parse_size
+from elmedge.recipe import SIZES, Recipe, parse_size
 
 
 def make_recipe(ridge: str | None = None, **settings: Any) -> Recipe:
@@ -16,7 +16,7 @@ def make_recipe(ridge: str | None = None, **settings: Any) -> Recipe:
         C: Any = ridge if ridge in (None, "loo") else float(ridge or math.nan)
     except ValueError:
         C = ridge
-    settings |= {key: parse_size(settings[key]) for key in ("max_size", "max_flash") if settings.get(key) is not None}
+    settings |= {key: parse_size(settings[key]) for key in SIZES if settings.get(key) is not None}
     return Recipe(C=C, **settings, spelling="flag")
 
 
@@ -45,6 +45,7 @@ recipe_options = bundle(
             "The device",
             click.option("--max-size", metavar="SIZE", help="The largest ONNX file allowed, such as 32KB."),
             click.option("--max-flash", metavar="SIZE", help="The most flash that its C may take, such as 16KB."),
+            click.option("--max-ram", metavar="SIZE", help="The most RAM that its C may need, stack included."),
             click.option("--max-instructions", type=COUNT, metavar="N", help="For one prediction on a Cortex-M4F."),
             click.option(
                 "--arithmetic",

@@ -99,7 +99,8 @@ def command(
     document, size, seconds = describe(model), os.path.getsize(output), time.perf_counter() - start
     exported = len(build_onnx(model)) if recipe.max_size else None
     lowered = lower_for_c(model)
-    cost = CCost(lowered)(model.members) if "device" in model.training or model.schema.window else None
+    for_c = recipe.max_flash or recipe.max_ram or recipe.max_instructions or recipe.arithmetic
+    cost = CCost(lowered)(model.members) if for_c or model.schema.window else None
     for message in double_notes(lowered):
         note(message)
     if as_json:
@@ -126,12 +127,15 @@ def command(
     if cost:
         say(
             f"Its C takes at most {size_text(cost.flash_bytes)} of flash and {cost.instructions:,} instructions on a "
-            f"Cortex-M4F, with {model.precision} weights and {lowered.arithmetic} arithmetic."
+            f"Cortex-M4F, with {model.precision} weights and {lowered.arithmetic} arithmetic. "
+            f"It needs {size_text(cost.ram_bytes)} of RAM."
         )
+    if lowered.front.input_type == "int16":
+        say("To fit that RAM, its C takes int16 samples and not floats.")
     if cost and (window := model.schema.window) and window.sound:
         each_second = cost.instructions * window.rate / window.stride
         say(f"That is for each answer of a stream, so a second of sound takes {each_second / 1e6:.1f} million.")
-    if model.schema.window and model.schema.task != "anomaly" and not (recipe.max_size or "device" in model.training):
+    if model.schema.window and model.schema.task != "anomaly" and not model.device:
         say("Larger models were not clearly better. To spend more or less, give --max-instructions or --max-flash.")
     say(f"Wrote {output} ({size_text(size)}) in {seconds:.1f} s. Next:")
     say_how_to_export(output)

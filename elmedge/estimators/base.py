@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from elmedge.data import in_memory as inputs
 from elmedge.dataset import Dataset
-from elmedge.recipe import Method, Recipe, parse_size
+from elmedge.recipe import SIZES, Method, Recipe, parse_size
 from elmedge.training import fit_model, fit_stream, update_model
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
@@ -121,9 +121,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         seed = settings.pop("random_state")
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        settings |= {
-            key: parse_size(settings[key]) for key in ("max_size", "max_flash") if settings.get(key) is not None
-        }
+        settings |= {key: parse_size(settings[key]) for key in SIZES if settings.get(key) is not None}
         return Recipe(**settings, seed=int(seed))
 
     def _read_targets(self, y: Any, known: Schema, classes: Any) -> tuple[Schema, Array]:

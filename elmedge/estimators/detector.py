@@ -45,10 +45,11 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
         max_instructions: int | None = None,
         shuffled: bool = False,
         rate: int | None = None,
+        max_ram: int | str | None = None,
     ) -> None:
         self.rate = rate
         self.shuffled = shuffled
-        self.max_flash, self.max_instructions = max_flash, max_instructions
+        self.max_flash, self.max_ram, self.max_instructions = max_flash, max_ram, max_instructions
         self.false_alarms, self.all_healthy, self.density_sum = false_alarms, all_healthy, density_sum
         self.fusion, self.max_size, self.updatable, self.random_state = fusion, max_size, updatable, random_state
 

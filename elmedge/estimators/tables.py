@@ -69,7 +69,7 @@ class ELMEnsembleClassifier(Classifier, Ensemble):
     fusion : "choquet", "vote" or "mean".
     class_weight : "balanced", or a mapping from classes to weights.
     max_size : the most that the exported ONNX file may weigh, in bytes or like "32KB".
-    max_flash, max_instructions : the most that the exported C may take on a Cortex-M4F, for one prediction.
+    max_flash, max_ram, max_instructions : the most that the exported C may take on a Cortex-M4F, for one prediction.
     arithmetic : "float" or "integer", of that C. By default it is float, unless `max_instructions` needs integer.
     updatable : keep the sums that `partial_fit` needs.
     teachable : let the export be taught on the device, with room for so many new classes.
@@ -102,10 +102,12 @@ class ELMEnsembleClassifier(Classifier, Ensemble):
         arithmetic: Arithmetic | None = None,
         shuffled: bool = False,
         teachable: int | None = None,
+        max_ram: int | str | None = None,
     ) -> None:
         self.teachable = teachable
         self.shuffled = shuffled
-        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
+        self.max_flash, self.max_ram = max_flash, max_ram
+        self.max_instructions, self.arithmetic = max_instructions, arithmetic
         self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
         self.activation, self.C, self.density_sum, self.fusion = activation, C, density_sum, fusion
         self.class_weight, self.max_size = class_weight, max_size
@@ -135,9 +137,11 @@ class ELMEnsembleRegressor(Regressor, Ensemble):
         max_instructions: int | None = None,
         arithmetic: Arithmetic | None = None,
         shuffled: bool = False,
+        max_ram: int | str | None = None,
     ) -> None:
         self.shuffled = shuffled
-        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
+        self.max_flash, self.max_ram = max_flash, max_ram
+        self.max_instructions, self.arithmetic = max_instructions, arithmetic
         self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
         self.activation, self.C, self.fusion, self.max_size = activation, C, fusion, max_size
         self.updatable, self.random_state = updatable, random_state

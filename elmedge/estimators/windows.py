@@ -53,11 +53,13 @@ class ELMWindowClassifier(Classifier, _OfWindows):
         tilt: float | None = None,
         rate: int | None = None,
         teachable: int | None = None,
+        max_ram: int | str | None = None,
     ) -> None:
         self.teachable = teachable
         self.rate = rate
         self.shuffled, self.tilt = shuffled, tilt
-        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
+        self.max_flash, self.max_ram = max_flash, max_ram
+        self.max_instructions, self.arithmetic = max_instructions, arithmetic
         self.C, self.density_sum, self.fusion, self.class_weight = C, density_sum, fusion, class_weight
         self.max_size, self.positive, self.min_recall = max_size, positive, min_recall
         self.updatable, self.random_state = updatable, random_state
@@ -82,9 +84,11 @@ class ELMWindowRegressor(Regressor, _OfWindows):
         shuffled: bool = False,
         tilt: float | None = None,
         rate: int | None = None,
+        max_ram: int | str | None = None,
     ) -> None:
         self.rate = rate
         self.shuffled, self.tilt = shuffled, tilt
-        self.max_flash, self.max_instructions, self.arithmetic = max_flash, max_instructions, arithmetic
+        self.max_flash, self.max_ram = max_flash, max_ram
+        self.max_instructions, self.arithmetic = max_instructions, arithmetic
         self.C, self.fusion, self.max_size, self.coverage, self.clip = C, fusion, max_size, coverage, clip
         self.updatable, self.random_state = updatable, random_state

@@ -131,13 +131,6 @@ class ClassObjective(Objective):
         watched = {"class": label, **{name: round(float(value), 3) for name, value in facts.items()}}
         return head, {"score": round(float(np.average(labels == held.targets, weights=weights)), 5), "watched": watched}
 
-    def longest_findings(self, schema: Schema, recipe: Recipe) -> dict[str, Any]:
-        if self.watched is None:
-            return {}
-        names = ["recall", "precision", "average_precision", "guessing"]
-        names += ["recall_before", "precision_before"] * (recipe.min_recall is not None)
-        return {"watched": {"class": schema.classes[self.watched], **dict.fromkeys(names, 0.123)}}
-
     def plain_head(self) -> Classes:
         return Classes()
 

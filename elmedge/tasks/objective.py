@@ -19,7 +19,6 @@ from elmedge_runtime.errors import DataWarning
 from elmedge_runtime.model.fusion import Fusion, FusionKind
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Head
-from elmedge_runtime.model.schema import Schema
 
 LONGEST_NUMBER = 1.2345678901234568e-05
 """As long as a fitted number's text can be. Size budgets leave room for it."""
@@ -101,9 +100,6 @@ class Objective(ABC):
     def finish(self, head: Head, outputs: Floats, held: Dataset, recipe: Recipe) -> tuple[Head, dict[str, Any]]:
         """The head with whatever is fitted to the model's own held-out outputs, and what validation found there."""
         return head, {}
-
-    def longest_findings(self, schema: Schema, recipe: Recipe) -> dict[str, Any]:
-        return {}
 
     @abstractmethod
     def plain_head(self) -> Head:

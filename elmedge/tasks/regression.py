@@ -22,7 +22,6 @@ from elmedge_runtime.model.interval import MOST_RAMPS, Interval
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Head
 from elmedge_runtime.model.regression import Regression
-from elmedge_runtime.model.schema import Schema
 
 _LONGEST_SHORT = -1.2345e-05
 _STRETCHES = 3
@@ -116,10 +115,6 @@ class RegressionObjective(Objective):
         warn_if_too_few(weights, "rows were held out", "coverage", recipe.coverage)
         lower, upper = head.bounds(held.features, outputs).values()
         return head, facts | {"width": _short(np.average((upper - lower).mean(axis=1), weights=weights))}
-
-    def longest_findings(self, schema: Schema, recipe: Recipe) -> dict[str, Any]:
-        found = {"width": recipe.coverage, "last_value": schema.window and schema.window.horizon}
-        return {name: _LONGEST_SHORT for name, needed in found.items() if needed}
 
     def plain_head(self) -> Regression:
         return self.head

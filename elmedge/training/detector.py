@@ -11,16 +11,14 @@ import numpy as np
 from elmedge.dataset import Dataset
 from elmedge.fusion.measure import make_fusion
 from elmedge.heads.conformal import shortfall
-from elmedge.methods.budget import Budget
+from elmedge.methods.budget import Budget, with_room_for
 from elmedge.methods.detectors import first_that_fits, row_plans, sound_plans, window_plans
 from elmedge.methods.folds import describe_folds, held_rows, is_one_log, lasting_folds, make_folds
 from elmedge.recipe import Progress, Recipe
 from elmedge.solvers.clusters import FEWEST_ROWS, find_faults
 from elmedge.solvers.drift import drift_variance
-from elmedge.tasks.objective import LONGEST_NUMBER
 from elmedge.training.channels import window_front
 from elmedge.training.detector_members import TYPICAL_DISTANCE, Calibrated, Clustered
-from elmedge.training.facts import device_facts
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
@@ -32,7 +30,6 @@ from elmedge_runtime.model.learning import first_state
 from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.mixtures import Mixtures
 from elmedge_runtime.model.model import Member, Model
-from elmedge_runtime.model.parts import Precision
 from elmedge_runtime.model.schema import Schema, listed
 
 DEFAULT_FALSE_ALARMS = 0.01
@@ -62,7 +59,9 @@ def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress)
     outline = Model(schema, front, (), Fusion(), Anomalies(float(rate)))
     inputs = front(data.features)
 
-    budget = Budget(recipe, partial(_at_longest, outline, recipe), ("float32",), will_learn=recipe.updatable)
+    budget = Budget(
+        recipe, lambda members, _: with_room_for(outline, "choquet", members), ("float32",), will_learn=recipe.updatable
+    )
     plans = first_that_fits(planner(inputs, recipe.updatable, rng), budget, mixtures=1 + recipe.updatable)
     hidden = [plan.layer(inputs) for plan in plans]
 
@@ -95,7 +94,7 @@ def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress)
 
     held = len(np.unique(held_rows(folds)))
     how = f"the latest {schema.noun}s, each scored from earlier ones" if in_time else describe_folds(kept, folds)
-    facts = _facts(n_rows, held, _share(~healthy), how, names) | device_facts(recipe, "float")
+    facts = _facts(n_rows, held, _share(~healthy), how, names)
     for message in _doubts(kept, held, int((~healthy).sum()), rate):
         warnings.warn(message, DataWarning, stacklevel=2)
     state = {}
@@ -104,7 +103,8 @@ def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress)
         state = first_state([member.weights for member in fitted], variances, dampings)
         state["lots"] = Fingerprint().add(data).lots
     progress("done", 1.0)
-    return replace(outline, members=tuple(members), fusion=fusion, training=facts, state=state)
+    device = budget.device_for(members)
+    return replace(outline, members=tuple(members), fusion=fusion, training=facts, state=state, device=device)
 
 
 def _fault_evidence(schema: Schema, hidden: Sequence[Floats]) -> Floats:
@@ -185,12 +185,3 @@ def _facts(rows: int, held: int, faults: float, how: str, names: Sequence[str]) 
         "validation": validation,
         "members": [{"kind": name} for name in names],
     }
-
-
-def _at_longest(outline: Model, recipe: Recipe, members: int, precision: Precision) -> Model:
-    """The model around so many members, with whatever is still to be fitted or updated at its longest."""
-    fusion = Fusion("choquet", (LONGEST_NUMBER,) * members, -LONGEST_NUMBER) if members > 1 else Fusion()
-    facts = _facts(10**12, _MOST_ROWS, 1.2e-05, "x" * 80, ["x" * 14] * members) | device_facts(recipe)
-    return replace(
-        outline, fusion=fusion, training=facts | {"update": {"metric": "x" * 16, "score": 1.2345e-05, "rows": 10**12}}
-    )

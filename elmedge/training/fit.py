@@ -11,17 +11,17 @@ import numpy as np
 from elmedge.dataset import Dataset, Stream, windows_to_search
 from elmedge.fusion.measure import hedged
 from elmedge.methods.auto import choose_auto
-from elmedge.methods.budget import Budget, require_within_limits
+from elmedge.methods.budget import Budget, require_within_limits, with_room_for
 from elmedge.methods.candidates import Ensemble, Setting
 from elmedge.methods.published import choose_published
 from elmedge.methods.windows import choose_for_windows
 from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.tasks import OBJECTIVES
-from elmedge.tasks.objective import LONGEST_NUMBER, Objective
+from elmedge.tasks.objective import Objective
 from elmedge.training.channels import window_front
 from elmedge.training.embedding import with_embedding, with_room_for_embedding
 from elmedge.training.encoder import EncodedRows, Encoder
-from elmedge.training.facts import device_facts, longest_facts, score_facts, training_facts
+from elmedge.training.facts import score_facts, training_facts
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.guessing import group_scores, warn_if_guessing
 from elmedge.training.readouts import solve_readouts
@@ -99,7 +99,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     outline = Model(schema, encoder.front, (), Fusion(), objective.plain_head())
     outline = with_room_for_embedding(outline, len(rows) // versions, recipe)
     precisions = get_args(Precision) if recipe.may_round else ("float32",)
-    budget = Budget(recipe, partial(_at_longest, outline, objective, recipe), precisions)
+    budget = Budget(recipe, partial(_with_room, outline, objective, recipe), precisions)
     ensemble = method.choose(Setting(rows, examples, objective, recipe, budget, progress, versions))
 
     progress("solving on all rows", 0.9)
@@ -118,8 +118,8 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     validation |= group_scores(objective, fused, held, unencoded)
     facts = training_facts(recipe, given.count_in_all, validation, ensemble, [one.ridge for one in solved])
     facts |= {key: value for one in solved for key, value in one.facts.items()}
-    facts |= device_facts(recipe, budget.arithmetic_for([candidate.member for candidate in ensemble.candidates]))
     model = Model(schema, encoder.front, tuple(one.member for one in solved), fusion, head, ensemble.precision, facts)
+    model = replace(model, device=budget.device_for([candidate.member for candidate in ensemble.candidates]))
     if recipe.updatable:
         merits, intercept = objective.merits(objective.errors(scores, held)), ensemble.candidates[0].intercept
         sums, ridges = tuple(one.sums for one in solved if one.sums), np.array([one.ridge for one in solved])
@@ -134,13 +134,7 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     return round_model(model) if recipe.may_round else model
 
 
-def _at_longest(outline: Model, objective: Objective, recipe: Recipe, members: int, precision: Precision) -> Model:
-    """The model around so many members, with whatever is still to be fitted at its longest."""
-    fusion = Fusion(objective.fusion_kind(recipe), (LONGEST_NUMBER,) * members, -LONGEST_NUMBER)
-    return replace(
-        outline,
-        fusion=fusion if members > 1 else Fusion(),
-        head=objective.longest_head(members, recipe),
-        precision=precision,
-        training=longest_facts(recipe, members, objective.longest_findings(outline.schema, recipe)),
-    )
+def _with_room(outline: Model, objective: Objective, recipe: Recipe, members: int, precision: Precision) -> Model:
+    """The model around so many members, as large as fitting can make it."""
+    head = objective.longest_head(members, recipe)
+    return replace(with_room_for(outline, objective.fusion_kind(recipe), members), head=head, precision=precision)

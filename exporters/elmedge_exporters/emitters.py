@@ -16,12 +16,12 @@ import numpy as np
 from elmedge_exporters.c_template import Cost, CPiece, flash_bytes
 from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.arrays import Array, Floats, Ints
+from elmedge_runtime.model.device import Arithmetic as Arithmetic
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Layer, Precision
 
 FloatType = Literal["float32", "float64"]
 InputType = Literal["float32", "float64", "int16"]
-Arithmetic = Literal["float", "integer"]
 LayerT = TypeVar("LayerT", bound=Layer)
 # float32 holds these, and their products, without overflow.
 SAFE_MAGNITUDES = (1e-25, 1e25)

@@ -58,6 +58,8 @@ def lower_for_c(
     input_type: InputType | None = None,
 ) -> Lowered:
     """What is not given is the model's own, and its reference computes what the C does."""
+    if input_type is None and model.device:
+        input_type = model.device.input_type
     if arithmetic is None:
         arithmetic = own_arithmetic(model) if precision in (None, "int8") else "float"
     if arithmetic == "integer":
@@ -77,7 +79,4 @@ def lower_for_c(
 
 def own_arithmetic(model: Model) -> Arithmetic:
     """Integer if training counted on it to meet a budget."""
-    match model.training.get("device"):
-        case {"arithmetic": "integer"}:
-            return "integer"
-    return "float"
+    return model.device.arithmetic if model.device else "float"

@@ -1,6 +1,7 @@
-"""max_flash and max_instructions. tests/devices holds their estimates to the real compiler."""
+"""max_flash, max_instructions and max_ram. tests/devices holds their estimates to the real compiler."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,11 @@ from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import DataError
+from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model.device import Device
 from tests.anomaly.machines import readings, vibrations
+from tests.builders import random_model
 
 
 def rings(rows=1500, seed=0):
@@ -30,6 +35,7 @@ def waves():
     return np.vstack([vibrations(30, 0), vibrations(30, 1)[:, ::-1]]), np.arange(60) // 30
 
 
+LIMITS = ["max_flash", "max_instructions", "max_ram"]
 FITS = {
     "auto": lambda **limits: elmedge.ELMEnsembleClassifier(**limits).fit(*rings(400)),
     "members": lambda **limits: elmedge.ELMEnsembleClassifier(n_members=2, **limits).fit(*rings(400)),
@@ -40,13 +46,13 @@ FITS = {
 }
 
 
-@pytest.mark.parametrize("limit", ["max_flash", "max_instructions"])
+@pytest.mark.parametrize("limit", LIMITS)
 @pytest.mark.parametrize("kind", FITS)
 def test_a_budget_that_cannot_be_met_gives_the_least_that_can(kind, limit):
     with pytest.raises(DataError, match="--" + limit.replace("_", "-")) as refusal:
         FITS[kind](**{limit: 100})
     least = int(re.search(r"possible (?:is|are) (\d+)", str(refusal.value))[1])
-    assert cost(FITS[kind](**{limit: least}))[limit == "max_instructions"] <= least
+    assert cost(FITS[kind](**{limit: least}))[LIMITS.index(limit)] <= least
     with pytest.raises(DataError, match=f"{least}"):
         FITS[kind](**{limit: least - 1})
 
@@ -100,3 +106,33 @@ def test_nodes_are_dropped_as_refitting_without_each_would_have_it():
 def test_integer_arithmetic_needs_weights_that_may_be_rounded():
     with pytest.raises(ValueError, match="cannot be integer"):
         FITS["auto"](arithmetic="integer", updatable=True)
+
+
+def test_ram_that_cannot_hold_floats_counts_on_int16_and_export_follows(tmp_path):
+    windows, labels = waves()
+    counts = np.rint(1000 * np.tile(windows, 5))
+    roomy = elmedge.ELMWindowClassifier(max_ram="8KB", max_flash="12KB").fit(counts, labels)
+    assert roomy.model_.device.input_type is None
+    limit = counts[0].size * 4 + 500
+    elmedge.ELMWindowClassifier(max_ram=limit, max_flash="12KB").fit(counts, labels).save(tmp_path / "pump.elm")
+    report = elmedge.export(elmedge.load(tmp_path / "pump.elm"), tmp_path / "pump.c")
+    assert (report.input_type, report.warnings) == ("int16", ())
+    assert report.ram_bytes == max(report.stack_bytes.values()) + sum(report.caller_bytes.values()) <= limit
+    with pytest.warns(UserWarning, match="bytes of RAM"):
+        elmedge.export(elmedge.load(tmp_path / "pump.elm"), tmp_path / "pump.c", input_type="float")
+
+
+def test_the_device_of_an_earlier_file_is_read_from_its_facts_of_training(tmp_path):
+    facts = {"rows": 9, "device": {"max_flash": 4096, "arithmetic": "integer"}}
+    save_model(replace(random_model(), training=facts), tmp_path / "old.elm")
+    model = load_model(tmp_path / "old.elm")
+    assert (model.device, model.training) == (Device("integer", max_flash=4096), {"rows": 9})
+    assert lower_for_c(model).arithmetic == "integer"
+
+
+def test_facts_of_any_length_give_way_to_a_size_budget():
+    model = elmedge.ELMEnsembleClassifier(max_size="6KB", n_members=1).fit(*rings(400)).model_
+    wordy = replace(model, training={**model.training, "validation": {"how": "x" * 7000}, "stale": True})
+    assert len(build_onnx(wordy)) <= 6 * 1024
+    assert b'"stale":true' in build_onnx(wordy)
+    assert b'"solver"' in build_onnx(model)

@@ -17,7 +17,7 @@ from elmedge_runtime.model.model import Member
 # Of the code that every model has.
 _CODE_BYTES, _INSTRUCTIONS, _OUTPUT_INSTRUCTIONS, _FRAME_BYTES = 210, 60, 7, 40
 _EMBEDDING_FRAME_BYTES = 24
-_SELF_TEST_BYTES, _MADE_UP_WINDOW_BYTES, _DOUBLE_FRAME_BYTES = 40, 48, 40
+_SELF_TEST_BYTES, _MADE_UP_WINDOW_BYTES, _DOUBLE_FRAME_BYTES = 32, 56, 40
 # What GCC inlines and spills differs from one shape of model to the next.
 _FLASH_MARGIN, _INSTRUCTIONS_MARGIN = 1.005, 1.04
 # About how many times the Cortex-M4F's instructions a Cortex-M0 takes. Rules do little but compare integers.

@@ -108,13 +108,18 @@ def _without_fpu(model: Model, lowered: Lowered, input_type: InputType | None) -
 
 
 def _over_budget(model: Model, cost: Footprint) -> tuple[str, ...]:
-    budget = model.training.get("device")
-    spent = {"max_flash": (cost.flash_bytes, "bytes of flash"), "max_instructions": (cost.instructions, "instructions")}
+    if model.device is None:
+        return ()
+    limits = {
+        "bytes of flash": (cost.flash_bytes, model.device.max_flash),
+        "instructions": (cost.instructions, model.device.max_instructions),
+        "bytes of RAM": (cost.ram_bytes, model.device.max_ram),
+    }
     return tuple(
-        f"As exported it may take {amount:,} {unit}, and it was trained to fit in {budget[key]:,}. "
+        f"As exported it may take {spent:,} {unit}, and it was trained to fit in {limit:,}. "
         "The budget holds for an export with the model's own weights, arithmetic and input type."
-        for key, (amount, unit) in spent.items()
-        if isinstance(budget, dict) and isinstance(budget.get(key), int) and amount > budget[key]
+        for unit, (spent, limit) in limits.items()
+        if limit is not None and spent > limit
     )
 
 

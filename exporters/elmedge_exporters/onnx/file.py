@@ -26,6 +26,7 @@ from elmedge_runtime.model.schema import listed
 from elmedge_runtime.serve.session import CLASS_INDEX, EMBEDDING, INPUT, NOVELTY, open_session
 
 _BLOCK_ROWS = 256
+_FACTS_BYTES, _MEMBER_FACTS_BYTES = 210, 58
 
 
 def build_onnx(model: Model, precision: Precision | None = None, inline: bool = False) -> bytes:
@@ -69,7 +70,18 @@ def serialise(lowered: Lowered, probes: Document, inline: bool = False) -> bytes
     # These are figures about the training rows, of no use on a device, and of a length that no budget can foresee.
     document["training"].pop("rules", None)
     helper.set_model_props(proto, {METADATA_KEY: to_json(document)})
+    # No answer depends on the facts of training, so any that outgrow their room give way to a size budget.
+    facts, max_size = document["training"], model.device and model.device.max_size
+    for key in sorted(facts.keys() - {"stale"}, key=lambda key: (key != "members", -len(to_json(facts[key])), key)):
+        if max_size and proto.ByteSize() > max_size and len(to_json(facts)) > room_for_facts(len(model.members)):
+            del facts[key]
+            helper.set_model_props(proto, {METADATA_KEY: to_json(document)})
     return checksum.sealed(proto.SerializeToString())
+
+
+def room_for_facts(members: int) -> int:
+    """The bytes that a size budget keeps for the document's `training`."""
+    return _FACTS_BYTES + _MEMBER_FACTS_BYTES * members
 
 
 def _run_against_reference(content: bytes, lowered: Lowered, rows: Floats) -> Parity:

@@ -18,7 +18,7 @@ _VARINT_GROWTH = 6
 
 
 class OnnxSize:
-    """For a model with no members yet, whose fusion, head and facts are as long as they can come to be."""
+    """For a model with no members yet, whose fusion and head are as long as they can come to be."""
 
     def __init__(self, outline: Model) -> None:
         self._lowered = lowered = lower(outline)

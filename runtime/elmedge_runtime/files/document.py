@@ -12,6 +12,7 @@ from elmedge_runtime.errors import ModelFileError
 from elmedge_runtime.files.checksum import Checksum
 from elmedge_runtime.files.limits import MAX_WINDOW, exceeded_limit, exceeded_window_limit
 from elmedge_runtime.model import fields
+from elmedge_runtime.model.device import Device
 from elmedge_runtime.model.embedding import MOST_AXES, Teaching
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.fusion import Fusion
@@ -38,6 +39,7 @@ class Description:
     head: Head
     precision: Precision
     training: Mapping[str, Any]
+    device: Device | None
     embedding_size: int = 0
     novelty_axes: int = 0
     """0 if the model has no unknown guard."""
@@ -77,6 +79,8 @@ def describe(model: Model) -> Document:
         document["teaching"] = model.teaching.describe()
     if any(column.longest_run for column in schema.columns):
         document["longest_runs"] = [column.longest_run for column in schema.columns]
+    if model.device:
+        document["device"] = model.device.describe()
     if schema.missing_markers:
         document["missing_markers"] = list(schema.missing_markers)
     if not schema.named:
@@ -143,7 +147,11 @@ def read_description(text: str | bytes) -> Description:
     require_within_limits(schema.width, schema, nodes)
     head, fusion = HEADS[schema.task].read(document, schema, len(nodes)), Fusion.read(document, schema, len(nodes))
     precision = fields.choice(document, "precision", get_args(Precision))
-    about = Description(document, schema, nodes, fusion, head, precision, fields.get(document, "training", dict, {}))
+    training = dict(fields.get(document, "training", dict, {}))
+    # Release 0.1.0 kept it among the facts of training.
+    entry = document.get("device", training.pop("device", None))
+    device = None if entry is None else Device.read(entry)
+    about = Description(document, schema, nodes, fusion, head, precision, training, device)
     return _with_embedding(about) if "embedding" in document else about
 
 

@@ -94,7 +94,7 @@ def _read_model(archive: zipfile.ZipFile) -> tuple[Description, Model]:
     model = Model(schema, front, tuple(members), about.fusion, about.head, about.precision, about.training, state)
     load = partial(_read_array, archive, _NOVELTY)
     novelty = Novelty.read(load, schema.n_outputs, about.novelty_axes) if about.novelty_axes else None
-    return about, replace(model, novelty=novelty, teaching=about.teaching)
+    return about, replace(model, novelty=novelty, teaching=about.teaching, device=about.device)
 
 
 def _read_array(

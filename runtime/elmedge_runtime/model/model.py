@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.model.device import Device
 from elmedge_runtime.model.embedding import Answers, Novelty, Teaching
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.parts import Front, Head, Layer, Precision, Readout, Weighted
@@ -55,6 +56,8 @@ class Model:
     """What an updatable model needs to go on learning. Only a detector's is exported, and only to C."""
     novelty: Novelty | None = None
     teaching: Teaching | None = None
+    device: Device | None = None
+    """What it was trained to fit, if it was given a budget or an arithmetic."""
 
     @property
     def embedding_size(self) -> int:

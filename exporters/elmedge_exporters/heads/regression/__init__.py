@@ -18,6 +18,8 @@ _HERE = Path(__file__).parent
 # float32 resolves 6e-8 of a value, and parity allows 1e-4 of a spread. A target this many spreads from 0 needs more.
 _DISTANT = 300.0
 _CLIP_BYTES, _INTERVAL_BYTES = 96, 1200
+_DOUBLE_PRODUCT_BYTES = 1550
+"""What libgcc adds where doubles are only multiplied and added."""
 
 
 class RegressionEmitter(HeadEmitter):
@@ -59,12 +61,12 @@ class RegressionEmitter(HeadEmitter):
     def c(self) -> CPiece:
         head, dtype = self.head, self.output_type
         tables = [Numbers(f"target_{key}", np.array(getattr(head, key), dtype)) for key in ("center", "scale")]
-        code, each = 40, 170 if dtype == "float64" else 7
+        code, each = 40, 130 if dtype == "float64" else 7
         if head.clip:
             code += _CLIP_BYTES
             each += 90 if dtype == "float64" else 10
         if dtype == "float64" and self.front.input_type != "float64":
-            code += DOUBLE_BYTES
+            code += DOUBLE_BYTES if head.clip or head.interval else _DOUBLE_PRODUCT_BYTES
         fields = {"ends": number_literals(self._ends)}
         return CPiece(_HERE / "regression.c", fields, tables, Cost(code, each * len(head.scale)))
 
