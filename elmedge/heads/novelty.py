@@ -5,12 +5,13 @@ import numpy as np
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.embedding import Novelty
 
-_FLOOR = 0.01
+_FLOOR = 0.1
 """Added to every variance, in units of the pooled one, so that a class of like windows is not razor thin."""
-_KNOWN_SHARE = 0.98
-_MARGIN = 1.1
+_KNOWN_SHARE = 0.95
+_MARGIN = 1.35
 """On the distance that holds that share of held-out windows, since new recordings stray further than those."""
-_PRIOR_WINDOWS = 5
+_PRIOR_WINDOWS = 10
+"""The radius of all classes together counts as this many windows in each class's radius."""
 
 
 def class_moments(points: Floats, classes: Ints, count: int) -> Floats:
@@ -39,12 +40,12 @@ def class_radii(points: Floats, classes: Ints, named: Ints, parts: Ints, count: 
         learned = ~held if not held.all() else held
         guard = gaussians(class_moments(points[learned], classes[learned], count), np.ones(count))
         distances[held] = guard(points[held], named[held]).clip(0.1)
-    logs = np.log(distances)
-    usual = np.exp(
-        (np.bincount(named, logs, count) + _PRIOR_WINDOWS * logs.mean())
-        / (np.bincount(named, minlength=count) + _PRIOR_WINDOWS)
+    # By class, so that a few odd windows in one, such as a knock while idle, do not widen the others.
+    windows, pooled = np.bincount(named, minlength=count), known_radius(distances)
+    separate = np.array(
+        [known_radius(distances[named == index]) if windows[index] else pooled for index in range(count)]
     )
-    radii: Floats = usual * known_radius(distances / usual[named])
+    radii: Floats = pooled * (separate / pooled) ** (windows / (windows + _PRIOR_WINDOWS))
     return radii
 
 
