@@ -21,6 +21,8 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.common import print_table
 from elmedge import ELMAnomalyDetector
 from elmedge.evaluation.detectors import DETECTORS
+from elmedge_exporters.c.cost import CCost
+from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
 from tests.anomaly.device import Device, write_c
 from tests.anomaly.machines import readings
@@ -90,8 +92,9 @@ def window_run(train: np.ndarray, test: np.ndarray, faulty: np.ndarray, seed: in
     scaler, scores = StandardScaler().fit(features[0]), -ours.score_samples(test)
     forest = -IsolationForest(random_state=seed).fit(by_hand(train)).score_samples(by_hand(test))
     peers = neighbours(*features, 1), neighbours(*map(scaler.transform, features), 1), forest  # type: ignore[call-arg]
-    areas = [area(faulty, own) for own in (scores, *peers)]
-    return [*areas, 100 * float((scores[~faulty] > 1).mean()), len(build_onnx(ours.model_)) / 1024]
+    areas = [area(faulty, ranking) for ranking in (scores, *peers)]
+    flash, instructions, _ = CCost(lower_for_c(ours.model_))(ours.model_.members)
+    return [*areas, 100 * float((scores[~faulty] > 1).mean()), flash / 1024, instructions / 1000]
 
 
 def windows(folder: str, seeds: range) -> None:
@@ -106,7 +109,7 @@ def windows(folder: str, seeds: range) -> None:
         ]
         results[name] = np.mean(runs, axis=0)
     peers = ["MiniRocket, nearest", "the same, standardised", "by hand, isolation forest"]
-    report(["elmedge", *peers, "false alarms, %", "ONNX, KB"], results)
+    report(["elmedge", *peers, "false alarms, %", "flash, KB", "k instructions"], results)
 
 
 def moved_run(data: Any, seed: int, folder: Path) -> list[float]:

@@ -1,10 +1,12 @@
-"""Learning from raw signals, beside aeon's MiniRocket: python -m benchmarks.signals WINDOWS_FOLDER LOGS_FOLDER
+"""Learning from raw signals, beside aeon's MiniRocket and a forest on features made by hand.
 
-WINDOWS_FOLDER has .npz files with X_train, y_train, X_test and y_test. LOGS_FOLDER has the files named in LOGS.
+python -m benchmarks.signals WINDOWS LOGS TAKES [--seeds N] [--parts ...]
+
+WINDOWS has .npz files with X_train, y_train, X_test and y_test, and more in wide-range/. LOGS and TAKES have the files
+named below. Instructions and flash are measured on the emulated Cortex-M4F of tests/devices/setup_cortex_m.sh.
 """
 
 import argparse
-import ctypes
 import subprocess
 import sys
 import tempfile
@@ -14,11 +16,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
+from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
 
 import elmedge
+from benchmarks.by_hand import forest_figures
 from benchmarks.common import geometric_mean, print_table
 from elmedge.data.for_training import load_dataset
+from elmedge.data.formats.labels import LABEL, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
@@ -26,19 +31,23 @@ from elmedge.data.logs.for_model import bind_table
 from elmedge.methods import windows as method
 from elmedge.recipe import Recipe
 from elmedge.training import fit, fit_model
-from elmedge_exporters.c.check import find_compiler
-from elmedge_exporters.onnx.file import build_onnx
+from elmedge_exporters.lowering import lower_for_c
 from tests.devices.cortex_m import exported_subject
 
-SMALL = "16KB"
+USUAL_PARTS = ["windows", "logs", "takes"]
+FEW_INSTRUCTIONS = 100_000
 FUSIONS = ["Choquet", "plain mean", "weighted mean", "best member"]
 LOGS = {
     "bearings": Roles(("fault",), window=1024, stride=512, series="recording"),
     "emg": Roles(("gesture",), window=32, stride=8, series="subject"),
     "turbofan": Roles(("left",), window=30, stride=1, series="column1"),
+    "postures": Roles(("activity",), window=200, stride=25, series="exp", group="subject"),
+    "ETTh1": Roles(("OT",), "regression", window=24, horizon=1, time="date"),
 }
 MOST_CYCLES_LEFT = 125
-TIMED_WINDOWS = 50
+MOST_PEER_WINDOWS = 4_000
+"""Beyond these, MiniRocket's 10,000 features take gigabytes."""
+TILT, TEST_TILT, TURNS = 40, 30, 10
 
 
 def timed(call, *arguments):
@@ -65,7 +74,10 @@ def with_held_out(train):
     def choose(setting):
         ensemble = method.choose_for_windows(setting)
         seen.append(
-            (np.array([one.held.outputs for one in ensemble.candidates]), setting.examples.targets[ensemble.held_rows])
+            (
+                np.array([each.held.outputs for each in ensemble.candidates]),
+                setting.examples.targets[ensemble.held_rows],
+            )
         )
         return ensemble
 
@@ -85,33 +97,29 @@ def fusions(model, held, truth, features, score):
         return (-np.log((mixed * truth).sum(axis=1) + 1e-6) if model.schema.classes else (mixed - truth) ** 2).mean()
 
     weights = np.exp(minimize(lambda logs: loss(np.exp(logs)), np.zeros(len(held)), bounds=[(-9, 9)] * len(held)).x)
-    best = np.argmin([loss(one) for one in np.eye(len(held))])
+    best = np.argmin([loss(alone) for alone in np.eye(len(held))])
     fused = model.fusion(members), members.mean(axis=0), np.average(members, 0, weights), members[best]
-    return [score(model.head(one)) for one in fused]
+    return [score(model.head(outputs)) for outputs in fused]
 
 
 def accuracy_of(classes, labels):
     return lambda outputs: 100 * np.mean(np.array(classes)[outputs.argmax(axis=1)] == labels)
 
 
-def fastest(call):
-    return min(timed(call)[1] for _ in range(5))
-
-
-def on_devices(model, windows):
-    """Seconds for a window in C on this machine; and instructions and bytes of RAM on a Cortex-M4F."""
+def on_device(model, windows):
+    """Thousands of instructions for the slowest of a few windows, and kilobytes of flash."""
     with tempfile.TemporaryDirectory() as folder:
-        source, library = Path(folder, "model.c"), Path(folder, "model.so")
-        elmedge.export(model, source)
-        subprocess.run([*find_compiler(), "-O2", "-shared", "-fPIC", source, "-lm", "-o", library], check=True)
-        predict, results = ctypes.CDLL(str(library)).model_predict, (ctypes.c_float * model.schema.n_outputs)()
-        flat = np.ascontiguousarray(windows, np.float32).reshape(len(windows), -1)
-        rows = [np.ctypeslib.as_ctypes(row) for row in flat]
-        assert [predict(row, results) for row in rows] == model(windows).argmax(axis=1).tolist()
-        board = exported_subject(source).run(flat[:3], model.schema.n_outputs)
-        # The caller's window, or a stream's ring, counts as RAM beside the stack.
-        ram = board.stack + flat[0].nbytes
-        return fastest(lambda: [predict(row, results) for row in rows]) / len(rows), board.instructions.max(), ram
+        elmedge.export(model, source := Path(folder, "model.c"))
+        subject, rows = exported_subject(source), windows[:5].reshape(5, -1).astype(np.float32)
+        result_type = lower_for_c(model).head.output_type
+        run = subject.run(rows, model.schema.n_outputs, result_type)
+        return run.instructions.max() / 1000, subject.size(libraries=True).flash / 1024
+
+
+def forest(x_train, y_train, x_test, y_test, seed):
+    with tempfile.TemporaryDirectory() as folder:
+        accuracy, instructions, flash = forest_figures(x_train, y_train, x_test, y_test, seed, Path(folder))
+    return {"forest": accuracy, "forest k instr.": instructions / 1000, "forest KB": flash / 1024}
 
 
 def one_set(path, seed):
@@ -120,39 +128,49 @@ def one_set(path, seed):
     model, seconds, *held = with_held_out(
         lambda: elmedge.ELMWindowClassifier(random_state=seed).fit(x_train, y_train).model_
     )
-    small, small_seconds = timed(elmedge.ELMWindowClassifier(max_size=SMALL, random_state=seed).fit, x_train, y_train)
-    some = x_test[:TIMED_WINDOWS]
-    c_seconds, instructions, ram = on_devices(small.model_, some)
+    small = elmedge.ELMWindowClassifier(max_instructions=FEW_INSTRUCTIONS, random_state=seed)
+    small_seconds = timed(small.fit, x_train, y_train)[1]
     scores = fusions(model, *held, x_test, accuracy_of(model.schema.classes, y_test))
-    return dict(zip(FUSIONS, scores, strict=True)) | {
-        SMALL: 100 * small.score(x_test, y_test),
+    return {
+        **dict(zip(FUSIONS, scores, strict=True)),
+        **dict(zip(("k instr.", "KB"), on_device(model, x_test), strict=True)),
+        "budgeted": 100 * small.score(x_test, y_test),
+        "budgeted k instr.": on_device(small.model_, x_test)[0],
         "MiniRocket": 100 * peer.score(x_test, y_test),
-        "ONNX KB": len(build_onnx(model)) / 1024,
+        **forest(x_train, y_train, x_test, y_test, seed),
         "fit s": seconds,
-        f"{SMALL} fit s": small_seconds,
+        "budgeted fit s": small_seconds,
         "MiniRocket fit s": peer_seconds,
-        "C speed-up": fastest(lambda: peer.predict(some)) / len(some) / c_seconds,
-        "M4F k instr.": instructions / 1000,
-        "RAM − 2 windows, B": ram - 2 * 4 * some[0].size,
     }
 
 
 def windows_table(folder, seeds):
-    runs = {path.stem: pd.DataFrame([one_set(path, seed) for seed in seeds]) for path in sorted(folder.glob("*.npz"))}
-    table = pd.DataFrame({name: run.mean() for name, run in runs.items()}).T
-    rows = [*table.iterrows(), ("mean", table.mean())]
+    def means(paths):
+        return pd.DataFrame(
+            {p.stem: pd.DataFrame([one_set(p, seed) for seed in seeds]).mean() for p in sorted(paths)}
+        ).T
+
+    table, wide = means(folder.glob("*.npz")), means(folder.glob("wide-range/*.npz"))
+    rows = [*table.iterrows(), ("mean", table.mean()), ("median", table.median()), *wide.iterrows()]
     print_table(["set", *table], [[name, *(f"{value:.2f}" for value in row)] for name, row in rows])
-    ratios = table["fit s"] / table["MiniRocket fit s"]
-    print(f"Median ONNX file: {table['ONNX KB'].median():.1f} KB.")
-    print(
-        f"Training time over MiniRocket's: {geometric_mean(ratios):.2f} (geometric mean), {ratios.max():.2f} at worst."
-    )
-    print(f"At {SMALL}, C against MiniRocket in batches: {geometric_mean(table['C speed-up']):.1f} times as fast.\n")
+    for column in ("fit s", "budgeted fit s"):
+        ratios = table[column] / table["MiniRocket fit s"]
+        print(
+            f"{column} over MiniRocket's: {geometric_mean(ratios):.2f} (geometric mean), {ratios.max():.2f} at worst."
+        )
+    print()
 
 
-def read_log(path, roles):
-    with open_table([str(path)], ReadOptions()) as table:
-        return load_dataset(table, roles)[0]
+def read_log(path, roles, **options):
+    with open_table([str(path)], ReadOptions(**options)) as table:
+        return load_dataset(with_labels(table, roles.targets[0]), roles)[0]
+
+
+def read_for_model(path, schema, **options):
+    """Features and targets."""
+    with open_table([str(path)], ReadOptions(**options)) as table:
+        blocks = list(bind_table(with_labels(table, schema.targets[0]), schema).datasets())
+    return [np.concatenate([getattr(block, key) for block in blocks]) for key in ("features", "targets")]
 
 
 def turbofan(folder, scratch):
@@ -168,31 +186,105 @@ def turbofan(folder, scratch):
     return windows, np.array(last), np.loadtxt(folder / "turbofan-rul.txt.gz").clip(max=MOST_CYCLES_LEFT)
 
 
-def one_log(folder, name, seed):
-    peer_score = peer_seconds = np.nan
+def split_log(folder, name, scratch):
+    """Training windows, and the test's features and targets."""
     if name == "turbofan":
-        with tempfile.TemporaryDirectory() as scratch:
-            train, features, truth = turbofan(folder, Path(scratch))
-
-        def score(outputs):
-            return np.sqrt(np.mean((outputs[:, 0] - truth) ** 2))
+        train, features, truth = turbofan(folder, scratch)
+        return train, features, truth[:, None]
+    if name == "ETTh1":  # The first 70% train, and every later row is forecast.
+        log = pd.read_csv(folder / "ETTh1.csv.gz")
+        parts = log[: len(log) * 7 // 10], log[len(log) * 7 // 10 - LOGS[name].window :]
     else:
-        train = read_log(folder / f"{name}-train.csv.gz", LOGS[name])
-        with open_table([str(folder / f"{name}-test.csv.gz")], ReadOptions()) as table:
-            blocks = list(bind_table(table, train.schema).datasets())
-        features, truth = (np.concatenate([getattr(block, key) for block in blocks]) for key in ("features", "targets"))
-        score = accuracy_of(range(train.schema.n_outputs), truth)
-        peer, peer_seconds = timed(minirocket(seed).fit, train.features, train.targets)
-        peer_score = 100 * peer.score(features.astype(np.float32), truth)
+        parts = [pd.read_csv(folder / f"{name}-{part}.csv.gz") for part in ("train", "test")]
+    if name == "postures":  # The six activities, without the transitions between them.
+        parts = [
+            log.assign(activity=log["activity"].mask(log["activity"].str.contains("_TO_", na=False))) for log in parts
+        ]
+    for log, file in zip(parts, ("train.csv", "test.csv"), strict=True):
+        log.to_csv(scratch / file, index=False)
+    train = read_log(scratch / "train.csv", LOGS[name])
+    return train, *read_for_model(scratch / "test.csv", train.schema)
+
+
+def one_log(train, features, truth, seed):
+    def rmse(outputs):
+        return np.sqrt(np.mean((outputs - truth) ** 2))
+
+    classes = train.schema.task == "classification"
     model, seconds, *held = with_held_out(lambda: fit_model(train, Recipe(seed=seed)))
-    validation = model.training["validation"]["score"] * (100 if model.schema.classes else 1)
-    return [*fusions(model, *held, features, score), validation, peer_score, seconds, peer_seconds]
+    scores = fusions(model, *held, features, accuracy_of(range(train.schema.n_outputs), truth) if classes else rmse)
+    figures = dict(zip([*FUSIONS, "k instr.", "KB"], [*scores, *on_device(model, features)], strict=True))
+    figures |= {"validation": model.training["validation"]["score"] * (100 if classes else 1), "fit s": seconds}
+    if train.schema.window.horizon:
+        figures["last value"] = rmse(features[:, -1:, -1])
+    if classes:
+        figures |= forest(train.features, train.targets, features, truth, seed)
+    if classes and len(train) <= MOST_PEER_WINDOWS:
+        peer, figures["MiniRocket fit s"] = timed(minirocket(seed).fit, train.features, train.targets)
+        figures["MiniRocket"] = 100 * peer.score(features.astype(np.float32), truth)
+    return figures
+
+
+def print_means(title, runs):
+    table = pd.DataFrame([pd.DataFrame(figures).mean().to_dict() for figures in runs.values()], index=list(runs))
+    print_table([title, *table], [[name, *(f"{value:.4g}" for value in row)] for name, row in table.iterrows()])
 
 
 def logs_table(folder, seeds):
-    rows = [[name, *np.mean([one_log(folder, name, seed) for seed in seeds], axis=0).round(2)] for name in LOGS]
-    print("Accuracy in percent, or for turbofan the RMSE.\n")
-    print_table(["log", *FUSIONS, "validation", "MiniRocket", "fit s", "MiniRocket fit s"], rows)
+    runs = {}
+    for name in LOGS:
+        with tempfile.TemporaryDirectory() as scratch:
+            split = split_log(folder, name, Path(scratch))
+        runs[name] = [one_log(*split, seed) for seed in seeds]
+    print("Accuracy in percent, or for turbofan and ETTh1 the RMSE.\n")
+    print_means("log", runs)
+
+
+def tilted_figures(train, features, truth, seed):
+    """Trained without and with --tilt, and tested as recorded and with each take turned about several random axes."""
+    features, truth = np.tile(features, (TURNS, 1, 1)), np.tile(truth, TURNS)
+    axes = np.random.default_rng(seed).standard_normal((len(features), 3))
+    turns = Rotation.from_rotvec(TEST_TILT * axes / np.linalg.norm(axes, axis=1, keepdims=True), degrees=True)
+    turned = np.concatenate([turns.as_matrix() @ triple for triple in np.split(features, 2, axis=1)], axis=1)
+    plain, tilted = (fit_model(train, Recipe(seed=seed, tilt=tilt)) for tilt in (None, TILT))
+    score = accuracy_of(range(train.schema.n_outputs), truth)
+    return {
+        "turned": score(plain(turned)),
+        "--tilt": score(tilted(features)),
+        "--tilt, turned": score(tilted(turned)),
+    }
+
+
+def takes_table(folder, seeds):
+    export = folder / "xiao-export.zip"
+    train = read_log(export, Roles((LABEL,), window=208))
+    runs = {"xiao": [one_log(train, *read_for_model(export, train.schema, part="testing"), seed) for seed in seeds]}
+    takes = read_log(folder / "nano" / "*.csv", Roles((LABEL,), window="auto"), label_from="file")
+    places = pd.Series(takes.targets).groupby(takes.targets)
+    early = (places.cumcount() < places.transform("size") * 7 // 10).to_numpy()
+    split = takes.take(early), takes.features[~early], takes.targets[~early]
+    runs["nano"] = [one_log(*split, seed) | tilted_figures(*split, seed) for seed in seeds]
+    print_means("takes", runs)
+
+
+def onnx_memory(seed):
+    """Megabytes that plain onnxruntime takes for each 3 x 128 window of a batch of 500."""
+    program = (
+        "import re, sys, numpy as np, onnxruntime as ort\n"
+        "peak = lambda: int(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1]) / 1024\n"
+        "session, windows = ort.InferenceSession(sys.argv[1]), np.ones((500, 3, 128), np.float32)\n"
+        "before = peak(); session.run(None, {'features': windows}); print((peak() - before) / 500)"
+    )
+    rng = np.random.default_rng(seed)
+    windows, labels = rng.normal(size=(60, 3, 128)), np.arange(60) % 3
+    windows += 0.3 * np.sin(np.arange(128) * (1 + labels[:, None, None]) / 4 + rng.uniform(0, 6, (60, 3, 1)))
+    for name, settings in (("default", {}), ("largest", {"max_instructions": 10**8})):
+        model = elmedge.ELMWindowClassifier(random_state=seed, **settings).fit(windows, labels).model_
+        with tempfile.TemporaryDirectory() as folder:
+            elmedge.export(model, path := Path(folder, "m.onnx"))
+            printed = subprocess.run([sys.executable, "-c", program, path], check=True, capture_output=True, text=True)
+        nodes = [f"{len(member.layer)} {member.layer.kind}" for member in model.members]
+        print(f"The {name} model ({', '.join(nodes)} nodes): {float(printed.stdout):.3f} MB for each window.")
 
 
 def long_log(rows, folder):
@@ -238,15 +330,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("windows", type=Path)
     parser.add_argument("logs", type=Path)
+    parser.add_argument("takes", type=Path)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--parts", nargs="+", choices=["windows", "logs", "long"], default=["windows", "logs"])
+    parser.add_argument("--parts", nargs="+", choices=[*USUAL_PARTS, "memory", "long"], default=USUAL_PARTS)
     arguments = parser.parse_args()
-    if {"windows", "logs"} & set(arguments.parts):
+    if set(USUAL_PARTS) & set(arguments.parts):
         compile_minirocket()
     if "windows" in arguments.parts:
         windows_table(arguments.windows, range(arguments.seeds))
     if "logs" in arguments.parts:
         logs_table(arguments.logs, range(arguments.seeds))
+    if "takes" in arguments.parts:
+        takes_table(arguments.takes, range(arguments.seeds))
+    if "memory" in arguments.parts:
+        onnx_memory(0)
     if "long" in arguments.parts:
         long_table()
 

@@ -23,7 +23,7 @@ _ELLIPSOIDS, _FEW_WEIGHTS, _MOST_WEIGHTS = 18, 2450, 25_000
 _UPDATABLE_SHARE = 2 / 3
 _ROWS_FOR_AN_ELLIPSOID, _CELLS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 25, 120, 4
 _ROW_SPHERES, _WINDOW_SPHERES = 42, 32
-_FILTERS = 128
+_FILTERS, _WINDOWS_FOR_A_SPHERE = 128, 5
 _FIELDS, _SOUND_SPHERES = 64, 16
 
 
@@ -73,15 +73,13 @@ def window_plans(windows: Floats, updatable: bool, rng: np.random.Generator) -> 
     n, channels, length = windows.shape
     pool, share = draw_filters(windows, _FILTERS, rng), _UPDATABLE_SHARE if updatable else 1
     spectrum, intervals = (Statistics(of(channels, length), channels) for of in (spectrum_for, intervals_for))
-    for shrunk in 0.9 ** np.arange(40):
-        count = min(n, max(1, round(share * _WINDOW_SPHERES * shrunk)))
-        filters = pool.take(np.linspace(0, _FILTERS - 1, round(_FILTERS * shrunk)).astype(np.int64))
-        layers = [("filters", filters, 0.75), ("spectrum", spectrum, 0.25), ("intervals", intervals, 0.25)]
-        # In a small file the others' nodes in the graph would crowd the filters out.
-        yield [
-            Plan(name, layer, count, merit, standardise=True)
-            for name, layer, merit in layers[: 3 if shrunk > 0.2 else 1]
-        ]
+    # In a small file the others' nodes in the graph would crowd the filters out, so at last those stand alone.
+    for members, steps in ((3, 12), (1, 40)):
+        for shrunk in 0.9 ** np.arange(steps):
+            count = max(1, min(n // _WINDOWS_FOR_A_SPHERE, round(share * _WINDOW_SPHERES * shrunk)))
+            filters = pool.take(np.linspace(0, _FILTERS - 1, round(_FILTERS * shrunk)).astype(np.int64))
+            layers = [("filters", filters, 0.75), ("spectrum", spectrum, 0.25), ("intervals", intervals, 0.25)]
+            yield [Plan(name, layer, count, merit, standardise=True) for name, layer, merit in layers[:members]]
 
 
 def sound_plans(mel: Mel, windows: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:

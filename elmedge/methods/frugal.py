@@ -26,11 +26,12 @@ Members = tuple[Candidate, ...]
 _PRICE_IN_A_BUDGET = 0.01
 _SURE_LOSS = 0.1
 """Added to a log-loss before it is compared, since halving one that is near zero changes no answer."""
-_TIED_TRUST = 4.0
+_TIED_TRUST = 2.0
 """The trust in a member that ties with the best. On new data, any of them may be the one that holds."""
 _NEGLIGIBLE_ERROR_RATE, _NEGLIGIBLE_SHARE = 0.005, 0.02
 _ROUNDING_SHARE = 0.005
 """Of a member's held-out squared error: what storing its weights in fewer bits may add."""
+_AMPLE = 0.9
 _RUNGS_SHOWN = 5
 
 
@@ -56,10 +57,9 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
     source = {candidate: pool for pool, sizes in grown.items() for candidate in sizes}
 
     def doubt(members: Members) -> float:
-        """The log of the held-out loss, less what is believed of each member. Belief grows with its size, slowly."""
-        return _log_loss(search, loss(members)) - sum(
-            trust[source[candidate]] * _fullness(source[candidate], candidate) for candidate in members
-        )
+        """The log of the held-out loss, less what is believed of each member."""
+        beliefs = (_belief(source[candidate], candidate, trust[source[candidate]]) for candidate in members)
+        return _log_loss(search, loss(members)) - sum(beliefs)
 
     alone = {candidate: budget.spending([candidate.member]) for candidate in source}
 
@@ -105,14 +105,16 @@ def _log_loss(search: Search, loss: float) -> float:
 
 def _price(search: Search, spending: float) -> float:
     """What an ensemble must take off the log of the loss to be worth what it spends."""
-    # An updatable model must also tell apart classes that no held-out row has yet.
-    lavish = search.setting.budget.limited or search.setting.recipe.updatable
+    # A model that will be taught must also tell apart classes that no held-out row has yet.
+    lavish = search.setting.budget.limited or search.setting.recipe.takes_new_classes
     return (_PRICE_IN_A_BUDGET if lavish else search.price) * math.log(1 + spending)
 
 
-def _fullness(pool: Pool, candidate: Candidate) -> float:
+def _belief(pool: Pool, candidate: Candidate, trust: float) -> float:
+    """It rises ever more slowly with a member's size. A pool's `growth` tilts it about that of an ample member."""
     units = len(candidate.member.layer) / pool.hidden.shape[2]
-    return float(units / (units + pool.fewest))
+    fullness = units / (units + pool.fewest)
+    return float(trust * _AMPLE + max(trust, pool.growth) * (fullness - _AMPLE))
 
 
 def _descend(

@@ -43,11 +43,13 @@ class Pool:
     hedge: float = 0.0
     """The least trust that it earns by tying with the best, as a share of that in all the held-out cases."""
     sharing: Sharing | None = None
+    growth: float = 0.0
+    """The least trust that a large member of it is better than a small one, in the same unit as `hedge`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    price: ClassVar[float] = 0.15
+    price: ClassVar[float] = 0.24
     """The share of the log-loss or squared error that an ensemble must save, for each factor of e on what it spends."""
 
     setting: Setting
@@ -148,7 +150,8 @@ class _Part:
 
     def cut_to(self, size: int, rng: np.random.Generator) -> None:
         if size < len(self.units):
-            rows = rng.permutation(len(self._train))[:_RANKING_ROWS]
+            count = len(self._train)
+            rows = rng.permutation(count)[:_RANKING_ROWS] if count > _RANKING_ROWS else slice(None)
             self._narrow(
                 next(eliminate(self._train[rows], self._targets[rows], self._weights[rows], [size], self._sharing))
             )

@@ -21,7 +21,7 @@ from elmedge_runtime.model.summaries import Intervals, Spectrum
 
 _PARTS = 5
 # A pool's units; the most that a member keeps of them unless a budget asks for more; and the fewest.
-_FILTERS, _USUAL_FILTERS, _FEWEST_FILTERS = 512, 256, 8
+_FILTERS, _USUAL_FILTERS, _FEWEST_FILTERS = 768, 256, 8
 _SUMMARY_NODES, _USUAL_SUMMARY_NODES, _FEWEST_SUMMARY_NODES = (200, 1_200), 400, 16
 _UPDATABLE_FILTERS = 192
 # Samples are averaged until about so many filters fit, at so many instructions a sample, or only so many are left.
@@ -29,7 +29,9 @@ _AMPLE_FILTERS, _FILTER_INSTRUCTIONS, _FEWEST_MEANS = 40, 50, 24
 # A filter takes few bytes and much work, so a size alone would let a small device be given a slow model.
 _BYTES_FOR_A_FILTER = 256
 # Filters are seldom beaten on cut-out events, so a few cases that favour another member are more likely to be luck.
-_FILTERS_TRUST, _LASTING_TRUST = 5, 0.8
+_FILTERS_TRUST = 30
+# More of them nearly always help a little there, by less than folds can show.
+_FILTERS_GROWTH = 1.3
 # Later recordings differ in ways that no fold shows, such as a load or a pose, and a member that ties may be the one
 # that holds there. One that sees a few statistics is more easily misled.
 _BROAD_HEDGE, _NARROW_HEDGE = 0.4, 0.12
@@ -84,15 +86,18 @@ def _best_filters(search: Search, floor: float, aligned: bool) -> Pool:
 def _filters(search: Search, floor: float, aligned: bool, step: int) -> Pool:
     recipe, windows = search.setting.recipe, search.setting.examples.inputs
     layer = draw_filters(windows, _FILTERS, search.rng, floor, step)
-    most = _FILTERS if search.setting.budget.limited else _USUAL_FILTERS
-    trust = _FILTERS_TRUST + _LASTING_TRUST * search.independent if aligned else 0
-    if recipe.updatable:  # A class that is taught later may need what only filters see.
+    most = 2 * _USUAL_FILTERS if search.setting.budget.limited else _USUAL_FILTERS
+    events = aligned and search.setting.rows.schema.task == "classification"
+    trust, growth = (_FILTERS_TRUST, _FILTERS_GROWTH) if events else (0, 0.0)
+    if recipe.takes_new_classes:  # A class that is taught later may need what only filters see.
         most, trust = _UPDATABLE_FILTERS, max(trust, search.independent)
     if recipe.max_size:
         most = min(most, max(1, recipe.max_size // _BYTES_FOR_A_FILTER))
     hidden, hedge = layer(windows).reshape(len(windows), _FILTERS, -1), _hedge(search, _BROAD_HEDGE)
-    sharing = Sharing(shared_reads(layer, windows.shape[1], windows.shape[2] // step), step)
-    return Pool("filters", hidden, layer.take, _FEWEST_FILTERS, trust, most, hedge, sharing)
+    # Reading a mix takes about as long as `step` filters. Only where time is short is it worth weaker filters.
+    reading = step if recipe.max_instructions else 0.3
+    sharing = Sharing(shared_reads(layer, windows.shape[1], windows.shape[2] // step), reading)
+    return Pool("filters", hidden, layer.take, _FEWEST_FILTERS, trust, most, hedge, sharing, growth)
 
 
 def _on_summary(search: Search, name: str, summary: Spectrum | Intervals) -> Pool:

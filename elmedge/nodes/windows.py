@@ -59,8 +59,11 @@ def draw_filters(
         size = ranked.shape[1]
         spreads = ranked[:, 3 * size // 4] - ranked[:, size // 4] + 0.05 * ranked.std(axis=1)
         widths = np.maximum(_log_uniform(_RAMP_WIDTHS, len(spreads), rng) * spreads, _NARROWEST)
+        widths[spreads == 0] = 1  # Flat windows give no reason for a steep ramp, which only magnifies rounding.
         places = ((np.arange(_RAMPS) + rng.random((len(ranked), 1))) / _RAMPS * size).astype(np.int64)
-        peaks = [np.abs(peak).mean(axis=0) + _NARROWEST for peak in (responses.max(axis=0), responses.min(axis=0))]
+        peaks = [
+            np.maximum(np.abs(peak).mean(axis=0), widths) for peak in (responses.max(axis=0), responses.min(axis=0))
+        ]
         gains[run] /= widths
         knots[run] = np.column_stack([np.take_along_axis(ranked, places, axis=1), *peaks]) / widths[:, None]
     return replace(layer, gains=_halves(gains), knots=_halves(knots))

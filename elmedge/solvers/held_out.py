@@ -26,7 +26,8 @@ class Sharing(NamedTuple):
 
 def energy(hidden: Floats, weights: Floats) -> float:
     """The trace of the centred HᵀWH, which ridges are taken as shares of."""
-    return max(float(weights @ ((hidden - hidden.mean(axis=0)) ** 2).sum(axis=1)), 1e-6 * float(weights.sum()))
+    centred = hidden - hidden.mean(axis=0)
+    return max(float(weights @ np.einsum("nm,nm->n", centred, centred)), 1e-6 * float(weights.sum()))
 
 
 def ridge_solutions(hidden: Floats, targets: Floats, weights: Floats, ridges: Sequence[float]) -> Floats:
@@ -36,12 +37,18 @@ def ridge_solutions(hidden: Floats, targets: Floats, weights: Floats, ridges: Se
     """
     shares, root = weights / weights.sum(), np.sqrt(weights)[:, None]
     hidden_mean, target_mean = shares.astype(hidden.dtype) @ hidden, shares @ targets
-    design, aims = (hidden - hidden_mean) * root.astype(hidden.dtype), (targets - target_mean) * root
+    # Products with H stay in its own precision, since widening it would take longer than they do.
+    design, aims = hidden - hidden_mean, ((targets - target_mean) * root).astype(hidden.dtype)
+    design *= root.astype(hidden.dtype)
     dual = len(hidden) <= hidden.shape[1]
     gram, right = (design @ design.T, aims) if dual else (design.T @ design, design.T @ aims)
     scale = float(gram.diagonal().max()) or 1.0
     solved = np.hstack([dpotrs(cholesky(gram, ridge, scale), right, lower=True)[0] for ridge in ridges])
-    betas = (design.T @ solved if dual else solved).reshape(hidden.shape[1], len(ridges), -1).transpose(1, 0, 2)
+    betas = (
+        (design.T @ solved.astype(hidden.dtype) if dual else solved)
+        .reshape(hidden.shape[1], len(ridges), -1)
+        .transpose(1, 0, 2)
+    )
     return np.concatenate([betas, (target_mean - hidden_mean @ betas)[:, None]], axis=1)
 
 
@@ -50,15 +57,15 @@ def eliminate(
 ) -> Iterator[Ints]:
     """For each of the falling sizes, the rising indices of the units that stay, of H [n, units, nodes in a unit].
 
-    At most half go in a round: those with the least weight in a ridge fit to the ones that are left.
+    At most two thirds go in a round: those with the least weight in a ridge fit to the ones that are left.
     """
     kept = np.arange(hidden.shape[1])
     for size in sizes:
         while len(kept) > size:
-            flat = hidden[:, kept].reshape(len(hidden), -1)
+            flat = (hidden if len(kept) == hidden.shape[1] else hidden[:, kept]).reshape(len(hidden), -1)
             beta = ridge_solutions(flat, targets, weights, [RANKING_RIDGE * energy(flat, weights)])[0, :-1]
             shared = sharing and sharing.take(kept)
-            kept = kept[strongest_units(beta, len(kept), max(size, len(kept) // 2), shared)]
+            kept = kept[strongest_units(beta, len(kept), max(size, len(kept) // 3), shared)]
         yield kept
 
 

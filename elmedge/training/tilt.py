@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from elmedge.dataset import Dataset, Stream, Total, windows_to_search
 from elmedge.training.ranges import widened
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema, listed
 
 _FEWEST_VERSIONS, _MOST_VERSIONS = 2, 6
@@ -58,6 +59,14 @@ def with_tilted_copies(rows: Dataset, degrees: float, versions: int, rng: np.ran
         tiled.features[count:, triple] = turns @ tiled.features[count:, triple]
     schema = replace(rows.schema, columns=widened(rows.schema.columns, tiled.features))
     return replace(tiled, schema=schema, weights=tiled.row_weights / versions)
+
+
+def tilted_as_trained(rows: Dataset, model: Model, seed: int) -> Dataset:
+    """Rows for an update, with turned copies if the model was trained with them."""
+    match model.training:
+        case {"tilt": float(degrees)} if model.schema.window and 0 < degrees <= 180 and len(rows):
+            return with_tilted_copies(rows, degrees, _MOST_VERSIONS, np.random.default_rng(seed))
+    return rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.promises import latest_rows, renewed
 from elmedge.training.ranges import widened
 from elmedge.training.state import UpdateState
+from elmedge.training.tilt import tilted_as_trained
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError, ModelFileError
 from elmedge_runtime.files.document import stale_warning
@@ -62,9 +63,10 @@ def update_model(model: Model, blocks: Iterable[Dataset], forget: float = 1.0) -
             require_within_limits(model.front.width, k, nodes, "Check the target column.", updatable=True)
             sums = [Sums(old.gram, _spread(old.cross, schema, block.schema, 0.0)) for old in sums]
             by_class = None if by_class is None else _spread(by_class, schema, block.schema, 1.0)
+        rows, weighted = rows + len(block), weighted or block.weights is not None
+        block = tilted_as_trained(block, model, rows)
         schema = replace(block.schema, columns=widened(schema.columns, block.features))
         front = front.widened(block.features)
-        rows, weighted = rows + len(block), weighted or block.weights is not None
         objective = OBJECTIVES[schema.task].resumed(replace(model, schema=schema), by_class)
         for piece in Encoder(model.front, objective).pieces(block):
             if more := float(piece.weights.sum()):

@@ -129,6 +129,17 @@ def test_a_tilt_that_was_trained_for_costs_nothing_and_draws_no_warning():
     assert not any(Predictor("m.elm").run(swings(100, 1, roll=80)[0]).warnings)
 
 
+def test_an_update_learns_from_tilted_copies_too():
+    def bounces(count, seed, pitch=0.0):
+        waves = np.sin(1.5 * np.arange(32) + np.random.default_rng(seed).uniform(0, 6, (count, 1, 1)))
+        return Rotation.from_euler("x", pitch, degrees=True).as_matrix() @ ([[0], [0], [1]] * (1 + waves))
+
+    model = elmedge.ELMWindowClassifier(tilt=120, updatable=True).fit(*swings(60, 0))
+    model.partial_fit(bounces(30, 0), [2] * 30)
+    assert model.model_.training["rows"] == 90
+    assert model.score(bounces(30, 1, pitch=90), [2] * 30) > 0.9
+
+
 def test_a_streamed_log_is_tilted_too(monkeypatch):
     monkeypatch.setattr("elmedge.data.for_training.windows_to_search", lambda schema: 60)
     monkeypatch.setattr(log_training, "windows_to_search", lambda schema: 60)

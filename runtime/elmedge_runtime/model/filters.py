@@ -15,7 +15,7 @@ from elmedge_runtime.model.window import window_shape
 VIEWS = ("plain", "scaled", "squashed")
 TAPS, MIXED, MAX_STEP = 7, 3, 32
 LEAST_FLOOR = 2.0**-20
-_CACHED_CELLS = 1 << 17
+_CACHED_CELLS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)

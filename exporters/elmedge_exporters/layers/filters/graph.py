@@ -22,21 +22,21 @@ def onnx_nodes(b: Builder, layer: Filters, name: str, inputs: str, shape: tuple[
         lots.setdefault(lot, []).append(responses)
         sizes[lot] = sizes.get(lot, 0) + run.stop - run.start
     ramp_knots = _split(b, b.narrow(layer.knots[:, : layer.ramps, None], f"{name}.knots"), list(sizes.values()))
-    third_axis, low, high, ramps, peaks = b.ints(2), b.constant(-1), b.constant(1), [], []
+    third_axis, low, high, pooled = b.ints(2), b.constant(-1), b.constant(1), []
     for parts, knots in zip(lots.values(), ramp_knots, strict=True):
         responses = _joined(b, parts, 1)
         heights = b.op("Clip", b.op("Sub", b.op("Unsqueeze", responses, third_axis), knots), low, high)
-        ramps.append(b.op("ReduceMean", heights, axes=[3], keepdims=0))
-        extremes = [b.op("ReduceMax", responses, axes=[2])]
+        found = [b.op("ReduceMean", heights, axes=[3], keepdims=0), b.op("ReduceMax", responses, axes=[2])]
         if layer.peaks == 2:
-            extremes.append(b.op("Neg", b.op("ReduceMin", responses, axes=[2])))
-        peaks.append(_joined(b, extremes, 2))
-    peak, knots = _joined(b, peaks, 1), b.narrow(layer.knots[:, layer.ramps :], f"{name}.peaks")
+            found.append(b.op("Neg", b.op("ReduceMin", responses, axes=[2])))
+        # Joined here, so that a runtime finishes with one lot's responses before it begins the next.
+        pooled.append(_joined(b, found, 2))
+    ramps, peaks = _split(b, _joined(b, pooled, 1), [layer.ramps, layer.peaks], axis=2)
+    knots = b.narrow(layer.knots[:, layer.ramps :], f"{name}.peaks")
+    above = b.op("Sub", peaks, knots) if layer.peaks == 2 else peaks
     # Not Div and then Softsign, which OpenVINO fuses wrongly.
-    squashed = b.op(
-        "Div", b.op("Sub", peak, knots) if layer.peaks == 2 else peak, b.op("Add", b.op("Abs", peak), knots)
-    )
-    return b.op("Flatten", b.op("Concat", _joined(b, ramps, 1), squashed, axis=2))
+    squashed = b.op("Div", above, b.op("Add", b.op("Abs", peaks), knots))
+    return b.op("Flatten", b.op("Concat", ramps, squashed, axis=2))
 
 
 def _viewed(b: Builder, inputs: str, views: int, layer: Filters) -> str:
@@ -69,10 +69,10 @@ def _kernels(b: Builder, layer: Filters, name: str, channels: int) -> str:
     return b.op("Mul", kernels, signs)
 
 
-def _split(b: Builder, value: str, sizes: list[int]) -> list[str]:
+def _split(b: Builder, value: str, sizes: list[int], axis: int = 0) -> list[str]:
     if len(sizes) == 1:
         return [value]
-    return b.op_many("Split", (value, b.ints(*sizes)), [b.fresh_name() for _ in sizes])
+    return b.op_many("Split", (value, b.ints(*sizes)), [b.fresh_name() for _ in sizes], axis=axis)
 
 
 def _joined(b: Builder, values: list[str], axis: int) -> str:

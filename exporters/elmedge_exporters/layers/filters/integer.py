@@ -93,7 +93,7 @@ class IntegerFilters(FiltersEmitter, IntegerLayer[Filters]):
         return {"factor": factors.astype(np.int32), "knots": knots.astype(np.int32)}
 
     def c_least_deviation(self) -> str:
-        return f"{self._least_deviation}L"
+        return str(self._least_deviation)
 
     def c_view_fields(self) -> dict[str, object]:
         return {"unit": self.front.format.unit, "factor_bits": _VIEW_BITS, "reach": _VIEW_REACH}

@@ -59,7 +59,7 @@ NOINLINE void measure_channel(const struct window *window, int channel, score_ty
 %% endif
 %% if integer
     level->mean = origin * 16 + mean_in_sixteenths(sum);
-    level->factor = ${unit * 2**factor_bits}L / (mean_in_sixteenths(distances) + least_deviation);
+    level->factor = (int32_t)${unit * 2**factor_bits}L / (mean_in_sixteenths(distances) + least_deviation);
 %% else
     level->origin = origin;
     level->mean = mean;
@@ -75,9 +75,9 @@ NOINLINE void apply_view(const struct level *level, int squashed, int count, sco
 %% if integer
         const int32_t away = *x * 16 - kept.mean;
         int32_t size = multiply_shift(absolute(away), kept.factor, ${factor_bits});
-        size = size < ${unit * reach}L ? size : ${unit * reach}L;
+        size = size < (int32_t)${unit * reach}L ? size : (int32_t)${unit * reach}L;
         if (squashed) {
-            size = ${unit} - ${unit * unit}L / (${unit} + size);
+            size = ${unit} - (int32_t)${unit * unit}L / (${unit} + size);
         }
         *x = away < 0 ? -size : size;
 %% else
