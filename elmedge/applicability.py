@@ -54,6 +54,7 @@ SCOPES = (
     Scope(("false_alarms", "all_healthy"), ("anomaly",)),
     Scope(("stride", "series", "channels_from", "per_line"), reads="windows", reason="It says how a log is cut."),
     Scope(("horizon",), ("regression",), "windows", "It forecasts a number from a window of the past."),
+    Scope(("background",), ("classification",), "windows", "It names the classes of a signal that are no event."),
     Scope(("tilt",), _SUPERVISED, "windows", "It adds turned copies of labelled windows."),
     Scope(("rate",), reason="A log's rate comes from its clock.", sound=True),
     Scope(_COLUMN_ROLES, reason="It has no columns: labels and groups come from its files' names.", sound=False),

@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
+from elmedge.events.recordings import Recordings
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.schema import Schema
 
@@ -29,7 +30,9 @@ class Dataset:
     clock: Floats | None = None
     """[n], the times in a column that was left out as a clock. They may show that the rows are a log."""
     files: Ints | None = None
-    """[n], each row's file, if its label came from the file's name."""
+    """[n], each row's file. In training, only if its label came from the file's name."""
+    recordings: Recordings | None = None
+    """The whole of the log that `ends` count along, whichever windows are taken. Event settings are fitted on it."""
 
     def __len__(self) -> int:
         return len(self.features)

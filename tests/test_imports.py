@@ -15,7 +15,7 @@ ORDERS = {
         "heads registry integer_model lowering report onnx c __init__"
     ),
     "elmedge": (
-        "dataset applicability recipe solvers fusion heads nodes tasks methods training data evaluation reports "
+        "events dataset applicability recipe solvers fusion heads nodes tasks methods training data evaluation reports "
         "privacy exporting estimators cli __init__"
     ),
 }

@@ -35,11 +35,15 @@ def _roles(task: str, **settings: Any) -> Roles:
         settings["group_from"] = _group_pattern(settings["group_from"], settings["group"])
     if settings["horizon"] and task == "auto" and not context.params["label_from"]:
         task = "regression"
+    if settings["background"] and task == "auto":
+        task = "classification"
     if settings["window"] is None and any(map(has_sound_suffix, expand(context.params["data"]))):
         settings["window"] = "auto"
     known: Any = None if task == "auto" else task
     labelled: Any = "classification" if context.params["label_from"] else None
-    require_applicable({"horizon": settings["horizon"]}, known or labelled, bool(settings["window"]), "flag")
+    require_applicable(
+        {key: settings[key] for key in ("horizon", "background")}, known or labelled, bool(settings["window"]), "flag"
+    )
     require_applicable(settings, None, bool(settings["window"]), "flag")
     return Roles(**settings, task=known)
 
@@ -108,6 +112,13 @@ column_options = bundle(
                 callback=_window_length,
                 metavar="N|2s|auto",
                 help="DATA is a signal: learn from windows of N rows, of so many seconds, or as the data suits.",
+            ),
+            click.option(
+                "--background",
+                type=TEXT,
+                multiple=True,
+                metavar="CLASS",
+                help="A class that is no event, such as idle or silence. Repeatable.",
             ),
             click.option(
                 "--horizon",

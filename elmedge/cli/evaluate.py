@@ -17,7 +17,7 @@ from elmedge.cli.options import (
     threads_option,
 )
 from elmedge.cli.outputs import check_output
-from elmedge.cli.reading import open_data
+from elmedge.cli.reading import open_data, open_for_model
 from elmedge.cli.reading_options import data_argument, reading_options
 from elmedge.data.formats.labels import LABEL
 from elmedge.data.formats.options import ReadOptions
@@ -28,15 +28,18 @@ from elmedge.data.sounds.for_model import ClipTable
 from elmedge.evaluation.anomalies import with_truth
 from elmedge.evaluation.clips import Spectrogram, draw_sounds
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
+from elmedge.evaluation.events import EventEvaluation, evaluate_events
 from elmedge.evaluation.lessons import Trial
 from elmedge.evaluation.scores import Questions, Scores
 from elmedge.evaluation.signals import Trace, trace_log
+from elmedge.reports.events import event_lines
 from elmedge.reports.listings import describe_importance, importance_listing, score_lines
 from elmedge_exporters.emitters import Arithmetic
 from elmedge_exporters.lowering import lower_for_c, own_arithmetic
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import Predictor
 from elmedge_runtime.files.atomic import atomic_write
+from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.schema import Schema, listed
 
@@ -49,7 +52,13 @@ report_option = click.option("--report", type=click.Path(), metavar="FILE", help
 @column_option("--target", multiple=False, help="For detectors: the labels. [default: every row is healthy]")
 @normal_option
 @positive_option
-@click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="X", help="Also score only answers this sure.")
+@click.option("--events", is_flag=True, help="Score events or alarms, as a device gives them, and not each answer.")
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    metavar="X",
+    help="Also score only answers this sure. With --events, their threshold.",
+)
 @click.option("--arithmetic", type=click.Choice(["float", "integer"]), help="Score what the C export computes with it.")
 @click.option("--teach", type=COUNT, metavar="K", help="Teach the first K of each class, and score the rest.")
 @report_option
@@ -63,6 +72,7 @@ def command(
     target: str | None,
     normal: str | None,
     positive: str | None,
+    events: bool,
     min_confidence: float | None,
     arithmetic: Arithmetic | None,
     teach: int | None,
@@ -76,11 +86,13 @@ def command(
 
     if teach and (arithmetic or report):
         raise click.UsageError("--arithmetic and --report score a model as it was trained, so cannot go with --teach.")
+    if events and (teach or positive is not None):
+        raise click.UsageError("--teach and --positive are for scoring each answer, and cannot go with --events.")
     if report is not None:
         check_output(report, [model, *expand(data)])
     predictor = Predictor(model, threads=threads, ignore_checksum=ignore_checksum)
     schema = predictor.schema
-    if schema.task != "classification" and (positive is not None or min_confidence is not None):
+    if schema.task != "classification" and not events and (positive is not None or min_confidence is not None):
         raise click.ClickException("--positive and --min-confidence need a classifier, and this is not one.")
     schema = _labelled_schema(
         schema, target or (LABEL if reading.label_from and schema.task == "anomaly" else None), normal
@@ -90,6 +102,11 @@ def command(
     device = lower_for_c(predictor.model, arithmetic=arithmetic).reference if arithmetic and predictor.model else None
     if predictor.model and not arithmetic and own_arithmetic(predictor.model) == "integer":
         note("This model's C has integer arithmetic. To score what that computes, add --arithmetic integer.")
+    title = f"{os.path.basename(model)} on {name_files(data)}"
+    if events:
+        with open_for_model(data, reading, schema) as labelled, progress_bar() as labelled.progress:
+            heard = evaluate_events(predictor, labelled, min_confidence, device)
+        return _show_events(heard, predictor.document, labelled.warnings(), as_json, report, title)
     variants = at_each_precision(predictor.model) if report and predictor.model else {}
     with open_data(data, reading, schema.names + schema.targets, schema.targets) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
@@ -110,6 +127,8 @@ def command(
     if result.scores.summary().get("normal") == 0:
         warn(f"No row has {normal!r} in {schema.targets[0]!r}, so all count as faults. Check --normal.")
     warnings = labelled.warnings() + unseen_class_warnings(result.scores)
+    if isinstance(labelled, LogTable) and schema.task == "classification":
+        warnings += labelled.left_out_warnings()
     if result.rows_with_warnings:
         warnings.append(
             f"{result.rows_with_warnings:,} of the {result.answers:,} {schema.noun}s are unlike the training data. "
@@ -133,8 +152,22 @@ def command(
 
         sizes = {precision: len(build_onnx(variant)) for precision, variant in variants.items()}
         sizes = sizes or {predictor.description.precision: os.path.getsize(model)}
-        title = f"{os.path.basename(model)} on {name_files(data)}"
         write_report(report, evaluation_page(title, predictor, result, sizes, warnings, trace))
+
+
+def _show_events(
+    result: EventEvaluation, document: Document, warnings: list[str], as_json: bool, report: str | None, title: str
+) -> None:
+    if result.made_up:
+        note(result.made_up)
+    if as_json:
+        print_json({"task": result.schema.task, **result.summary()})
+    else:
+        show(*event_lines(result))
+    if report:
+        from elmedge.reports.events_page import events_page  # matplotlib takes 0.6 s to import.
+
+        write_report(report, events_page(title, result, document, [*filter(None, [result.made_up]), *warnings]))
 
 
 def _labelled_schema(schema: Schema, target: str | None, normal: str | None) -> Schema:

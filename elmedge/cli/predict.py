@@ -16,6 +16,7 @@ from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.roles import resolve_names
 from elmedge_runtime import Predictor
+from elmedge_runtime.serve.listening import open_events
 from elmedge_runtime.serve.records import open_records
 from elmedge_runtime.serve.stuck import StuckWatch
 
@@ -27,7 +28,13 @@ _MOST_CELLS_WRITTEN_AT_ONCE = 200_000
 @data_argument
 @click.option("-o", "--output", type=click.Path(), metavar="FILE", help="Write here, not to standard output.")
 @column_option("--keep", help="Copy this column to the output. Repeatable.")
-@click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="X", help="Abstain below this probability.")
+@click.option("--events", is_flag=True, help="Write one row for each event or alarm, not for each answer.")
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    metavar="X",
+    help="Abstain below this probability. With --events, their threshold.",
+)
 @click.option("--explain", is_flag=True, help="Add `because`: the columns that moved each answer most.")
 @threads_option
 @checksum_option
@@ -38,6 +45,7 @@ def command(
     data: tuple[str, ...],
     output: str | None,
     keep: tuple[str, ...],
+    events: bool,
     min_confidence: float | None,
     explain: bool,
     threads: int,
@@ -53,6 +61,12 @@ def command(
 
     if output:
         check_output(output, [model, *expand(data)])
+    as_json = as_json or suffix in (".jsonl", ".ndjson")
+    if events:
+        if keep or explain:
+            raise click.UsageError("--keep and --explain are for each answer, and cannot go with --events.")
+        predictor = Predictor(model, threads=threads, ignore_checksum=ignore_checksum)
+        return _write_events(predictor, data, reading, output, min_confidence, as_json)
     predictor = Predictor(
         model, min_confidence=min_confidence, threads=threads, explain=explain, ignore_checksum=ignore_checksum
     )
@@ -63,7 +77,7 @@ def command(
         open_for_model(data, reading, schema, progress) as bound,
     ):
         keep = (*bound.numbering, *resolve_names(keep, bound.table.names, "--keep"))
-        with open_records(output, schema, keep, as_json or suffix in (".jsonl", ".ndjson"), predictor.extras) as writer:
+        with open_records(output, schema, keep, as_json, predictor.extras) as writer:
             for block, batch in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
                 answers = watch(batch.features, predictor.run(batch))
                 writer.write(answers, [plain_values(cells) for cells in block.columns(keep)])
@@ -77,3 +91,37 @@ def command(
         warn(f"The output has warnings for {doubted:,} of {counted(rows, schema.noun)}. The first is for {example}.")
     if output:
         note(f"Wrote {counted(rows, 'prediction')} to {output}.")
+
+
+def _write_events(
+    predictor: Predictor,
+    data: tuple[str, ...],
+    reading: ReadOptions,
+    output: str | None,
+    threshold: float | None,
+    as_json: bool,
+) -> None:
+    schema, finder = predictor.schema, predictor.event_finder(threshold)
+    answered, recordings, doubted, example = 0, 0, 0, ""
+    with (
+        progress_bar(shown=bool(output) or not sys.stdout.isatty()) as progress,
+        open_for_model(data, reading, schema, progress) as bound,
+        open_events(output, finder, "", as_json) as writer,
+    ):
+        for writer.file, batch, spans in bound.spanned():
+            answers = predictor.run(batch)
+            writer.write(batch.features, answers, spans)
+            flagged = [row for row, messages in enumerate(answers.warnings) if messages]
+            if flagged and not example:
+                example = f"{writer.file}, row {spans.ends[flagged[0]]:,}: {answers.warnings[flagged[0]][0]}"
+            answered, recordings = answered + len(answers), recordings + int(spans.fresh.sum())
+            doubted += len(flagged)
+    if doubted:
+        warn(f"{doubted:,} of {counted(answered, schema.noun)} have warnings. The first is for {example}.")
+    if answered < 2 * recordings:
+        warn(
+            "Most recordings have a single answer, and an event takes several in a row. Give a stream that runs on "
+            "past each event, or leave out --events to name each cut-out take."
+        )
+    if output:
+        note(f"Wrote {counted(writer.count, 'event')} to {output}.")

@@ -1,6 +1,7 @@
 """Printing a model's columns and members."""
 
 from elmedge.cli.console import print_table, say, show
+from elmedge.reports.events import describe_trigger
 from elmedge.reports.listings import describe_watched
 from elmedge.reports.wording import describe_fusion, describe_head, describe_score, member_listing
 from elmedge_runtime.model.fields import Document
@@ -45,7 +46,7 @@ def print_members(document: Document) -> None:
         case {"score": float(score), "last_value": float(unchanged)}:
             verdict = "" if score < unchanged else ", so the model is no better than that"
             say(f"Repeating the last value gives {unchanged:.5g}{verdict}.")
-    show(*describe_head(document))
+    show(*describe_head(document), *describe_trigger(document))
     match document.get("training", {}).get("update"):
         case {"metric": metric, "score": float(score), "rows": int(rows)}:
             title, text = describe_score(metric, score)

@@ -150,6 +150,20 @@ def _print_sounds(typing: Typing) -> None:
     say(f"Learning from {counted(counts['learned'], 'window')}.")
 
 
+def _print_events(typing: Typing) -> None:
+    rule, takes = typing.schema.events, typing.windows.get("shifted_takes")
+    if rule.short:
+        say(f"These are short events, and are learned wherever they fall in a window: {listed(rule.short, 20)}.")
+    if takes:
+        rest = f"stretches of {listed(rule.background)}" if rule.background else "made-up rest"
+        say(
+            f"The {takes:,} cut-out takes are also set between {rest}. To learn them only as they were cut, give "
+            f"--stride {typing.schema.shape[1]}."
+        )
+    if rule.short and not rule.background:
+        say("Idle data would help events: record some with no gesture in it, and give its class to --background.")
+
+
 def _print_typing(typing: Typing, streamed: bool) -> None:
     say(f"{describe_target(typing.schema)}, because {typing.task_reason}.")
     for name, (low, high) in typing.target_ranges.items():
@@ -162,6 +176,7 @@ def _print_typing(typing: Typing, streamed: bool) -> None:
             say(f"The window has that length because {typing.window_reason}.")
         others = [f"{counts[key]:,} {words}" for key, words in _UNLEARNED.items() if counts[key]]
         say(f"Learning from {counted(counts['learned'], 'window')}{'; not from ' * bool(others)}{' or '.join(others)}.")
+        _print_events(typing)
     else:
         say(f"{typing.rows:,} rows{', streamed' * streamed}.")
     say()

@@ -25,6 +25,7 @@ from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import UNKNOWN, Column, Schema, category_text, find_name, listed
 from elmedge_runtime.serve.inputs import Batch, Unseen, bind
+from elmedge_runtime.serve.listening import Spans
 
 _MOST_UNSEEN = 1_000
 _MOST_OUTPUTS_AT_ONCE = 1 << 20
@@ -78,6 +79,16 @@ class ModelTable:
                 yield rows, Batch(0, batch.features[start:stop], unseen)
                 start = stop
 
+    def spanned(self) -> Iterator[tuple[str, Batch, Spans]]:
+        """The same rows, a file's at a time, with its name and their numbers in it."""
+        file, before = -1, 0
+        for block, batch in self.batches():
+            if block.origin.position != file:
+                file, before = block.origin.position, 0
+            numbers = before + 1 + np.arange(len(block))
+            yield block.origin.name, batch, Spans(numbers, numbers, numbers == 1)
+            before += len(block) + len(block.skipped)
+
     def datasets(self, weight: str | None = None) -> Iterator[Dataset]:
         """The rows that have a target, a block at a time, with the weights in the column `weight`.
 
@@ -119,7 +130,8 @@ class ModelTable:
                 schema, batch = plan.widen(schema, cells), self._batch(rows, parsed)
                 for name, column in zip(schema.targets, cells, strict=True):
                     self._note_extremes(name, ColumnTally.of(column, rows.place).extremes)
-                yield Dataset(schema, batch.features, plan.encode(cells, len(rows), schema), weights), batch.unseen
+                targets, files = plan.encode(cells, len(rows), schema), np.full(len(rows), block.origin.position)
+                yield Dataset(schema, batch.features, targets, weights, files=files), batch.unseen
 
     def _parse_targets(self, plan: TargetPlan, block: Block, columns: Sequence[Cells]) -> tuple[list[Cells], Bools]:
         numeric = () if plan.stratum else zip(self.schema.targets, columns, strict=True)

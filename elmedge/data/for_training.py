@@ -34,7 +34,7 @@ def load_dataset(table: Table, roles: Roles, progress: Progress = no_progress) -
         return clips.cut(clips.index), typing
     if roles.window:
         log, typing = load_log(table, spec, 0, progress)
-        return log.cut(log.index), _with_unused(typing, table, spec)
+        return log.cut(replace(log.index, recordings=None)), _with_unused(typing, table, spec)
     dataset, typing = type_blocks(spec, list(table.blocks(progress=progress)))
     return dataset, _with_unused(typing, table, spec)
 

@@ -118,6 +118,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _recipe(self) -> Recipe:
         settings = {"method": self._method, **self.get_params(deep=False)}
         settings.pop("rate", None)  # It describes X.
+        settings.pop("background", None)  # It describes y.
         seed = settings.pop("random_state")
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)

@@ -1,12 +1,15 @@
 """The estimators for windows of a signal."""
 
+from collections.abc import Sequence
 from typing import Any, Self
+
+import numpy as np
 
 from elmedge.data import in_memory as inputs
 from elmedge.estimators.base import Classifier, Ensemble, Regressor, Seed
 from elmedge.recipe import ClassWeight, FusionChoice, Ridge
 from elmedge_exporters.emitters import Arithmetic
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.model.schema import Label, Schema
 
 
@@ -32,6 +35,7 @@ class ELMWindowClassifier(Classifier, _OfWindows):
 
     `tilt` also trains on copies turned by up to so many degrees, with the channels taken three at a time as x, y, z.
     `rate` says that X is sound at so many samples a second, in fractions of full scale.
+    `background` names the class, or lists the classes, that a listener gives no event for.
     """
 
     def __init__(
@@ -54,8 +58,9 @@ class ELMWindowClassifier(Classifier, _OfWindows):
         rate: int | None = None,
         teachable: int | None = None,
         max_ram: int | str | None = None,
+        background: Label | Sequence[Label] | None = None,
     ) -> None:
-        self.teachable = teachable
+        self.teachable, self.background = teachable, background
         self.rate = rate
         self.shuffled, self.tilt = shuffled, tilt
         self.max_flash, self.max_ram = max_flash, max_ram
@@ -63,6 +68,12 @@ class ELMWindowClassifier(Classifier, _OfWindows):
         self.C, self.density_sum, self.fusion, self.class_weight = C, density_sum, fusion, class_weight
         self.max_size, self.positive, self.min_recall = max_size, positive, min_recall
         self.updatable, self.random_state = updatable, random_state
+
+    def _read_targets(self, y: Any, known: Schema, classes: Any) -> tuple[Schema, Array]:
+        schema, targets = super()._read_targets(y, known, classes)
+        if self.background is not None:
+            schema = schema.with_background(np.array(self.background, object).ravel().tolist())
+        return schema, targets
 
 
 class ELMWindowRegressor(Regressor, _OfWindows):

@@ -53,8 +53,11 @@ def blank_dense(inputs: int, nodes: int, outputs: int, activation: Activation = 
 
 
 def with_room_for(outline: Model, fusion_kind: FusionKind, members: int) -> Model:
-    """The outline with a fusion of so many members, whose numbers take as many digits as any can."""
+    """The outline with event settings and a fusion of so many members, whose numbers take as many digits as any can."""
     fusion = Fusion(fusion_kind, (LONGEST_NUMBER,) * members, -LONGEST_NUMBER)
+    if (schema := outline.schema).has_events:
+        rule = replace(schema.events, smoothing=12345.6, threshold=0.55, hold_off=100_000)
+        outline = replace(outline, schema=replace(schema, events=rule))
     return replace(outline, fusion=fusion if members > 1 else Fusion())
 
 

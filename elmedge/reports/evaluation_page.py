@@ -35,7 +35,7 @@ from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.schema import Schema
 
-_MOST_SCATTERS, _MOST_LANES, _MOST_NAMED = 12, 8, 40
+_MOST_SCATTERS = 12
 
 
 def evaluation_page(
@@ -108,17 +108,12 @@ def _ladder_cards(training: Mapping[str, Any]) -> list[Html]:
 
 
 def _trace_card(trace: Trace, schema: Schema) -> Html:
-    def numbered(names: Sequence[object]) -> str:
-        return ", ".join(f"{i} {name}" for i, name in enumerate(names[:_MOST_NAMED], 1)) + "…" * (
-            len(names) > _MOST_NAMED
-        )
-
-    channels = schema.names[:_MOST_LANES]
     place = "the row that it forecasts" if schema.window and schema.window.horizon else "its window's last row"
     caption = "" if trace.is_whole else f"The first {len(trace.samples):,} rows. "
-    caption += f"Each answer stands at {place}. Channels: {numbered(channels)}. "
-    caption += f"Classes: {numbered(schema.classes)}." if schema.classes else f"The value is {schema.targets[0]}."
-    chart = trace_chart(trace, len(channels), len(schema.classes))
+    caption += f"Each answer stands at {place}."
+    if schema.task == "regression":
+        caption += f" The value is {schema.targets[0]}."
+    chart = trace_chart(trace, schema)
     return card("The signal and its answers", caption, Html(chart), wide=True)
 
 

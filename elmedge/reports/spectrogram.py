@@ -4,19 +4,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from elmedge.evaluation.clips import Spectrogram
-from elmedge.reports.charts import chart, draw_answers
+from elmedge.reports.charts import RED, chart, draw_answers
 from elmedge.reports.page import Html, card
 from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.schema import Schema
 
-_MOST_NAMED = 40
-
 
 def spectrogram_card(sound: Spectrogram, schema: Schema) -> Html:
     caption = f"The start of {len(sound.starts):,} of the sounds. Each answer stands in the middle of its window."
-    if schema.classes:
-        names = ", ".join(f"{i} {name}" for i, name in enumerate(schema.classes[:_MOST_NAMED], 1))
-        caption += f" Classes: {names}{'…' if len(schema.classes) > _MOST_NAMED else '.'}"
     return card("The sound and its answers", caption, Html(_spectrogram_chart(sound, schema)), wide=True)
 
 
@@ -33,9 +28,9 @@ def _spectrogram_chart(axes: Axes, sound: Spectrogram, schema: Schema) -> None:
     axes.set(ylabel="Hz")
     axes.grid(False)
     below = draw_answers(
-        axes, (1.8, lower), sound.places / sound.frames_a_second, sound.truth, sound.predicted, classes
+        axes, (1.8, lower), sound.places / sound.frames_a_second, sound.truth, sound.predicted, schema.classes
     )
     below.set(xlabel="seconds")
     if schema.task == "anomaly":
-        below.axhline(THRESHOLD, color="#c2452d", linestyle="--", linewidth=1)
+        below.axhline(THRESHOLD, color=RED, linestyle="--", linewidth=1)
         below.set(ylabel="score")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from elmedge.dataset import Dataset
+from elmedge.events.fitting import fit_alarms
 from elmedge.fusion.measure import make_fusion
 from elmedge.heads.conformal import shortfall
 from elmedge.methods.budget import Budget, with_room_for
@@ -104,6 +105,8 @@ def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress)
         state["lots"] = Fingerprint().add(data).lots
     progress("done", 1.0)
     device = budget.device_for(members)
+    stretches = np.split((scores - typical) * factor, np.cumsum([len(fold.held) for fold in folds[:-1]], dtype=int))
+    outline = replace(outline, schema=replace(schema, events=fit_alarms(stretches, schema)))
     return replace(outline, members=tuple(members), fusion=fusion, training=facts, state=state, device=device)
 
 

@@ -21,6 +21,7 @@ from elmedge.tasks.objective import Objective
 from elmedge.training.channels import window_front
 from elmedge.training.embedding import with_embedding, with_room_for_embedding
 from elmedge.training.encoder import EncodedRows, Encoder
+from elmedge.training.events import with_events
 from elmedge.training.facts import score_facts, training_facts
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.guessing import group_scores, warn_if_guessing
@@ -130,6 +131,8 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     model = with_embedding(
         model, rows, examples.inputs, ensemble.held_rows, np.array([held.outputs for held in judged])
     )
+    progress("finding events", 0.95)
+    model = with_events(model, ensemble, rows, np.random.default_rng([recipe.seed, 3]))
     progress("done", 1.0)
     return round_model(model) if recipe.may_round else model
 

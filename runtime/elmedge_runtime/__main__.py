@@ -10,15 +10,19 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import cast
 
+import numpy as np
+
 from elmedge_runtime.errors import DataError, ModelFileError
 from elmedge_runtime.model.schema import Windowing
-from elmedge_runtime.serve.answering import answer_lines
+from elmedge_runtime.serve.answering import Answered, answer_lines, write_answers
 from elmedge_runtime.serve.lines import LONGEST_CELL, LineReader
+from elmedge_runtime.serve.listening import EventWriter, Spans, open_events
 from elmedge_runtime.serve.predictor import Predictor
-from elmedge_runtime.serve.records import open_records, refuse_overwrite
+from elmedge_runtime.serve.records import RecordWriter, open_records, refuse_overwrite
 from elmedge_runtime.serve.selftest import self_test
 from elmedge_runtime.serve.sound import sound_windows, takes_as_sound
 from elmedge_runtime.serve.terminal import discard, open_closed_streams, print_line
@@ -51,9 +55,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _predict(args: argparse.Namespace) -> int:
     if args.output:
         refuse_overwrite(args.output, [args.model, args.data])
+    if args.events and (args.keep or args.explain):
+        raise DataError("--keep and --explain are for each answer, and cannot go with --events. Leave them out.")
     predictor = Predictor(
         args.model,
-        min_confidence=args.min_confidence,
+        min_confidence=None if args.events else args.min_confidence,
         threads=args.threads,
         explain=args.explain,
         ignore_checksum=args.ignore_checksum,
@@ -77,7 +83,7 @@ def _predict(args: argparse.Namespace) -> int:
         )
         as_json = args.json or (lines.is_json and not (args.output or "").lower().endswith(".csv"))
         keep = ["row", *args.keep] if predictor.schema.window else args.keep
-        with open_records(args.output, predictor.schema, keep, as_json, predictor.extras) as writer:
+        with _open_writer(args, predictor, keep, as_json) as writer:
             counts = answer_lines(predictor, lines, writer, stream, skip)
     for count, what in (
         *((count, f"{what}, passed over") for what, count in lines.passed_over.items()),
@@ -93,14 +99,23 @@ def _predict(args: argparse.Namespace) -> int:
     return int(counts.errors > 0 and args.bad_rows != "skip")
 
 
+def _open_writer(
+    args: argparse.Namespace, predictor: Predictor, keep: Sequence[str], as_json: bool
+) -> AbstractContextManager[RecordWriter | EventWriter]:
+    if args.events:
+        return open_events(args.output, predictor.event_finder(args.min_confidence), args.data, as_json)
+    return open_records(args.output, predictor.schema, keep, as_json, predictor.extras)
+
+
 def _predict_sound(args: argparse.Namespace, predictor: Predictor, source: io.BufferedReader, live: bool) -> int:
     if args.keep or args.format or args.no_header:
         raise DataError("--keep, --format and --no-header are for text, and this is sound. Leave them out.")
     as_json, warned = args.json or (args.output or "").lower().endswith(".jsonl"), 0
-    with open_records(args.output, predictor.schema, ["row"], as_json, predictor.extras) as writer:
-        for rows, windows in sound_windows(source, cast(Windowing, predictor.schema.window), live, _warn):
-            answers = predictor.run(windows)
-            writer.write(answers, [rows])
+    window = cast(Windowing, predictor.schema.window)
+    with _open_writer(args, predictor, ["row"], as_json) as writer:
+        for rows, windows in sound_windows(source, window, live, _warn):
+            answers, ends = predictor.run(windows), np.array(rows)
+            write_answers(writer, Answered(windows, answers, [rows], Spans.of_windows(ends, ends, window)))
             warned += sum(map(bool, answers.warnings))
     if warned:
         _warn(f"Windows with a warning: {warned:,}.")
@@ -160,7 +175,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     predict.add_argument(
         "--keep", type=_column, action="append", default=[], metavar="COL", help="copy this column to the output"
     )
-    predict.add_argument("--min-confidence", type=float, metavar="X", help="abstain below this probability")
+    predict.add_argument("--events", action="store_true", help="write one row for each event or alarm")
+    predict.add_argument(
+        "--min-confidence", type=float, metavar="X", help="abstain below this probability; or the events' threshold"
+    )
     predict.add_argument("--explain", action="store_true", help="name the columns that moved each answer most")
     predict.add_argument("--format", choices=["csv", "jsonl"], help="of DATA (default: as its first line shows)")
     predict.add_argument("--no-header", action="store_true", help="the CSV holds just the model's columns, in order")

@@ -101,6 +101,8 @@ _CALLS = {
     "add_sample": "for (int i = 0; i < STREAMED; i++) pump_add_sample(&stream, features)",
     "push": "for (int i = 0; i < STREAMED; i++) pump_push(&stream, features, results)",
     "push_score": "for (int i = 0; i < STREAMED; i++) pump_push_score(&state, &stream, features, results)",
+    "listen": "pump_listener_init(&listener); for (int i = 0; i < STREAMED; i++) pump_listen(&listener, features, 0)",
+    "listen_score": "for (int i = 0; i < STREAMED; i++) pump_listen_score(&state, &listener, features, 0)",
     "store": "pump_queue_init(&queue, buffer, 4); pump_store(&queue, features)",
     "take": "pump_take(&queue, buffer)",
     "drain": "for (int i = 0; i < STREAMED; i++) { pump_store(&queue, features); pump_drain(&queue, &stream); }",
@@ -118,6 +120,11 @@ pump_state state;
 pump_stream stream;
 pump_queue queue;
 FEATURE buffer[4 * PUMP_N_CHANNELS];
+#else
+#define STREAMED 2
+#endif
+#ifdef PUMP_NO_EVENT
+pump_listener listener;
 #endif
 static int call;
 int subject(const FEATURE *features, RESULT *results)

@@ -40,6 +40,8 @@ class Roles:
     channels_from: str | None = None
     """In a log of long format, the column that names each row's channel."""
     per_line: Literal["sample", "window"] | None = None
+    background: tuple[str, ...] = ()
+    """The classes that are no event."""
 
     @property
     def reserved(self) -> tuple[str, ...]:

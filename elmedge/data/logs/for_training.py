@@ -16,15 +16,25 @@ from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.gaps import Gaps
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
 from elmedge.data.infer.roles import Seconds
+from elmedge.data.infer.side_columns import read_weights
 from elmedge.data.logs.arranging import log_sources, usual_rate
 from elmedge.data.logs.channels import channel_warnings, not_channels, require_float32_detail
 from elmedge.data.logs.clock import step_sums, usual_and_longest_step, usual_period
 from elmedge.data.logs.for_model import Cut, LogTable
+from elmedge.data.logs.short_events import (
+    Gathered,
+    Taught,
+    windows_as_recorded,
+    windows_to_learn,
+    with_new_short_classes,
+    with_stillness,
+)
 from elmedge.data.logs.window_length import choose_length, rows_in
 from elmedge.dataset import Dataset, Total, windows_to_search
+from elmedge.events.takes import Staged
 from elmedge.recipe import Progress, no_progress
 from elmedge.training.rows import sample_of, usable_rows
-from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import MIN_WINDOW, exceeded_window_limit
 from elmedge_runtime.model.schema import Column, Windowing, listed
@@ -77,7 +87,8 @@ def load_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tu
 
     def trial_windows(length: int) -> Dataset:
         log = load(length)[0]
-        return log.cut(sample_of(usable_rows(log.index), _TRIAL_WINDOWS, np.random.default_rng(seed)))
+        index = replace(log.index, recordings=None)
+        return log.cut(sample_of(usable_rows(index), _TRIAL_WINDOWS, np.random.default_rng(seed)))
 
     asked = spec.roles.window
     if isinstance(asked, int):
@@ -93,35 +104,75 @@ def load_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tu
 def _load(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple[LogWindows, Typing]:
     typing, roles = _type_log(table, spec, progress), spec.roles
     log = LogTable(table, typing.schema, progress)
-    samples, parts, owners, steps, held = [], [], [], [], 0
+    gathered, parts, owners, row_weights, steps = Gathered(), [], _Owners(), [], []
     for cut, windows in log.labelled_cuts(roles.weight):
-        ends = np.asarray(windows.ends) - cut.before
         names = log.names_in(cut.block, roles.group or log.window.series)
         names = _take_names(cut) if names is None else names
-        owners.append(names[ends])
+        owners.add(gathered.rows, names)
         if cut.times is not None:
             steps.append(step_sums(cut.times, names, log.window.gap))
-        parts.append(replace(windows, features=np.empty((len(ends), 0)), ends=held + ends))
-        held += len(cut.samples)
-        samples.append(cut.samples.clip(-3e38, 3e38).astype(np.float32))
+        if roles.weight:
+            row_weights.append(read_weights(cut.block, roles.weight))
+        ends = gathered.rows + np.asarray(windows.ends) - cut.before
+        parts.append(replace(windows, features=np.empty((len(ends), 0)), ends=ends))
+        gathered.add(cut.samples, cut.codes, cut.places)
     pa.default_memory_pool().release_unused()
+    if not parts:
+        log.require_windows()
 
-    def joined(name: str) -> Array:
-        return np.concatenate([getattr(part, name) for part in parts])
-
-    signal, schema = np.concatenate(samples), parts[-1].schema
+    recordings, schema = gathered.recordings(), parts[-1].schema
+    del gathered
+    signal = recordings.samples
     columns = tuple(map(_measured, schema.columns, signal.T))
     period, other_rates = usual_period(steps, log.window.time) if steps else (0.0, [])
     # The step that the log was cut by came from its first rows alone.
     log.cutter.window = replace(log.window, period=period or log.cutter.period or log.window.period)
     schema = replace(schema, columns=columns, window=log.cutter.window)
-    groups, recordings = pd.factorize(np.concatenate(owners), use_na_sentinel=False)
-    weights = joined("weights") if roles.weight else None
-    index = Dataset(schema, joined("features"), joined("targets"), weights, groups, ends=joined("ends"))
+    ends, targets = (np.concatenate([getattr(part, name) for part in parts]) for name in ("ends", "targets"))
+    recorded = taught = Taught(Staged(recordings), ends, targets)
+    if schema.task == "classification":
+        schema = with_new_short_classes(schema.with_background(roles.background), recordings)
+    if schema.events.short:
+        recorded = windows_as_recorded(schema, recordings)
+        taught = windows_to_learn(schema, recordings, np.random.default_rng([seed, 2]))
+        log.note_short_events(schema, recordings)
+    if (
+        not schema.events.short
+        or not len(taught.ends)
+        or 2 * np.max(recordings.stops - recordings.starts) < log.window.length
+    ):
+        log.require_labelled_windows()
+    if schema.events.short and len(recorded.ends):
+        schema = with_stillness(schema, recorded)
+
+    def indexed(windows: Taught) -> tuple[Dataset, list[object]]:
+        rows = windows.staged.source_rows(windows.ends)
+        groups, names = pd.factorize(owners.at(rows), use_na_sentinel=False)
+        weights = np.concatenate(row_weights)[rows] if roles.weight else None
+        features = np.empty((len(rows), 0))
+        return Dataset(schema, features, windows.targets, weights, groups, ends=windows.ends), list(names)
+
+    index = replace(indexed(taught)[0], recordings=taught.staged.recordings if schema.classes else None)
     warnings = [*typing.warnings, *log.warnings(), *other_rates, *_unlearned(index, log)]
-    warnings += channel_warnings(signal, index, list(recordings))
+    warnings += channel_warnings(recorded.staged.recordings.samples, *indexed(recorded))
     typing = replace(typing, schema=schema, rows=len(signal), warnings=tuple(dict.fromkeys(warnings)))
-    return LogWindows(signal, index, seed), replace(typing, windows=_counts(index, log))
+    counts = _counts(index, log) | ({"shifted_takes": taught.shifted_takes} if taught.shifted_takes else {})
+    return LogWindows(taught.staged.recordings.samples, index, seed), replace(typing, windows=counts)
+
+
+class _Owners:
+    """The group of each of a log's rows, kept for each run of one."""
+
+    def __init__(self) -> None:
+        self._starts, self._names = list[Ints](), list[Array]()
+
+    def add(self, before: int, names: Array) -> None:
+        starts = np.flatnonzero(np.append(True, names[1:] != names[:-1]))
+        self._starts.append(before + starts)
+        self._names.append(names[starts])
+
+    def at(self, rows: Ints) -> Array:
+        return np.asarray(np.concatenate(self._names)[np.searchsorted(np.concatenate(self._starts), rows, "right") - 1])
 
 
 def _take_names(cut: Cut) -> Array:

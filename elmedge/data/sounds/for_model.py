@@ -16,6 +16,7 @@ from elmedge_runtime.arrays import Array, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Schema, listed
 from elmedge_runtime.serve.inputs import Batch, Unseen
+from elmedge_runtime.serve.listening import Spans
 
 _ALL = 1 << 62
 _LONGEST_CLIP_SECONDS = 60
@@ -42,6 +43,14 @@ class ClipTable(ModelTable):
             files, samples = self.clips.files(ends), self.clips.samples_in_file(ends)
             cells = self._rows.cells.take(files).append_column("row", pa.array(samples))
             yield _Answered(cells, samples, Origin("", "sample")), Batch(0, self.clips.windows(ends), {})
+
+    def spanned(self) -> Iterator[tuple[str, Batch, Spans]]:
+        for ends in self._ends(_ALL):
+            files = self.clips.files(ends)
+            for file in np.unique(files):
+                samples = self.clips.samples_in_file(ends[files == file])
+                batch = Batch(0, self.clips.windows(ends[files == file]), {})
+                yield self.clips.sounds[file].origin.name, batch, Spans.of_windows(samples, samples, self.clips.window)
 
     def targets(self) -> tuple[Schema, Array]:
         """The schema with any new classes, and each file's target."""

@@ -79,6 +79,7 @@ def load_sounds(table: Table, spec: TableSpec, seed: int) -> tuple[ClipWindows, 
     tallies = {name: ColumnTally.of(cells, rows.place) for name, cells in zip(roles.targets, labels, strict=True)}
     plan.check(tallies)
     schema, warnings = plan.settle(replace(schema, task=plan.task), tallies, roles.match_case)
+    schema = schema.with_background(roles.background)
 
     files, targets = clips.files(clips.ends), plan.encode(labels, len(rows), schema)
     groups = pd.factorize(rows.cells[roles.group].to_numpy())[0][files] if roles.group else files

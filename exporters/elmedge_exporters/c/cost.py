@@ -9,8 +9,9 @@ import numpy as np
 
 from elmedge_exporters.c.fusion import fusion_piece
 from elmedge_exporters.c_template import Cost, CPiece, flash_bytes, in_order
-from elmedge_exporters.emitters import MemberEmitter
+from elmedge_exporters.emitters import MemberEmitter, learns
 from elmedge_exporters.heads.anomalies.learning import learning_outline
+from elmedge_exporters.heads.events import event_pieces
 from elmedge_exporters.lowering import Lowered
 from elmedge_runtime.model.model import Member
 
@@ -56,6 +57,7 @@ class CCost:
     def __init__(self, lowered: Lowered, will_learn: bool = False) -> None:
         self._lowered, self._will_learn = lowered, will_learn
         self._common = in_order([lowered.head.c(), *lowered.head.c_extras()])
+        self._events = event_pieces(lowered.front, will_learn or learns(lowered.reference))
         self._guard = lowered.front.c_guard()
         self._front = cache(lambda front, encoded: [front.c(encoded), *front.c_extras()])
         self._fusion = cache(lambda count: fusion_piece(lowered, count))
@@ -105,7 +107,7 @@ class CCost:
         emitter = self._lowered.front.around(list(map(self._emitter, members)))
         front = self._front(emitter, not all(member.layer.reads_features for member in members))
         learning = in_order([learning_outline(self._lowered.reference, members)]) if self._will_learn else []
-        return [self._fusion(len(members))[0], *learning, *self._common, *front]
+        return [self._fusion(len(members))[0], *learning, *self._common, *front, *self._events]
 
 
 def instructions_without_fpu(lowered: Lowered) -> int:

@@ -17,6 +17,7 @@ from elmedge_exporters.c_template import CPiece, in_order, render, render_needed
 from elmedge_exporters.c_text import C_TYPES, numbered
 from elmedge_exporters.emitters import MemberEmitter, learns
 from elmedge_exporters.fixed_point import FACTOR_BITS, OUTPUT_BITS, SHARE_BITS
+from elmedge_exporters.heads.events import event_pieces
 from elmedge_exporters.integer_model import HEADS
 from elmedge_exporters.lowering import Lowered
 from elmedge_runtime.files.document import stale_warning
@@ -90,6 +91,7 @@ def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
             CPiece(TEMPLATES / "predict.c", {"fixed_one": fixed_one}, header=TEMPLATES / "predict.h"),
             *head.c_extras(),
             *front.c_extras(),
+            *event_pieces(front, learns(model)),
             front.c_guard(),
         ]
     )

@@ -20,7 +20,7 @@ from elmedge_runtime.model.kinds import HEADS
 from elmedge_runtime.model.mel import Mel
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Head, Precision
-from elmedge_runtime.model.schema import Column, Label, Schema, Windowing
+from elmedge_runtime.model.schema import Column, Events, Label, Schema, Windowing
 
 FORMAT_VERSION = 2
 """The version that this release writes. It reads every earlier one too."""
@@ -85,6 +85,8 @@ def describe(model: Model) -> Document:
         document["missing_markers"] = list(schema.missing_markers)
     if not schema.named:
         document["named"] = False
+    if schema.events != Events():
+        document["events"] = _describe_events(schema)
     if schema.window:
         document["window"] = {k: v for k, v in asdict(schema.window).items() if v not in (None, 0, math.inf)}
         document.update(model.front.describe())  # Guards and probes need it, so an ONNX file has it too.
@@ -94,6 +96,12 @@ def describe(model: Model) -> Document:
 def describe_member(member: Member) -> Document:
     kinds = {"layer": member.layer.kind, "readout": member.readout.kind}
     return {**kinds, **member.layer.describe(), **member.readout.describe(), "nodes": len(member.layer)}
+
+
+def _describe_events(schema: Schema) -> Document:
+    rule = schema.events
+    classes = {key: schema.marked(getattr(rule, key)).nonzero()[0].tolist() for key in ("background", "short")}
+    return {key: value for key, value in (asdict(rule) | classes).items() if value}
 
 
 def _describe_column(column: Column) -> Document:
@@ -138,6 +146,8 @@ def read_description(text: str | bytes) -> Description:
         )
     fields.require(version >= 1, "format_version", "1 or more")
     schema = _read_schema(document)
+    if "events" in document:
+        schema = replace(schema, events=_read_events(fields.get(document, "events", dict), schema))
     fields.require(("window" in document) == (document.get("front") == "window"), "front", "'window' for windows")
     if schema.window and schema.window.horizon:
         forecasts = schema.task == "regression" and schema.names[-len(schema.targets) :] == schema.targets
@@ -204,6 +214,22 @@ def _read_window(entry: Document, columns: tuple[Column, ...]) -> Windowing:
         framed = len(columns) == 1 and mel.suits(length) and stride % mel.hop == 0
         fields.require(framed, "sound", "one channel, with a window and a stride that suit its rate")
     return Windowing(length, stride, series, time, period, gap, rate, takes, horizon, sound)
+
+
+def _read_events(entry: Document, schema: Schema) -> Events:
+    smoothing, threshold = fields.number(entry, "smoothing"), fields.number(entry, "threshold")
+    hold_off = fields.get(entry, "hold_off", int)
+    sound = 1 <= smoothing <= 1e6 and 0 < threshold <= 1 and 1 <= hold_off <= 10**6
+    fields.require(sound, "events", "a smoothing and a hold-off from 1 to a million, and a threshold up to 1")
+    labels = []
+    for key in ("background", "short"):
+        indices = fields.get(entry, key, list, [])
+        fields.require(all(type(i) is int and 0 <= i < len(schema.classes) for i in indices), key, "classes' indices")
+        labels.append(tuple(schema.classes[index] for index in indices))
+    still = fields.numbers(entry, "still", len(schema.columns)) if "still" in entry else ()
+    is_signal = schema.window is not None and not schema.window.sound and schema.task == "classification"
+    fields.require(is_signal or not still, "still", "that of a classifier of windows other than sound")
+    return Events(labels[0], labels[1], smoothing, threshold, hold_off, still)
 
 
 def _read_classes(document: Document) -> tuple[Label, ...]:

@@ -10,12 +10,14 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal, Union
 
 import numpy as np
 
+from elmedge_runtime.arrays import Bools
 from elmedge_runtime.errors import DataError
 
 Label = Union[str, int, float, bool]
@@ -210,6 +212,23 @@ class Windowing:
 
 
 @dataclass(frozen=True)
+class Events:
+    """How one answer after another becomes events. See model/events.py."""
+
+    background: tuple[Label, ...] = ()
+    """The classes that are no event."""
+    short: tuple[Label, ...] = ()
+    """The classes that were learned from windows that hold most of a run, since their runs are short."""
+    smoothing: float = 2.0
+    """Each answer moves the levels 1 / smoothing of the way to its probabilities."""
+    threshold: float = 0.6
+    hold_off: int = 2
+    """So many answers after an event give none, and its class must be absent for more before it gives another."""
+    still: tuple[float, ...] = ()
+    """If no class stands for rest: a window in which no channel swings by more than these counts for no class."""
+
+
+@dataclass(frozen=True)
 class Schema:
     """A model's inputs and outputs."""
 
@@ -223,6 +242,26 @@ class Schema:
     """False if training saw no column names, so that columns bind by position."""
     window: Windowing | None = None
     """If the columns are a signal's channels."""
+    events: Events = Events()
+
+    @property
+    def has_events(self) -> bool:
+        return self.task == "anomaly" or (self.task == "classification" and self.window is not None)
+
+    def marked(self, labels: Iterable[Label]) -> Bools:
+        """Which of the classes [k] are among these."""
+        codes = {self.class_vocabulary.code(label) for label in labels}
+        return np.array([code in codes for code in range(len(self.classes))], bool)
+
+    def with_background(self, labels: Sequence[Label]) -> Schema:
+        """Raises DataError unless those are some of the classes, but not all."""
+        if strange := [label for label in labels if self.class_vocabulary.code(label) is None]:
+            raise DataError(
+                f"The background class {strange[0]!r} is not one of the classes, which are {listed(self.classes, 30)}."
+            )
+        if len(labels) and self.marked(labels).all():
+            raise DataError("Every class is given as background, which leaves none to be an event.")
+        return replace(self, events=replace(self.events, background=tuple(compress(self.classes, self.marked(labels)))))
 
     @property
     def shape(self) -> tuple[int, ...]:

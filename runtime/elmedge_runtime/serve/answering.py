@@ -6,13 +6,17 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import MISSING_MARKERS, UNKNOWN, Schema
 from elmedge_runtime.serve.cutting import Cutter
 from elmedge_runtime.serve.inputs import CellError, RowReader
 from elmedge_runtime.serve.lines import CUT_SHORT, Line, LineReader
+from elmedge_runtime.serve.listening import EventWriter, Spans
 from elmedge_runtime.serve.logs import read_sides
 from elmedge_runtime.serve.predictions import Predictions
 from elmedge_runtime.serve.predictor import Predictor
@@ -35,8 +39,25 @@ class Counts:
     warnings: Sequence[str] = ()
 
 
-def answer_lines(predictor: Predictor, lines: LineReader, writer: RecordWriter, stream: bool, skip: bool) -> Counts:
-    """Write a record for each line. A bad line is a DataError, or with `skip` gets an error record."""
+class Answered(NamedTuple):
+    features: Floats
+    predictions: Predictions
+    kept: Sequence[Sequence[Any]]
+    """The cells of each column that is kept."""
+    spans: Spans
+
+
+def write_answers(writer: RecordWriter | EventWriter, answered: Answered) -> None:
+    if isinstance(writer, EventWriter):
+        writer.write(answered.features, answered.predictions, answered.spans)
+    elif len(answered.predictions):
+        writer.write(answered.predictions, answered.kept)
+
+
+def answer_lines(
+    predictor: Predictor, lines: LineReader, writer: RecordWriter | EventWriter, stream: bool, skip: bool
+) -> Counts:
+    """Write a record for each answer or event. A bad line is a DataError, or with `skip` the writer's to tell of."""
     counts, window = Counts(), predictor.schema.window
     answers = _LogAnswers(predictor, Cutter(window)) if window else _RowAnswers(predictor)
     for batch in _batches(lines, lambda: answers.awaited if stream else _FILE_BATCH):
@@ -56,20 +77,24 @@ def answer_lines(predictor: Predictor, lines: LineReader, writer: RecordWriter, 
 class _RowAnswers:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self._reader = predictor, RowReader(predictor.schema)
-        self._watch = StuckWatch(predictor.schema)
+        self._watch, self._rows = StuckWatch(predictor.schema), 0
 
     @property
     def awaited(self) -> int:
         """How many lines of a stream may be waited for, since fewer could give no answer."""
         return 1
 
-    def __call__(self, lines: list[Line]) -> tuple[Predictions, list[Sequence[Any]]]:
-        """The answers, and each one's kept cells. If it raises CellError, it has taken none of the lines."""
+    def __call__(self, lines: list[Line]) -> Answered:
+        """If it raises CellError, it has taken none of the lines."""
         rows = self._reader.from_rows([line.cells for line in lines])
-        return self._watch(rows.features, self.predictor.run(rows)), [line.kept for line in lines]
+        numbers = self._rows + 1 + np.arange(len(lines))
+        self._rows, kept = self._rows + len(lines), list(zip(*(line.kept for line in lines)))
+        predictions = self._watch(rows.features, self.predictor.run(rows))
+        return Answered(rows.features, predictions, kept, Spans(numbers, numbers, numbers == 1))
 
     def pass_over(self) -> None:
         """Hears of a bad line."""
+        self._rows += 1
 
     def finish(self, stream: bool) -> list[str]:
         """Warnings about all the lines."""
@@ -79,13 +104,13 @@ class _RowAnswers:
 class _LogAnswers(_RowAnswers):
     def __init__(self, predictor: Predictor, cutter: Cutter) -> None:
         super().__init__(predictor)
-        self._cutter, self._rows, self._restarts = cutter, 0, 0
+        self._cutter, self._restarts = cutter, 0
 
     @property
     def awaited(self) -> int:
         return self._cutter.awaited
 
-    def __call__(self, lines: list[Line]) -> tuple[Predictions, list[Sequence[Any]]]:
+    def __call__(self, lines: list[Line]) -> Answered:
         if lines and lines[0].restarts != self._restarts:
             self._restarts = lines[0].restarts
             self._cutter.restart()
@@ -93,18 +118,18 @@ class _LogAnswers(_RowAnswers):
         series, times = (None if all(cell is None for cell in cells) else cells for cells in sides)
         samples = self._reader.from_rows([line.cells for line in lines]).features
         ends, windows = self._cutter.cut(samples, *read_sides(self._cutter.window, series, times))
-        kept: list[Sequence[Any]] = [
-            (lines[end].row or self._rows + end + 1, *lines[end].kept) for end in ends.tolist()
-        ]
+        numbers = [lines[end].row or self._rows + end + 1 for end in ends.tolist()]
+        kept = [numbers, *zip(*(lines[end].kept for end in ends.tolist()))]
+        spans = Spans.of_windows(np.array(numbers, np.int64), self._cutter.places[ends], self._cutter.window)
         self._rows += len(lines)
         predictions = self.predictor.run(windows)
         # A stream may never end, so it cannot wait until then to say this.
         if rate := self._cutter.rate_warning(early=True):
             predictions = replace(predictions, warnings=[(*doubts, rate) for doubts in predictions.warnings])
-        return predictions, kept
+        return Answered(windows, predictions, kept, spans)
 
     def pass_over(self) -> None:
-        self._rows += 1
+        super().pass_over()
         self._cutter.restart()
 
     def finish(self, stream: bool) -> list[str]:
@@ -114,21 +139,20 @@ class _LogAnswers(_RowAnswers):
 
 
 def _answer(
-    answers: _RowAnswers, batch: list[Line], writer: RecordWriter, counts: Counts, is_json: bool
+    answers: _RowAnswers, batch: list[Line], writer: RecordWriter | EventWriter, counts: Counts, is_json: bool
 ) -> tuple[int, str | None]:
     """Write the records of the lines before the first restart or bad line. Returns their number, and its problem."""
     good = list(itertools.takewhile(lambda line: not line.problem and line.restarts == batch[0].restarts, batch))
     problem = batch[len(good)].problem if len(good) < len(batch) else None
     while True:
         try:
-            predictions, kept = answers(good)
+            answered = answers(good)
             break
         except CellError as error:
             good = good[: error.row]
             problem = error.problem + _hint(error.cell, under_header=batch[error.row].number == 2 and not is_json)
-    if kept:
-        writer.write(predictions, list(zip(*kept)))
-    counts.warned += sum(map(bool, predictions.warnings))
+    write_answers(writer, answered)
+    counts.warned += sum(map(bool, answered.predictions.warnings))
     counts.marked_missing += _count_markers(answers.predictor.schema, good)
     return len(good), problem
 

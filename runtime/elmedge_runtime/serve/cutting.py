@@ -57,6 +57,8 @@ class Cutter:
         self.recordings = self.gaps = self.windows = 0
         self._with_windows = self._steps = self._windows_without_gaps = 0
         self._elapsed = 0.0
+        self.places: Ints = np.empty(0, np.int64)
+        """For each of the rows that were taken last, its place in its recording or since a gap, from 1."""
         self.restart()
 
     def restart(self) -> None:
@@ -72,6 +74,7 @@ class Cutter:
         Time running backwards raises, and none of the rows is taken.
         """
         if not count:
+            self.places = self.places[:0]
             return np.empty(0, np.int64)
         begins = np.zeros(count, bool) if takes is None else takes.copy()
         if series is not None:
@@ -83,7 +86,7 @@ class Cutter:
         runs, without_gaps = run_lengths(starts, self._run), run_lengths(begins, self._recording_rows)
         ends = np.flatnonzero(self._completes(runs))
         self._windows_without_gaps += int(np.count_nonzero(self._completes(without_gaps)))
-        self._recording_rows = int(without_gaps[-1])
+        self._recording_rows, self.places = int(without_gaps[-1]), runs
         owners = self.recordings + np.cumsum(begins)
         if len(ends):
             self._with_windows += int(np.count_nonzero(np.diff(owners[ends], prepend=self._answered)))
@@ -144,7 +147,7 @@ class Cutter:
             return None
         return f"the sampling rate differs from training's: {name!r} steps {found}, where it stepped by {period:.4g}"
 
-    def warnings(self) -> list[str]:
+    def warnings(self, of_short_recordings: bool = True) -> list[str]:
         """About all the rows so far."""
         messages, short, length = [], self.recordings - self._with_windows, self.window.length
         if rate := self.rate_warning():
@@ -153,7 +156,7 @@ class Cutter:
             messages.append(f"Gaps in {self.window.time!r}, which no window crosses: {self.gaps:,}.")
         if lost := self._windows_without_gaps - self.windows:
             messages[-1] += f" The gaps cost {lost:,} of {self._windows_without_gaps:,} windows."
-        if short:
+        if short and of_short_recordings:
             messages.append(f"Recordings too short for a window of {length:,} rows: {short:,} of {self.recordings:,}.")
         return messages
 

@@ -26,6 +26,7 @@ from elmedge_runtime.model.window import Window
 from elmedge_runtime.serve.explaining import explain
 from elmedge_runtime.serve.guards import Guards
 from elmedge_runtime.serve.inputs import Batch, CellError, RowReader
+from elmedge_runtime.serve.listening import EventFinder, Listener
 from elmedge_runtime.serve.logs import WindowReader
 from elmedge_runtime.serve.predictions import Prediction, Predictions
 from elmedge_runtime.serve.session import Session
@@ -131,6 +132,17 @@ class Predictor:
     def stream(self) -> SampleStream:
         """For a model of windows: something to `push` one sample at a time to."""
         return SampleStream(self.schema, self.predict_one, self.teach)
+
+    def listener(self, *, min_confidence: float | None = None) -> Listener:
+        """For a classifier of windows, or a detector: something to `push` samples to, which gives each event once.
+
+        `min_confidence` replaces the model's threshold. A lower one misses fewer events, and gives more false ones.
+        """
+        return Listener(self.schema, self.event_finder(min_confidence), self.run)
+
+    def event_finder(self, threshold: float | None = None) -> EventFinder:
+        """What a listener gives its answers to. It names classes that are taught later too."""
+        return EventFinder(self.schema, lambda index: self._labels.tolist()[index], threshold)
 
     def teach(self, features: Any, label: Label) -> None:
         """Learn one example, given as to `predict_one`. A new label takes a spare class, and joins `classes`."""

@@ -1,0 +1,119 @@
+"""Signals with a label on each row, their runs of one label, and which class each window teaches."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from elmedge_runtime.arrays import Bools, Floats, Ints
+from elmedge_runtime.model.schema import Windowing
+
+UNLABELLED, REST = -1, -2
+"""In place of a class: nothing is known of the row; or it was made up, and is known to hold no event."""
+CODE_TYPE = np.int16
+SHORT_RUN = 1.5
+"""A run of fewer windows' lengths than this is a short event. A longer one is a lasting state."""
+_MOST_OF_AN_EVENT, _SLIVER, _RIVAL = 0.7, 0.2, 0.5
+"""Shares of an event: a window that holds the first teaches it, unless it holds the last of another class's too."""
+
+
+class Runs(NamedTuple):
+    """Stretches [r] with one label, in order. None crosses two recordings."""
+
+    starts: Ints
+    stops: Ints
+    codes: Ints
+    opens: Bools
+    """Which are the first of a recording."""
+
+    @classmethod
+    def of(cls, codes: Ints, recording_starts: Ints) -> "Runs":
+        starts = np.union1d(np.flatnonzero(np.diff(codes)) + 1, recording_starts)
+        return cls(starts, np.append(starts[1:], len(codes)), codes[starts], np.isin(starts, recording_starts))
+
+    @property
+    def lengths(self) -> Ints:
+        return self.stops - self.starts
+
+    @property
+    def alone(self) -> Bools:
+        """Which are a whole recording."""
+        return np.asarray(self.opens & np.append(self.opens[1:], True))
+
+    def at(self, rows: Ints) -> Ints:
+        return np.searchsorted(self.starts, rows, "right") - 1
+
+    def among(self, classes: Bools) -> Bools:
+        """Which are of the classes marked [k]."""
+        return np.isin(self.codes, np.flatnonzero(classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Recordings:
+    """Unbroken recordings, laid end to end."""
+
+    samples: Floats  # [rows, channels]
+    codes: Ints  # [rows]
+    starts: Ints  # [recordings]
+
+    @cached_property
+    def runs(self) -> Runs:
+        return Runs.of(self.codes, self.starts)
+
+    @property
+    def stops(self) -> Ints:
+        return np.append(self.starts[1:], len(self.codes))
+
+    def recording_at(self, rows: Ints) -> Ints:
+        return np.searchsorted(self.starts, rows, "right") - 1
+
+    def window_ends(self, window: Windowing) -> Ints:
+        """The last row [n] of each window that a stream answers."""
+        spans = zip(self.starts + window.length - 1, self.stops, strict=True)
+        return np.concatenate([np.arange(first, stop, window.stride) for first, stop in spans])
+
+    def part(self, start: int, stop: int) -> "Recordings":
+        inside = self.starts[(self.starts > start) & (self.starts < stop)]
+        return Recordings(self.samples[start:stop], self.codes[start:stop], np.append(0, inside - start))
+
+
+def short_classes(runs: Runs, length: int, count: int) -> Bools:
+    """Which of `count` classes [k] mostly come in runs too short to learn from the windows within them."""
+    lengths = (runs.lengths[runs.codes == code] for code in range(count))
+    return np.array([len(rows) > 0 and np.median(rows) < SHORT_RUN * length for rows in lengths])
+
+
+def runs_taught(runs: Runs, ends: Ints, length: int, short: Bools) -> Ints:
+    """The run [n] whose label each window has, or -1 if it has no one label. `ends` [n] rise.
+
+    A window has a short event's label if it holds most of the event, or is mostly within it. It has any other label
+    if it lies within that run, but for a sliver of an event.
+    """
+    shares, rivals, events = np.zeros(len(ends)), np.zeros(len(ends)), np.full(len(ends), -1)
+    for run in np.flatnonzero(runs.among(short)):
+        start, stop = runs.starts[run], runs.stops[run]
+        near = np.arange(*np.searchsorted(ends, [start, stop + length - 1]))
+        share = _overlap(ends[near], length, start, stop) / min(stop - start, length)
+        differs = runs.codes[events[near]] != runs.codes[run]
+        rivals[near] = np.maximum(rivals[near], differs * np.minimum(share, shares[near]))
+        events[near], shares[near] = np.where(share > shares[near], run, events[near]), np.maximum(share, shares[near])
+    middle = runs.at(ends - length // 2)
+    within = _overlap(ends, length, runs.starts[middle], runs.stops[middle]) / length
+    lasting = (shares <= _SLIVER) & (within >= np.where(shares > 0, _MOST_OF_AN_EVENT, 1))
+    return np.where((shares >= _MOST_OF_AN_EVENT) & (rivals <= _RIVAL), events, np.where(lasting, middle, -1))
+
+
+def ends_around_events(recordings: Recordings, length: int, short: Bools, step: int) -> Ints:
+    """The last rows of windows that touch a short event, one at every `step` rows."""
+    runs, ends = recordings.runs, [np.empty(0, np.int64)]
+    events = np.flatnonzero(runs.among(short))
+    owners = recordings.recording_at(runs.starts[events])
+    firsts = np.maximum(runs.starts[events], recordings.starts[owners] + length - 1)
+    stops = np.minimum(runs.stops[events] + length - 1, recordings.stops[owners])
+    ends += [np.arange(first + -first % step, stop, step) for first, stop in zip(firsts, stops, strict=True)]
+    return np.unique(np.concatenate(ends))
+
+
+def _overlap(ends: Ints, length: int, start: Ints, stop: Ints) -> Ints:
+    return np.asarray(np.minimum(ends + 1, stop) - np.maximum(ends + 1 - length, start))

@@ -1,0 +1,133 @@
+"""Making streams of cut-out takes. A take begins with its gesture, but a stream's windows fall anywhere on one."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from elmedge.events.recordings import CODE_TYPE, REST, Recordings
+from elmedge_runtime.arrays import Bools, Floats, Ints
+from elmedge_runtime.serve.cutting import clip_padding
+
+LEAST_TAKE = 0.25
+"""A recording with less than this share of a window is a fragment, and is not padded to one."""
+_LONGEST_JOIN = 0.125
+"""As a share of the window: how long the signal may take to pass between rest and a take."""
+_NOISE = (0.001, 0.03)
+"""The deviation of made-up rest, as a share of the channel's in the takes."""
+
+
+class Staged(NamedTuple):
+    """Recordings that were made from others."""
+
+    recordings: Recordings
+    sources: Ints | None = None
+    """[rows], the row that each came from, if any was added. An added row has the nearest of its take."""
+
+    def source_rows(self, rows: Ints) -> Ints:
+        return rows if self.sources is None else self.sources[rows]
+
+
+def padded_take(samples: Floats, length: int) -> Floats:
+    """A take [rows, channels] in the middle of a window, if it is shorter, with its first and last samples held."""
+    return np.pad(samples, (clip_padding(len(samples), length), (0, 0)), "edge")
+
+
+def cut_out_takes(recordings: Recordings, length: int, classes: Bools) -> Ints:
+    """The recordings that are nothing but one run of the classes marked [k]."""
+    runs = recordings.runs
+    return recordings.recording_at(
+        runs.starts[runs.alone & runs.among(classes) & (runs.lengths >= LEAST_TAKE * length)]
+    )
+
+
+def with_takes_padded(recordings: Recordings, length: int, takes: Ints) -> Staged:
+    """Each of those recordings is at least a window long."""
+    short = takes[(recordings.stops - recordings.starts)[takes] < length]
+    if not len(short):
+        return Staged(recordings)
+    parts = [np.arange(start, stop) for start, stop in zip(recordings.starts, recordings.stops, strict=True)]
+    for take in short:
+        parts[take] = np.pad(parts[take], clip_padding(len(parts[take]), length), "edge")
+    sources = np.concatenate(parts)
+    return Staged(Recordings(recordings.samples[sources], recordings.codes[sources], _starts(parts)), sources)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Sets takes between stretches of rest: those of the background classes if there are any, and else made-up ones."""
+
+    recordings: Recordings
+    takes: Ints
+    background: Bools  # [k]
+    length: int
+    rng: np.random.Generator
+
+    def scenes(self, takes: Ints) -> Staged:
+        """A recording for each of these takes, with a window or more of rest on either side."""
+        spans = zip(self.recordings.starts[takes], self.recordings.stops[takes], strict=True)
+        samples, codes, sources = zip(*(self._scene(start, stop) for start, stop in spans), strict=True)
+        joined = Recordings(np.concatenate(samples), np.concatenate(codes), _starts(codes))
+        return Staged(joined, np.concatenate(sources))
+
+    @cached_property
+    def idle_runs(self) -> Ints:
+        runs = self.recordings.runs
+        return np.flatnonzero(runs.among(self.background) & (runs.lengths >= LEAST_TAKE * self.length))
+
+    @cached_property
+    def _levels(self) -> tuple[Floats, Floats]:
+        """Each channel's usual value as takes end, and its deviation in them."""
+        starts, stops = self.recordings.starts[self.takes], self.recordings.stops[self.takes]
+        inside = self.rng.integers(starts, stops, (20, len(starts))).ravel()
+        last, anywhere = self.recordings.samples[stops - 1], self.recordings.samples[inside].astype(float)
+        with warnings.catch_warnings(action="ignore"):  # A channel may be missing in all of these rows.
+            return np.nan_to_num(np.nanmedian(last, axis=0)), np.nan_to_num(np.nanstd(anywhere, axis=0))
+
+    def _scene(self, start: int, stop: int) -> tuple[Floats, Ints, Ints]:
+        take, counts = self.recordings.samples[start:stop], self.length + self.rng.integers(self.length // 2, size=2)
+        (before, first_code), (after, last_code) = self._rest(counts[0], take[0]), self._rest(counts[1], take[-1])
+        codes = np.repeat([first_code, self.recordings.codes[start], last_code], [counts[0], len(take), counts[1]])
+        sources = np.pad(np.arange(start, stop), tuple(counts), "edge")
+        return np.concatenate([before[::-1], take, after], dtype=np.float32), codes.astype(CODE_TYPE), sources
+
+    def _rest(self, count: int, edge: Floats) -> tuple[Floats, int]:
+        """Rows that lead away from a take's first or last sample, and their label."""
+        rng, runs, code = self.rng, self.recordings.runs, REST
+        if len(self.idle_runs):
+            lengths = runs.lengths[self.idle_runs]
+            run = rng.choice(self.idle_runs, p=lengths / lengths.sum())
+            first = rng.integers(runs.starts[run], max(runs.starts[run], runs.stops[run] - count) + 1)
+            rest, code = self.recordings.samples[first : min(first + count, runs.stops[run])], int(runs.codes[run])
+            rest = np.pad(rest, ((0, count - len(rest)), (0, 0)), "reflect")
+        else:
+            usual, deviations = self._levels
+            noise = np.exp(rng.uniform(*np.log(_NOISE))) * deviations * rng.standard_normal((count, len(edge)))
+            rest = usual + rng.choice([0, 0.5, 1]) * np.nan_to_num(edge - usual) + noise
+        fading = (1 - np.arange(1, count + 1) / rng.uniform(1, 1 + _LONGEST_JOIN * self.length)).clip(0)
+        return rest + fading[:, None] * np.nan_to_num(edge - rest[0]), code
+
+
+def end_to_end(parts: Sequence[Recordings]) -> Recordings:
+    offsets = _starts([part.codes for part in parts])
+    starts = np.concatenate([part.starts + offset for part, offset in zip(parts, offsets, strict=True)])
+    return Recordings(np.concatenate([p.samples for p in parts]), np.concatenate([p.codes for p in parts]), starts)
+
+
+def joined_clips(clips: Sequence[Floats], codes: Ints, background: Bools, length: int) -> Recordings:
+    """One recording of clips [rows, channels] in this order. Stillness begins it, ends it and parts like events."""
+    parts = [(np.repeat(clips[0][:1], length, axis=0), REST)]
+    for place, (clip, code) in enumerate(zip(clips, codes.tolist(), strict=True)):
+        parts.append((clip, code))
+        if place == len(clips) - 1 or (codes[place + 1] == code and not background[code]):
+            parts.append((np.repeat(clip[-1:], length, axis=0), REST))
+    samples, labels = zip(*parts, strict=True)
+    rows = np.repeat(np.array(labels, CODE_TYPE), list(map(len, samples)))
+    return Recordings(np.concatenate(samples), rows, np.zeros(1, np.int64))
+
+
+def _starts(parts: Sequence[Ints]) -> Ints:
+    return np.cumsum([0, *map(len, parts[:-1])])

@@ -1,0 +1,69 @@
+"""Exporting events: the trigger, whose reference is elmedge_runtime/model/events.py, and the listener around it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from elmedge_exporters.c_tables import Numbers
+from elmedge_exporters.c_template import Cost, CPiece, PublicFunction, in_order
+from elmedge_exporters.emitters import FrontEmitter
+from elmedge_runtime.model.events import RELEASE, SETTLED, background_classes
+
+_HERE = Path(__file__).parent
+_TRIGGER_BYTES, _LISTENER_BYTES, _BLOCK_BYTES, _STATE_BYTES = 330, 190, 110, 130
+_STILL_BYTES, _STILL_SAMPLE_INSTRUCTIONS = 130, 18
+_STEP_INSTRUCTIONS, _CLASS_INSTRUCTIONS = 90, 28
+
+
+def event_pieces(front: FrontEmitter, learns: bool) -> list[CPiece]:
+    """They come after the front's stream. `learns` is for a detector that has a state, or will have."""
+    model = front.model
+    schema, spare = model.schema, model.teaching.spare if model.teaching else 0
+    if not schema.has_events:
+        return []
+    trained = 2 if schema.task == "anomaly" else schema.n_outputs
+    is_event = ~np.isin(np.arange(trained), background_classes(schema))
+    trigger = CPiece(
+        _HERE / "trigger.c",
+        {"rule": schema.events, "trained": trained, "levels": trained + spare, "settled": SETTLED, "release": RELEASE},
+        [Numbers("is_event", is_event.astype(np.uint8))],
+        Cost(_TRIGGER_BYTES, _STEP_INSTRUCTIONS + _CLASS_INSTRUCTIONS * trained),
+        header=_HERE / "trigger.h",
+        functions=[PublicFunction("trigger_init", 8), PublicFunction("trigger_step", 32)],
+        structs={"trigger": 4 * (trained + spare) + 16},
+    )
+    frame, sound = 32 + 4 * trained, schema.window is not None and schema.window.sound
+    answering = "novelty" if model.novelty else "predict"
+    functions = [
+        PublicFunction("listener_init", 48),
+        PublicFunction("listen", frame + 16, answering),
+    ]
+    if schema.window:
+        functions.append(PublicFunction("listen_window", frame, answering))
+    if sound:
+        functions.append(PublicFunction("listen_block", 48, "listen"))
+    if learns:
+        functions.append(PublicFunction("listen_score", frame + 16, "score"))
+    if model.teaching:
+        functions.append(
+            PublicFunction(
+                "listen_classify", frame + 4 * spare + 16, "classify_novelty" if model.novelty else "classify"
+            )
+        )
+    listener = CPiece(
+        _HERE / "listener.c",
+        {"gated": bool(schema.events.still)},
+        cost=Cost(_LISTENER_BYTES + _BLOCK_BYTES * sound + _STATE_BYTES * (learns or bool(model.teaching))),
+        header=_HERE / "listener.h",
+        functions=functions,
+        needs=[_stillness(front)] if schema.events.still else [],
+    )
+    return in_order([trigger, listener])
+
+
+def _stillness(front: FrontEmitter) -> CPiece:
+    swings = (np.array(front.model.schema.events.still) * front.counts_per_unit.ravel()).clip(0, 3e38)
+    instructions = _STILL_SAMPLE_INSTRUCTIONS * int(np.prod(front.shape))
+    return CPiece(
+        _HERE / "still.c", {}, [Numbers("still_swings", swings.astype(np.float32))], Cost(_STILL_BYTES, instructions)
+    )

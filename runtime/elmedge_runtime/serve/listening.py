@@ -1,0 +1,183 @@
+"""Events as callers get them: from a batch of answers, from one sample at a time, and as records."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from elmedge_runtime.arrays import Bools, Floats, Ints
+from elmedge_runtime.errors import DataError, DataWarning
+from elmedge_runtime.files.atomic import atomic_write
+from elmedge_runtime.model.events import Trigger, event_probabilities, ignored_windows
+from elmedge_runtime.model.schema import Label, Schema, Windowing
+from elmedge_runtime.serve.predictions import Predictions, outputs_of
+from elmedge_runtime.serve.records import spreadsheet_text
+from elmedge_runtime.serve.stream import WindowSource
+
+_HEADER = ("file", "start", "end", "event", "confidence")
+
+
+@dataclass(frozen=True)
+class Event:
+    """One gesture or word, the beginning of a lasting state, or a detector's alarm."""
+
+    label: Label
+    confidence: float
+    """Its class's smoothed probability, which reached the threshold."""
+    start: int
+    """The first sample of the first window that named it, counted from 1."""
+    end: int
+    """The sample at which it was given."""
+
+
+class Spans(NamedTuple):
+    """Where some consecutive answers [n] lie in a signal."""
+
+    starts: Ints
+    ends: Ints
+    fresh: Bools
+    """Which are the first of a recording, or the first after a gap."""
+
+    @classmethod
+    def ending_at(cls, ends: Ints, length: int, fresh: Bools) -> Spans:
+        return cls(np.maximum(ends - length + 1, 1), ends, fresh)
+
+    @classmethod
+    def of_windows(cls, ends: Ints, places: Ints, window: Windowing) -> Spans:
+        """`places` [n] count each window's last row from the start of its recording, as a Cutter does."""
+        return cls.ending_at(ends, window.length, places <= window.length)
+
+
+class EventFinder:
+    """Takes one signal's answers in order, in batches of any size.
+
+    `label` names a class by its index, and `threshold` replaces the model's own.
+    """
+
+    def __init__(self, schema: Schema, label: Callable[[int], Label], threshold: float | None = None) -> None:
+        if not schema.has_events:
+            what = "predicts numbers" if schema.task == "regression" else "classifies single rows"
+            raise DataError(f"Events come from a classifier of windows or from a detector, and this model {what}.")
+        if threshold is not None and not 0 < threshold <= 1:
+            raise DataError(f"The minimum confidence of an event must be above 0 and at most 1, not {threshold!r}.")
+        self._schema, self._label, self._trigger = schema, label, Trigger(schema, threshold)
+        self._named = -1
+        self._named_from: dict[int, int] = {}
+
+    def take(self, features: Floats, predictions: Predictions, spans: Spans) -> list[Event]:
+        ignored = ignored_windows(self._schema, features, predictions.novelty)
+        return self.take_outputs(outputs_of(predictions), ignored, spans)
+
+    def take_outputs(self, outputs: Floats, ignored: Bools, spans: Spans) -> list[Event]:
+        probabilities, events = event_probabilities(self._schema, outputs), []
+        columns = (probabilities, np.where(ignored, -1, probabilities.argmax(axis=1)), *spans)
+        for shares, named, start, end, fresh in zip(*(column.tolist() for column in columns)):
+            if fresh:
+                self._trigger.reset()
+                self._named, self._named_from = -1, {}
+            if named != self._named:
+                self._named, self._named_from[named] = named, start
+            if fired := self._trigger.step(shares, named < 0):
+                index, confidence = fired
+                events.append(Event(self._label(index), confidence, self._named_from.pop(index, start), end))
+        return events
+
+
+class Listener:
+    """What `Predictor.listener` gives. It holds the latest samples of one signal, so each signal needs its own."""
+
+    def __init__(self, schema: Schema, finder: EventFinder, run: Callable[[Any], Predictions]) -> None:
+        self._finder, self._run = finder, run
+        self._source = WindowSource(schema) if schema.window else None
+        self._rows, self._fresh = 0, True
+        self.warnings: tuple[str, ...] = ()
+        """Those of the latest window."""
+
+    def push(self, sample: Any) -> Event | None:
+        """Take a sample as a stream does, or a row for a detector of rows; and give any event that it completes."""
+        events = self._of_windows(*self._source.take(sample), 1) if self._source else self._of_rows([sample])
+        return events[0] if events else None
+
+    def push_block(self, samples: Any) -> list[Event]:
+        """Take an array [n, channels], as a stream does. This is far quicker than a push for each sample."""
+        if self._source is None:
+            return self._of_rows(samples)
+        return self._of_windows(*self._source.take_block(samples), len(samples))
+
+    def reset(self) -> None:
+        """Begin another recording, as after a pause. Samples go on being counted from the first."""
+        self._fresh = True
+        if self._source:
+            self._source.restart()
+
+    def _of_windows(self, ends: Ints, windows: Floats, count: int) -> list[Event]:
+        assert self._source is not None
+        cutter, before = self._source.cutter, self._rows
+        self._rows += count
+        if not len(ends):
+            return []
+        answers = self._run(windows)
+        self.warnings = (*answers.warnings[-1], *filter(None, [cutter.rate_warning(early=True)]))
+        spans = Spans.of_windows(before + ends + 1, cutter.places[ends], cutter.window)
+        return self._finder.take(windows, answers, spans)
+
+    def _of_rows(self, rows: Any) -> list[Event]:
+        if not len(answers := self._run(rows)):
+            return []
+        places = np.arange(len(answers))
+        spans = Spans.ending_at(self._rows + places + 1, 1, (places == 0) & self._fresh)
+        self._rows, self._fresh, self.warnings = self._rows + len(answers), False, answers.warnings[-1]
+        return self._finder.take_outputs(outputs_of(answers), np.zeros(len(answers), bool), spans)
+
+
+class EventWriter:
+    """Writes a record for each event, as UTF-8 whatever the locale, and flushes after each."""
+
+    def __init__(self, output: BinaryIO, finder: EventFinder, file: str, as_json: bool, spreadsheet: bool) -> None:
+        self.file = file
+        """The input that the next answers are from."""
+        self._output, self._finder, self._as_json, self._spreadsheet = output, finder, as_json, spreadsheet
+        self._unwritten: list[Sequence[object]] = [] if as_json else [_HEADER]
+        self.count = 0
+
+    def write(self, features: Floats, predictions: Predictions, spans: Spans) -> None:
+        for event in self._finder.take(features, predictions, spans):
+            self._unwritten.append((self.file, event.start, event.end, event.label, round(event.confidence, 4)))
+            self.count += 1
+            self.flush()
+
+    def write_error(self, line: int, message: str) -> None:
+        """An input line that gave no sample is no event, so it is told of as a warning."""
+        warnings.warn(f"Line {line}, {message}", DataWarning, stacklevel=2)
+
+    def flush(self) -> None:
+        """Write the CSV header too, if no event has brought it out yet."""
+        text, rows, self._unwritten = io.StringIO(), self._unwritten, []
+        if self._as_json:
+            text.writelines(json.dumps(dict(zip(_HEADER, row))) + "\n" for row in rows)
+        else:
+            safe = spreadsheet_text if self._spreadsheet else str
+            csv.writer(text, lineterminator="\n").writerows([safe(str(cell)) for cell in row] for row in rows)
+        self._output.write(text.getvalue().encode(errors="backslashreplace"))
+        self._output.flush()
+
+
+@contextmanager
+def open_events(
+    output: str | os.PathLike[str] | None, finder: EventFinder, source: str, as_json: bool
+) -> Iterator[EventWriter]:
+    """A writer to standard output, or to a file that is written whole or not at all and is safe in a spreadsheet."""
+    with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as file:
+        writer = EventWriter(file, finder, source, as_json, spreadsheet=output is not None)
+        yield writer
+        writer.flush()
