@@ -60,7 +60,7 @@ def command(
         say(str(probes))
         if parity:
             verdict, advice = ("holds", "") if parity.passed else ("FAILED", " Is this the model that was exported?")
-            rounded = f" rounded to {predictor.description.precision}" * bool(rounding)
+            rounded = f" rounded to {predictor.description.precision}" if rounding else ""
             say(f"Parity with {against}{rounded} {verdict}: {describe_parity(parity, predictor.schema)}.{advice}")
         if rounding:
             say(f"The rounding itself moved its answers: {describe_parity(rounding, predictor.schema)}.")

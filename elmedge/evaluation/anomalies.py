@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from elmedge.dataset import Dataset
 from elmedge.evaluation.scores import METRICS, Questions, Scores, share
-from elmedge.heads.alarm import average_precision
 from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
@@ -20,12 +19,6 @@ def with_truth(schema: Schema, target: str, normal: str) -> Schema:
     if find_name(target, schema.names) is not None:
         raise DataError(f"The model reads {target!r} as a sensor, so it cannot be the label. Train with --ignore.")
     return replace(schema, targets=(target,), classes=(normal,))
-
-
-def roc_area(scores: Floats, faulty: Bools) -> float:
-    """The chance that a fault scores above a normal row, with a tie as half."""
-    faults, normal = int(faulty.sum()), int((~faulty).sum())
-    return float((rankdata(scores)[faulty].sum() - faults * (faults + 1) / 2) / (faults * normal))
 
 
 class AnomalyScores(Scores):
@@ -51,8 +44,8 @@ class AnomalyScores(Scores):
         scores, faulty = self.along_rows()
         alarms, both = scores > THRESHOLD, faulty.any() and not faulty.all()
         return {
-            "roc_auc": roc_area(scores, faulty) if both else None,
-            "average_precision": average_precision(scores, faulty, np.ones(len(scores))) if both else None,
+            "roc_auc": float(roc_auc_score(faulty, scores)) if both else None,
+            "average_precision": float(average_precision_score(faulty, scores)) if both else None,
             "recall": share(alarms[faulty].sum(), faulty.sum()),
             "false_alarm_rate": share(alarms[~faulty].sum(), (~faulty).sum()),
         }
@@ -69,5 +62,5 @@ class AnomalyScores(Scores):
         return {
             **self.figures(np.ones(1)),
             "threshold": THRESHOLD,
-            **{key: int(own.sum()) for key, own in counts.items()},
+            **{key: int(histogram.sum()) for key, histogram in counts.items()},
         }

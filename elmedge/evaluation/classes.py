@@ -3,11 +3,12 @@
 from typing import Any, cast
 
 import numpy as np
+from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from elmedge.dataset import Dataset
 from elmedge.evaluation.reservoir import Reservoir
 from elmedge.evaluation.scores import METRICS, Questions, Scores, share
-from elmedge.heads.alarm import average_precision, precision_and_recall, rare_class
+from elmedge.heads.alarm import rare_class
 from elmedge.tasks.classes import positive_class
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.model.classes import Classes
@@ -72,11 +73,13 @@ class ClassScores(Scores):
 
     def curve(self) -> tuple[Floats, Floats]:
         """The watched class's precision and recall, at each threshold from the highest down."""
-        return precision_and_recall(*self._ranking())
+        scores, positive = self._ranking()
+        precision, recall, _ = precision_recall_curve(positive, scores)
+        return precision[-2::-1], recall[-2::-1]
 
-    def _ranking(self) -> tuple[Floats, Bools, Floats]:
+    def _ranking(self) -> tuple[Floats, Bools]:
         probabilities, truth = self._ranked.arrays()
-        return probabilities[:, self.watched], truth == self.watched, np.ones(len(truth))
+        return probabilities[:, self.watched], truth == self.watched
 
     def figures(self, units: Floats) -> dict[str, float | None]:
         k, counts = len(self.classes), self.confusion.sum(axis=1)
@@ -87,11 +90,11 @@ class ClassScores(Scores):
     def _watched_figures(self) -> dict[str, float | None]:
         if (i := self.watched) is None:
             return {}
-        ranking = self._ranking()
+        scores, positive = self._ranking()
         return {
             "recall": share(self.confusion[i, i], self.confusion[i].sum()),
             "precision": share(self.confusion[i, i], self.confusion[:, i].sum()) or 0.0,
-            "average_precision": average_precision(*ranking) if ranking[1].any() else None,
+            "average_precision": float(average_precision_score(positive, scores)) if positive.any() else None,
         }
 
     def reliability(self) -> tuple[Floats, Floats, Floats]:

@@ -52,7 +52,7 @@ TITLES = {
     "lof": "LOF",
     "gaussian-mixture": "Gaussian mixture",
 }
-# For classes, and for amounts.
+# For classes, and for regression.
 _PEERS = {
     "mlp": (MLPClassifier, MLPRegressor),
     "random-forest": (partial(RandomForestClassifier, n_jobs=-1), partial(RandomForestRegressor, n_jobs=-1)),
@@ -146,9 +146,13 @@ Fitted = FittedElm | FittedPeer | FittedDetector
 def methods_for(schema: Schema, asked: Sequence[str]) -> list[str]:
     """Those asked for, or else all that suit the task."""
     task: str = schema.task
-    suited = ["auto", "auto-mean", *DETECTORS] if task == "anomaly" else [one for one in TITLES if one not in DETECTORS]
+    suited = (
+        ["auto", "auto-mean", *DETECTORS]
+        if task == "anomaly"
+        else [method for method in TITLES if method not in DETECTORS]
+    )
     if schema.window:
-        task, suited = f"{task} of windows", [one for one in suited if one not in ("elm", "mv-elm", "fi-elm")]
+        task, suited = f"{task} of windows", [method for method in suited if method not in ("elm", "mv-elm", "fi-elm")]
     if unsuited := [method for method in asked if method not in suited]:
         raise DataError(f"The task is {task}, which {listed(unsuited)} cannot do. Choose among {listed(suited)}.")
     return list(asked or suited)

@@ -102,7 +102,7 @@ def _sound_statistics(frames: Frames) -> Floats:
 def healthy_and_faults(labelled: Dataset, normal: str) -> tuple[Dataset, Dataset]:
     """Classified rows as a detector's training rows, and its faults. Rows with no target are all healthy."""
     schema, faulty = labelled.schema, np.zeros(len(labelled), bool)
-    if schema.targets:
+    if schema.task != "anomaly":
         if (code := schema.class_vocabulary.code(normal)) is None:
             raise DataError(no_normal_rows(normal, schema.targets[0], schema.classes))
         faulty = labelled.targets != code

@@ -30,7 +30,7 @@ class Truth:
         """The share of labels taken to be wrong. Without it, rows that are all right ask for certainty."""
         return 0.5 / (len(self.labels) + 1)
 
-    def own(self, values: Floats) -> Floats:
+    def of_true_class(self, values: Floats) -> Floats:
         """Each row's entry [..., n] for its own class, from values [..., k, n]."""
         return values[..., self.labels, np.arange(len(self.labels))]
 
@@ -38,7 +38,7 @@ class Truth:
 def fit_temperature(logits: Floats, truth: Truth, start: float = 1.0) -> tuple[float, float]:
     """The T for which softmax(logits [k, n] / T) has the least log-loss, by Newton's method; and that loss."""
     logits = logits - logits.max(axis=0)
-    aim = float(((1 - truth.doubt) * truth.own(logits) + truth.doubt * logits.mean(axis=0)) @ truth.weights)
+    aim = float(((1 - truth.doubt) * truth.of_true_class(logits) + truth.doubt * logits.mean(axis=0)) @ truth.weights)
     sharpness = 1 / start
     for _ in range(30):
         shares = np.exp(np.maximum(logits * np.float32(sharpness), -60))
@@ -55,14 +55,14 @@ def fit_temperature(logits: Floats, truth: Truth, start: float = 1.0) -> tuple[f
     return fitted
 
 
-def mixture_loss(own: Floats, truth: Truth) -> float:
+def mixture_loss(right: Floats, truth: Truth) -> float:
     """The log-loss of the best plain mixture of members' own-class posteriors [l, n]."""
-    own, shares = own + truth.doubt / 10, np.full(len(own), 1 / len(own))
-    for _ in range(20 if len(own) > 1 else 0):
+    right, shares = right + truth.doubt / 10, np.full(len(right), 1 / len(right))
+    for _ in range(20 if len(right) > 1 else 0):
         # Expectation-maximisation, with nearly the longest step that still converges.
-        shares = shares * ((own / (shares @ own)) @ truth.weights) ** 1.8
+        shares = shares * ((right / (shares @ right)) @ truth.weights) ** 1.8
         shares /= shares.sum()
-    return float(-np.log(shares @ own) @ truth.weights)
+    return float(-np.log(shares @ right) @ truth.weights)
 
 
 def fit_densities(scores: Floats, truth: Truth) -> Floats:
@@ -84,14 +84,14 @@ def fit_densities(scores: Floats, truth: Truth) -> Floats:
         raised = np.expm1(t * above)
         # The factor 1 / (exp(t) - 1) cancels when scores are divided by their sum.
         fused = (gaps * raised).sum(axis=0) / t
-        total, own = fused.sum(axis=0), truth.own(fused) + truth.doubt / 10
+        total, right = fused.sum(axis=0), truth.of_true_class(fused) + truth.doubt / 10
         pulls = np.tile(truth.weights / total, (len(fused), 1))
-        pulls[truth.labels, np.arange(len(own))] -= truth.weights / own
+        pulls[truth.labels, np.arange(len(right))] -= truth.weights / right
         by_level = gaps * (raised + 1) * pulls
         by_share = np.bincount(order.ravel(), np.cumsum(by_level[::-1], axis=0)[::-1].ravel(), len(shares))
         by_t = (np.vdot(by_level, above) - np.vdot(pulls, fused)) / t
         gradient = np.append(by_t, shares * (by_share - shares @ by_share))
-        return float(np.log(total / own) @ truth.weights + pull * (point @ point) / 2), gradient + pull * point
+        return float(np.log(total / right) @ truth.weights + pull * (point @ point) / 2), gradient + pull * point
 
     start = np.append(0.1, np.zeros(len(scores)))
     bounds = [(-3.0, 3.0)] * len(start)
@@ -107,8 +107,8 @@ def fit_common_temperature(logits: Floats, truth: Truth, fusion: Fusion) -> floa
     """
 
     def loss(log_factor: float) -> float:
-        fused = fusion(np.array([posteriors(one * np.float32(np.exp(-log_factor))).T for one in logits])).T
+        fused = fusion(np.array([posteriors(member * np.float32(np.exp(-log_factor))).T for member in logits])).T
         logs = np.log(fused / fused.sum(axis=0))
-        return float(-((1 - truth.doubt) * truth.own(logs) + truth.doubt * logs.mean(axis=0)) @ truth.weights)
+        return float(-((1 - truth.doubt) * truth.of_true_class(logs) + truth.doubt * logs.mean(axis=0)) @ truth.weights)
 
     return float(np.exp(minimize_scalar(loss, bounds=(-0.7, 0.4), method="bounded", options={"xatol": 0.04}).x))

@@ -22,16 +22,3 @@ def alarm_threshold(probabilities: Floats, positive: Bools, weights: Floats, rec
         # Where the classes lie apart, more recall costs no false alarm.
         threshold = float(probabilities[~positive & (probabilities < threshold)].max(initial=0) + threshold) / 2
     return float(np.nextafter(np.float32(threshold), np.float32(0)))
-
-
-def precision_and_recall(scores: Floats, positive: Bools, weights: Floats) -> tuple[Floats, Floats]:
-    """At each distinct threshold on scores [n], from the highest down. There must be a positive."""
-    order = np.argsort(-scores, kind="stable")
-    ends = np.append(np.diff(scores[order]) != 0, True)
-    found, raised = np.cumsum((weights * positive)[order])[ends], np.cumsum(weights[order])[ends]
-    return found / raised, found / found[-1]
-
-
-def average_precision(scores: Floats, positive: Bools, weights: Floats) -> float:
-    precision, recall = precision_and_recall(scores, positive, weights)
-    return float(np.diff(recall, prepend=0) @ precision)

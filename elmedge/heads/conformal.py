@@ -1,16 +1,16 @@
-"""Promises about new rows, from the ranks of held-out ones. They hold on average, if new rows are like those."""
+"""Conformal limits from the ranks of held-out rows. They hold on average, if new rows are like the held-out ones."""
 
 import numpy as np
 from scipy.special import betaincinv
 
 from elmedge_runtime.arrays import Floats
 
-# A promise is worth the name if, 19 times in 20, the share on new rows misses it by less than it leaves to 1, or this.
 _USEFUL_MISS = 0.02
+"""A promise of 90% is kept well enough if new rows give 80%: twice the misses. For 99%, this much less is allowed."""
 
 
 def conformal_limit(scores: Floats, weights: Floats, share: float) -> float:
-    """The least of scores [n] that a new one stays within with a chance of `share`, or else the largest."""
+    """The lowest of scores [n] that a new score stays within with probability `share`; the highest if none does."""
     order = np.argsort(scores, kind="stable")
     reached = np.cumsum(weights[order]) / weights.sum()
     place = np.searchsorted(reached, share * (1 + 1 / effective_count(weights)) - 1e-12)
@@ -23,7 +23,7 @@ def effective_count(weights: Floats) -> float:
 
 
 def shortfall(count: float, share: float) -> float | None:
-    """If `count` rows are too few to promise `share`, what it may fall to, one time in 20."""
+    """None if `count` rows are enough to promise `share`. Otherwise, the 5th centile of what new rows will give."""
     rank = min(np.ceil(share * (count + 1) - 1e-9), count)
     least = float(betaincinv(rank, count + 1 - rank, 0.05))
     return least if rank < share * (count + 1) - 1e-9 or share - least > max(1 - share, _USEFUL_MISS) else None

@@ -55,11 +55,11 @@ def fit_spread(values: Floats, errors: Floats, weights: Floats) -> Spread:
 
 def _candidates(values: Floats, sizes: Floats) -> tuple[Ints, Floats, Floats]:
     """Ramps between neighbouring quantiles, in few digits, on the sources that go most with the errors' sizes."""
-    some = slice(None, None, 1 + len(values) // _MOST_ROWS)
-    centred = np.log(sizes[some]).mean(axis=1)
+    sampled = slice(None, None, 1 + len(values) // _MOST_ROWS)
+    centred = np.log(sizes[sampled]).mean(axis=1)
     centred -= centred.mean()
     found = []
-    for source, column in enumerate(values[some].T):
+    for source, column in enumerate(values[sampled].T):
         present = column[np.abs(column) < 1e30]
         knots = np.quantile(present, _QUANTILES, method="nearest") if len(present) else present
         least = _NARROWEST if source < sizes.shape[1] else 0

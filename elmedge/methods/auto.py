@@ -48,7 +48,9 @@ def choose_auto(setting: Setting) -> Ensemble:
         if setting.objective.fusion_kind(recipe) == "choquet":
             return mixer(judged)
         # A mean or a vote cannot give a poor member a small say.
-        return setting.objective.judge(np.mean([one.outputs / one.temperature for one in judged], axis=0), held).loss
+        return setting.objective.judge(
+            np.mean([member.outputs / member.temperature for member in judged], axis=0), held
+        ).loss
 
     def fits(candidates: Sequence[Candidate]) -> bool:
         return budget.precision_for([candidate.member for candidate in candidates]) is not None
@@ -61,7 +63,9 @@ def choose_auto(setting: Setting) -> Ensemble:
         rules = [candidate for candidate in search.smaller if fits([candidate])]
     if search and not rules and not sizes:
         smallest = [blank_dense(setting.examples.inputs.shape[1], 1, setting.objective.n_outputs)]
-        raise budget.refusal(smallest, *([one.member] for one in (search.smaller if search.can_cut else ())))
+        raise budget.refusal(
+            smallest, *([candidate.member] for candidate in (search.smaller if search.can_cut else ()))
+        )
     grown = [rules]
     for i, (style, size) in enumerate(zip(styles, sizes, strict=False), 1):
         setting.progress(f"growing dense member {i} of {len(styles)}", 0.9 * i / (len(styles) + 1))
@@ -118,7 +122,9 @@ def _sizes(styles: list[Style], setting: Setting) -> list[tuple[int, int]]:
     if _takes_rules(recipe) and setting.budget.on_device and not setting.budget.precision_for([blank_dense(d, 1, k)]):
         return []
     activations: list[Activation] = [style.family.activation for style in styles] if recipe.n_members else ["sigmoid"]
-    cap = setting.budget.most_nodes(lambda m: [blank_dense(d, m, k, one) for one in activations], low, max(most))
+    cap = setting.budget.most_nodes(
+        lambda m: [blank_dense(d, m, k, activation) for activation in activations], low, max(most)
+    )
     return [(low, min(size, cap)) for size in most]
 
 

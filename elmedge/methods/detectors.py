@@ -61,7 +61,7 @@ def row_plans(inputs: Floats, updatable: bool, rng: np.random.Generator) -> Iter
         return Plan("ellipsoids", layer, min(count, max(1, n // rows)), 0.5, shaped=True)
 
     for count in range(most, most // 2, -1):
-        sets = [ellipsoids(own) for own in (count - count * 5 // 12, count * 5 // 12) if own]
+        sets = [ellipsoids(size) for size in (count - count * 5 // 12, count * 5 // 12) if size]
         yield [*sets, Plan("spheres", layer, spheres, 0.3)]
     # One member's weights buy more than several members' nodes in the graph.
     yield from ([ellipsoids(count)] for count in range(most, 0, -1))

@@ -103,7 +103,7 @@ def describe_window_folds(data: Dataset) -> str:
     alone = alone_in_one_recording(data.strata, data.groups)
     if alone.all():
         return "holding out separate stretches of time"
-    return "holding out whole recordings" + " or stretches of time" * bool(alone.any())
+    return "holding out whole recordings" + (" or stretches of time" if alone.any() else "")
 
 
 def _deal_rows(data: Dataset, parts: int, rng: np.random.Generator) -> Ints:

@@ -41,8 +41,8 @@ def fit_leave_one_out(
     if len(layer) >= len(examples):
         path = dual = DualPath(layer(examples.inputs), examples.targets, examples.weights)
 
-        def left_out(some: Ints, ridges: Floats) -> Floats:
-            return dual.leave_one_out(ridges)[:, some]
+        def left_out(sampled: Ints, ridges: Floats) -> Floats:
+            return dual.leave_one_out(ridges)[:, sampled]
 
     elif given is not None:
         return _fit_at(layer, examples, given, rows)
@@ -50,17 +50,17 @@ def fit_leave_one_out(
         sums = accumulate(layer, examples)
         path = primal = PrimalPath.from_sums(sums, intercept=False)
 
-        def left_out(some: Ints, ridges: Floats) -> Floats:
+        def left_out(sampled: Ints, ridges: Floats) -> Floats:
             parts = [
-                primal.leave_one_out(layer(b.inputs), b.targets, b.weights, ridges) for b in _blocks(examples, some)
+                primal.leave_one_out(layer(b.inputs), b.targets, b.weights, ridges) for b in _blocks(examples, sampled)
             ]
             return np.concatenate(parts, axis=1)
 
     ridges = _safe_ridges(path, layer, examples, head, sharpening) if given is None else np.array([given])
     ridge = float(ridges[0])
     if C == "loo":
-        some = np.arange(0, len(examples), math.ceil(len(examples) / _ROWS_FOR_CHOOSING_C))
-        errors = list(map(examples.take(some).squared_error, left_out(some, ridges)))
+        sampled = np.arange(0, len(examples), math.ceil(len(examples) / _ROWS_FOR_CHOOSING_C))
+        errors = list(map(examples.take(sampled).squared_error, left_out(sampled, ridges)))
         ridge = float(ridges[np.argmin(errors)])
     return RidgeMember(path.solution(ridge), ridge, left_out(rows, np.array([ridge]))[0])
 

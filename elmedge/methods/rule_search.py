@@ -19,7 +19,7 @@ from elmedge_runtime.model.rules import Lookup
 
 # These bound the time of a prediction and the file: 120 KB of float32, however many classes there are.
 _MOST_TABLES, _MOST_WEIGHTS = 150, 30_000
-# A label tells less than an amount, so it bears fewer cells. Regression gains from short steps and a joint solution.
+# A label tells less than a number, so it supports fewer cells. Regression gains from short steps and a joint solution.
 _CLASS_DEPTH, _CLASS_RATE = 6, 0.25
 _REGRESSION_DEPTH, _REGRESSION_RATE = 7, 0.17
 _LOG_ROWS_IN_CELL, _RIDGE = 4.5, 1.0
@@ -54,15 +54,21 @@ class _Trial:
         outputs, losses = self._held_outputs([grower.solver for grower in self._growers]), {}
         best, least = 0, math.inf
         while len(self.tables) < most and len(self.tables) < 1.5 * best + _PATIENCE:
-            for grower, levels, cells, own in zip(self._growers, self._levels, self._cells, outputs, strict=True):
+            for grower, levels, cells, fold_outputs in zip(
+                self._growers, self._levels, self._cells, outputs, strict=True
+            ):
                 table, beta = grower.grow(self._rate)
                 cells.append(cells_of(table, levels))
-                own += beta.take(cells[-1], axis=1)
+                fold_outputs += beta.take(cells[-1], axis=1)
             if len(self.tables) % _JUDGED_EVERY == 0 or len(self.tables) == most:
                 loss = losses[len(self.tables)] = self._search.judge(outputs).loss
                 if loss < least * (1 - _LEAST_GAIN) or not best:
                     best, least = len(self.tables), loss
-        noise = _NOISE_NATS / sum(own.shape[1] for own in outputs) * (1 if self._search.loss.classes else 2 * least)
+        noise = (
+            _NOISE_NATS
+            / sum(fold_outputs.shape[1] for fold_outputs in outputs)
+            * (1 if self._search.loss.classes else 2 * least)
+        )
         return max(tables for tables, loss in losses.items() if loss <= least + noise)
 
     def candidate(self, tables: int, most_sweeps: int = _MOST_SWEEPS) -> Candidate:
@@ -95,9 +101,9 @@ class RuleSearch:
         self._depth = int(np.clip(round(math.log2(len(examples)) - _LOG_ROWS_IN_CELL), 2, deepest))
         categories = tuple(len(column.categories) for column in setting.rows.schema.columns)
         # Each fold orders the categories by its own rows, or its held-out targets would leak into the rules.
-        own = folds if any(categories) else folds[:1]
-        self.grids = [Grid.of(setting.rows.features, categories, self.loss, fold.train) for fold in own]
-        self.grids *= len(folds) // len(own)
+        distinct = folds if any(categories) else folds[:1]
+        self.grids = [Grid.of(setting.rows.features, categories, self.loss, fold.train) for fold in distinct]
+        self.grids *= len(folds) // len(distinct)
         self.can_cut = all(grid.sources for grid in self.grids)
         self._known: list[Table] = []
 
@@ -111,7 +117,7 @@ class RuleSearch:
             return []
         trial = _Trial(self, self._depth, self._rate)
         self._known = trial.tables
-        # With all the tables that they can use, amounts gain 2 to 4% in two sweeps, and classes nothing.
+        # Sweeps towards the joint solution help regression, but not classes that have all the tables they can use.
         return [trial.candidate(trial.grow(self._most_tables(self._depth)), 0 if self.loss.classes else 2)]
 
     @cached_property

@@ -16,7 +16,6 @@ from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member
 
-# Leaving the ridge at its first value raises held-out loss by 2%.
 _FIRST_SIZE, _FIRST_RIDGE, _RIDGE_STEP = 16, 1.0, 3.0
 _RIDGE_RANGE = (1e-4, 1e4)
 # Where a device leaves no room to grow, this share of new nodes competes with the old for their places, round after

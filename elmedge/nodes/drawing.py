@@ -7,7 +7,7 @@ import numpy as np
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.dense import Activation, Dense
 
-# A rival taken at random raises held-out loss by 3%.
+# A node parts a row from the nearest of several rivals, since boundaries lie between rows that are close.
 _POOL_ROWS, _RIVALS = 512, 32
 
 
@@ -58,15 +58,15 @@ def draw_nodes(
     sparse = rng.random(count) < family.sparse
     directions[sparse] = _keep_few((first - second)[sparse], np.abs(directions[sparse]), rng)
 
-    some = inputs[rng.integers(len(inputs), size=128)]
+    sampled = inputs[rng.integers(len(inputs), size=128)]
     middles = (first + second) / 2
-    weights = _unit_spread(directions, some)
+    weights = _unit_spread(directions, sampled)
     if len(kept):
         varied = np.flatnonzero(rng.random(count) < family.varied)
         parents = rng.integers(len(kept), size=len(varied))
         parent_weights, parent_bias = kept.weights.T[parents], kept.bias[parents]
         step = rng.uniform(-0.8, 0.8, (len(varied), 1)).astype(np.float32)
-        weights[varied] = _unit_spread(_unit_spread(parent_weights, some) + step * weights[varied], some)
+        weights[varied] = _unit_spread(_unit_spread(parent_weights, sampled) + step * weights[varied], sampled)
         # Half of them pivot on the parent's own boundary.
         off = ((middles[varied] * parent_weights).sum(axis=1) + parent_bias) / ((parent_weights**2).sum(axis=1) + 1e-9)
         middles[varied] -= (off * (rng.random(len(varied)) < 0.5))[:, None] * parent_weights

@@ -50,7 +50,7 @@ class Growth:
         return self._buffer[: len(self.layer) + 1]
 
     def grow(self, count: int, ridge: float) -> None:
-        """Add `count` nodes, drawn around the rows that are still wrong. Around any row, held-out loss is 2% higher."""
+        """Add `count` nodes, drawn around the rows that are still wrong."""
         style, fit, rng, had = self.style, self.fit, self._rng, len(self.layer)
         fitted, bend, residuals, errors = self._mistakes()
         relevance = self._relevance(fitted, residuals)
@@ -69,8 +69,8 @@ class Growth:
         fit, (fitted, bend, _, errors) = self.fit, self._mistakes()
         rows, stands_for = importance_sample(errors + bend * (len(fitted) - 1 or 1), _SAMPLED_ROWS, self._rng)
         design, weights = self._design.take(rows, axis=1), (fit.weights[rows] * stands_for).astype(np.float32)
-        scaled = [design * np.sqrt(own * weights) for own in fit.bends(fitted[:, rows])]
-        grams = np.array([own @ own.T for own in scaled], float)
+        scaled = [design * np.sqrt(bends * weights) for bends in fit.bends(fitted[:, rows])]
+        grams = np.array([weighted @ weighted.T for weighted in scaled], float)
         grams += (ridge + 1e-6 * np.einsum("kii->ki", grams)[..., None]) * np.eye(len(design))
         # In weights' worth: a sparse node finds each of its inputs by an index, and every node has its activation.
         reading = np.minimum(5 * np.count_nonzero(self.layer.weights, axis=0) + 5, len(self.layer.weights))
@@ -112,7 +112,7 @@ class Growth:
         gram, overlap = old @ old.T, old @ new.T
         white = whitening(gram, ridge)
         explained = white @ overlap
-        # The solver stopped early. Crediting candidates with what it left undone would cost 5% of the loss.
+        # The solver stopped early. Candidates must not get credit for what the present nodes could still fit.
         unsettled = residuals @ old.T
         unsettled[:, :-1] -= ridge * fit.solution[:-1].T
         correlations = residuals @ new.T - unsettled @ white.T @ explained
@@ -122,7 +122,7 @@ class Growth:
         return nodes.take(best), np.block([[gram, overlap], [overlap.T, new @ new.T]])[order].take(order, axis=1)
 
     def _relevance(self, fitted: Floats, residuals: Floats) -> Floats:
-        """How much attention each input [d] deserves, with a root mean square of 1. It is worth 2% of the loss."""
+        """How much attention each input [d] deserves, with a root mean square of 1."""
         relevance: Floats = np.ones(self._inputs.shape[1], np.float32)
         if len(self.layer):
             rows = self._rng.integers(fitted.shape[1], size=256)
@@ -130,7 +130,7 @@ class Growth:
             pulls = self.fit.solution[:-1] @ self.fit.sensitive(directions, fitted[:, rows])
             relevance = input_relevance(self.layer, self._design[:-1].take(rows, axis=1), pulls)
         if len(relevance) > _MANY_INPUTS:
-            some = slice(None, None, 1 + len(self._inputs) // _SAMPLED_ROWS)
-            relevance = relevance * residual_promise(self._inputs[some], residuals[:, some])
+            sampled = slice(None, None, 1 + len(self._inputs) // _SAMPLED_ROWS)
+            relevance = relevance * residual_promise(self._inputs[sampled], residuals[:, sampled])
             relevance /= np.sqrt((relevance**2).mean())
         return relevance

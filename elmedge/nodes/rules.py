@@ -41,10 +41,10 @@ class Grid:
                 options = [Source(column, fill) for fill in stand_ins(raw)]
             for source in options:
                 values = source(raw)
-                if len(own := candidate_cuts(values)):
+                if len(source_cuts := candidate_cuts(values)):
                     sources.append(source)
-                    cuts.append(own)
-                    levels.append(levels_of(values, own))
+                    cuts.append(source_cuts)
+                    levels.append(levels_of(values, source_cuts))
         return cls(sources, cuts, np.array(levels, np.uint8).reshape(len(sources), len(features)))
 
     def layer(self, tables: list[Table]) -> Rules:
@@ -95,8 +95,8 @@ class TableGrower:
         gradient, curvature = self.solver.gradient, self.solver.curvature
         n = gradient.shape[1]
         if len(gradient) > _OUTPUTS:
-            some = self._draw(np.einsum("qn,qn->q", gradient, gradient) + 1e-30, _OUTPUTS)
-            gradient, curvature = gradient[some], curvature[some]
+            kept = self._draw(np.einsum("qn,qn->q", gradient, gradient) + 1e-30, _OUTPUTS)
+            gradient, curvature = gradient[kept], curvature[kept]
         gradient, curvature = gradient.ravel(), curvature.ravel()
         chances = np.abs(gradient)
         chances += curvature * (0.5 * chances.sum() / (curvature.sum() + 1e-20))

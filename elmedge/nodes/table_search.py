@@ -96,9 +96,9 @@ def _side_sums(slots: Array, packed: Floats, cells: int, columns: int) -> Floats
 def _unpacked(histogram: Array) -> Floats:
     """G and H [2, slots]."""
     unpacked = np.empty((2, len(histogram)), np.float32)
-    whole = np.rint(histogram)
-    unpacked[1] = whole
-    np.subtract(histogram, whole, out=unpacked[0], casting="same_kind")
+    rounded = np.rint(histogram)
+    unpacked[1] = rounded
+    np.subtract(histogram, rounded, out=unpacked[0], casting="same_kind")
     return unpacked
 
 

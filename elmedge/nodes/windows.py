@@ -113,8 +113,8 @@ def draw_on_summary(summary: Summary, statistics: Floats, count: int, rng: np.ra
     else:
         weights[:, FAN_IN // 2 :] = 0  # Unlike quantities are better mixed a few at a time.
     weights /= spreads[sources]
-    some = statistics[rng.permutation(n)[:_PLACING_ROWS]]
-    reach = np.maximum(np.einsum("nmk,mk->nm", some[:, sources], weights).std(axis=0), _LEAST_REACH)
+    sampled = statistics[rng.permutation(n)[:_PLACING_ROWS]]
+    reach = np.maximum(np.einsum("nmk,mk->nm", sampled[:, sources], weights).std(axis=0), _LEAST_REACH)
     weights *= (_log_uniform(_GAINS, count, rng) / reach)[:, None]
     plain = min(d, count // 2)
     sources[:plain] = rng.permutation(d)[:plain, None]

@@ -42,7 +42,7 @@ def table(listing: Listing, bars: Sequence[float] = ()) -> Html:
 
     ends = [f'<td class="bar"><div style="width:{length:.1%}"></div></td>' for length in bars]
     rows = [cells("td", row) + (ends[i] if ends else "") for i, row in enumerate(listing.rows)]
-    return _table("", cells("th", listing.header) + "<th></th>" * bool(ends), rows)
+    return _table("", cells("th", listing.header) + ("<th></th>" if ends else ""), rows)
 
 
 def heat_table(counts: Ints, row_names: Sequence[str], column_names: Sequence[str]) -> Html:
@@ -53,12 +53,14 @@ def heat_table(counts: Ints, row_names: Sequence[str], column_names: Sequence[st
         for j, count in enumerate(row):
             # The root keeps a rare mistake visible.
             shade = (count / max(1, sum(row))) ** 0.5
-            kind = ("right" if i == j else "wrong") + " dark" * (shade > 0.7)
+            kind = ("right" if i == j else "wrong") + (" dark" if shade > 0.7 else "")
             cells.append(f'<td class="{kind}" style="--shade:{shade:.2f}">{count:,}</td>' if count else "<td>·</td>")
         rows.append(f"<th>{escape(name)}</th>{''.join(cells)}")
     header = "<th></th>" + "".join(f"<th><span>{escape(name)}</span></th>" for name in column_names)
     crowded = len(column_names) * max(map(len, column_names)) > 48
-    return _table("matrix" + " upright" * crowded + " dense" * (len(column_names) > 12), header, rows)
+    return _table(
+        "matrix" + (" upright" if crowded else "") + (" dense" if len(column_names) > 12 else ""), header, rows
+    )
 
 
 def _table(kind: str, header: str, rows: Iterable[str]) -> Html:

@@ -27,10 +27,10 @@ def size_text(size: int) -> str:
 
 
 def describe_target(schema: Schema, most: int | None = 10) -> str:
-    if not schema.targets:
+    if schema.task == "anomaly":
         return "Anomaly detection"
     most = most or schema.n_outputs
-    classes = f" into {listed(schema.classes, most)}" * bool(schema.classes)
+    classes = f" into {listed(schema.classes, most)}" if schema.classes else ""
     return f"{schema.task.capitalize()} of {listed(schema.targets, most)}{classes}"
 
 

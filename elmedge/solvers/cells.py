@@ -135,8 +135,8 @@ class CellSolver:
 def solve_cells(cells: Array, size: int, loss: Loss, schedule: Schedule) -> Floats:
     """The solution [m + 1, k] for tables of `size` cells, given each row's cells [tables, n]."""
     solver = CellSolver(loss, size, schedule.ridge)
-    for own in cells:
-        solver.add(own, schedule.rate)
+    for table_cells in cells:
+        solver.add(table_cells, schedule.rate)
     for _ in range(schedule.sweeps):
         solver.sweep()
     return solver.solution()
@@ -144,7 +144,9 @@ def solve_cells(cells: Array, size: int, loss: Loss, schedule: Schedule) -> Floa
 
 def cell_sums(cells: Array, size: int, values: Floats) -> Floats:
     """[H, 1]ᵀ @ valuesᵀ, [m + 1, q], for values [q, n] and each row's cells [tables, n]."""
-    return np.hstack([*(_by_cell(own, size, values) for own in cells), values.sum(axis=1, dtype=float)[:, None]]).T
+    return np.hstack(
+        [*(_by_cell(table_cells, size, values) for table_cells in cells), values.sum(axis=1, dtype=float)[:, None]]
+    ).T
 
 
 def _by_cell(cells: Array, size: int, values: Floats) -> Floats:
@@ -153,6 +155,6 @@ def _by_cell(cells: Array, size: int, values: Floats) -> Floats:
 
 def _add_up(betas: Iterable[Floats], intercept: Floats, cells: Iterable[Array], rows: int) -> Floats:
     outputs = np.repeat(intercept[:, None], rows, axis=1)
-    for beta, own in zip(betas, cells, strict=False):
-        outputs += beta.take(own, axis=1)
+    for beta, table_cells in zip(betas, cells, strict=False):
+        outputs += beta.take(table_cells, axis=1)
     return outputs

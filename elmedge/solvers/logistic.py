@@ -56,13 +56,13 @@ def cross_entropy(solution: Floats, design: Floats, onehot: Floats, weights: Flo
         return _binary_cross_entropy(solution, design, onehot, weights)
     logits = solution.T @ design
     logits -= logits.max(axis=0)
-    own = np.einsum("kn,kn->n", logits, onehot)
+    true_logits = np.einsum("kn,kn->n", logits, onehot)
     shares = np.exp(np.maximum(logits, _LOWEST_LOGIT / 2, out=logits), out=logits)
     total = shares.sum(axis=0)
     shares /= total
     shares -= onehot
     shares *= weights
-    return Slope(float(((np.log(total) - own) * weights).sum(dtype=np.float64)), design @ shares.T)
+    return Slope(float(((np.log(total) - true_logits) * weights).sum(dtype=np.float64)), design @ shares.T)
 
 
 def _binary_cross_entropy(solution: Floats, design: Floats, onehot: Floats, weights: Floats) -> Slope:
@@ -84,8 +84,8 @@ def curvature(shares: Floats) -> Floats:
 def hessian(solution: Floats, design: Floats, weights: Floats, rng: np.random.Generator, rows: int = 2_000) -> Floats:
     """A guess [m + 1, m + 1] that serves every class, from a sample of at least so many rows."""
     bend = curvature(posteriors(solution.T @ design)) * weights
-    some, stands_for = importance_sample(bend, max(rows, 3 * len(design)), rng)
-    weighted = design.take(some, axis=1) * np.sqrt(bend[some] * stands_for)
+    sampled, stands_for = importance_sample(bend, max(rows, 3 * len(design)), rng)
+    weighted = design.take(sampled, axis=1) * np.sqrt(bend[sampled] * stands_for)
     gram: Floats = weighted @ weighted.T
     return gram
 
@@ -149,13 +149,13 @@ def minimise(
 
 
 def _quasi_newton_direction(gradient: Floats, history: deque[tuple[Floats, Floats, float]]) -> Floats:
-    direction, amounts = -gradient, []
+    direction, alphas = -gradient, []
     for step, change, bend in reversed(history):
-        amounts.append(np.vdot(step, direction) / bend)
-        direction -= amounts[-1] * change
+        alphas.append(np.vdot(step, direction) / bend)
+        direction -= alphas[-1] * change
     if history:
         _, change, bend = history[-1]
         direction *= bend / np.vdot(change, change)
-    for (step, change, bend), amount in zip(history, reversed(amounts), strict=True):
-        direction += (amount - np.vdot(change, direction) / bend) * step
+    for (step, change, bend), alpha in zip(history, reversed(alphas), strict=True):
+        direction += (alpha - np.vdot(change, direction) / bend) * step
     return direction

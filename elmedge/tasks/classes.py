@@ -6,11 +6,12 @@ from functools import cache
 from typing import Any, Self, cast
 
 import numpy as np
+from sklearn.metrics import average_precision_score
 
 from elmedge.dataset import Dataset, Examples
 from elmedge.fusion.calibration import Truth, fit_common_temperature, fit_densities, fit_temperature, mixture_loss
 from elmedge.fusion.measure import make_fusion, solve_lambda
-from elmedge.heads.alarm import alarm_threshold, average_precision, rare_class
+from elmedge.heads.alarm import alarm_threshold, rare_class
 from elmedge.recipe import Recipe
 from elmedge.solvers.logistic import posteriors
 from elmedge.tasks.objective import LONGEST_NUMBER, HeldOutputs, Objective, warn_if_too_few
@@ -78,8 +79,8 @@ class ClassObjective(Objective):
 
     def mixer(self, held: Examples) -> Callable[[Sequence[HeldOutputs]], float]:
         truth = _truth(held)
-        own = cache(lambda member: truth.own(posteriors(_logits(member))))
-        return lambda members: mixture_loss(np.array([own(member) for member in members]), truth)
+        of_true_class = cache(lambda member: truth.of_true_class(posteriors(_logits(member))))
+        return lambda members: mixture_loss(np.array([of_true_class(member) for member in members]), truth)
 
     def fusion_kind(self, recipe: Recipe) -> FusionKind:
         return recipe.fusion or ("vote" if recipe.method == "mv-elm" else "choquet")
@@ -126,7 +127,9 @@ class ClassObjective(Objective):
             facts = {f"{name}_before": value for name, value in figures(outputs.argmax(axis=1)).items()}
             warn_if_too_few(weights[positive], f"held-out rows are of the class {label!r}", "recall", recipe.min_recall)
         labels = cast(Classes, head).classify(outputs)
-        facts |= figures(labels) | {"average_precision": average_precision(probabilities, positive, weights)}
+        facts |= figures(labels) | {
+            "average_precision": float(average_precision_score(positive, probabilities, sample_weight=weights))
+        }
         facts["guessing"] = np.bincount(held.targets, weights).max() / weights.sum()
         watched = {"class": label, **{name: round(float(value), 3) for name, value in facts.items()}}
         return head, {"score": round(float(np.average(labels == held.targets, weights=weights)), 5), "watched": watched}

@@ -19,7 +19,7 @@ from elmedge_runtime.model.rules import Lookup, Rules
 
 _PASSES, _TOLERANCE = 8, 5e-4
 _BLOCK_ROWS = 1 << 14
-# For each table and unit of a row's curvature. A quarter or four times this moves the error by under 1.5%.
+# The ridge grows by this much with each table, in units of a row's curvature.
 _RIDGE_PER_TABLE = 0.5
 
 
@@ -59,9 +59,9 @@ def _take_in_stream(layer: Rules, start: Floats, rows: EncodedRows) -> Floats:
 def _slope(layer: Rules, solution: Floats, objective: Objective, block: Dataset) -> Slope:
     total = Slope(0.0, np.zeros(solution.shape))
     for start in range(0, len(block), _BLOCK_ROWS):
-        some = block.take(slice(start, start + _BLOCK_ROWS))
-        loss = Loss.of(objective.encode(some.targets), objective.weights(some), bool(some.schema.classes))
-        cells = layer.cells(some.features)
+        chunk = block.take(slice(start, start + _BLOCK_ROWS))
+        loss = Loss.of(objective.encode(chunk.targets), objective.weights(chunk), bool(chunk.schema.classes))
+        cells = layer.cells(chunk.features)
         outputs = loss.outputs(solution, cells)
         gradient = cell_sums(cells, 1 << layer.depth, loss.slopes(outputs)[0])
         total += Slope(loss.value(outputs), -loss.all_outputs(gradient.T).T)

@@ -19,8 +19,8 @@ def window_front(data: Dataset) -> Window:
     if mel_of(data.schema):  # Gain does not matter to sound, so only a microphone that never changes is too faint.
         length = data.features.shape[2]
         return Window((Channel(0.0, 0, _FAINTEST_SOUND, 2 / length),), length).widened(data.features)
-    names, some = data.schema.names, data.features[:: math.ceil(data.features[:, 0].size / _MOST_SAMPLES)]
-    channels = (_channel(name, some[:, i]) for i, name in enumerate(names))
+    names, sampled = data.schema.names, data.features[:: math.ceil(data.features[:, 0].size / _MOST_SAMPLES)]
+    channels = (_channel(name, sampled[:, i]) for i, name in enumerate(names))
     return Window(tuple(channels), data.features.shape[2]).widened(data.features)
 
 

@@ -28,7 +28,6 @@ from elmedge_runtime.model.rules import Rules
 
 # The logistic solver's most steps, and the gain at which it stops: in memory, and then in passes over a stream.
 # Those start from the solution on the sample, and by then a pass gains too little to be worth reading the rows for.
-# Stopping as early as growth does costs 2.5% of the held-out loss.
 _IN_MEMORY, _IN_PASSES = (25, 5e-4), (16, 4e-6)
 _STREAM_HESSIAN_ROWS = 10_000
 _CACHED_ROWS = 512
@@ -45,13 +44,17 @@ class Solved:
 
 def solve_readouts(ensemble: Ensemble, rows: EncodedRows, keep_sums: bool) -> list[Solved]:
     """Members of one solver share their passes."""
-    candidates = [replace(one, member=_stored(one.member, ensemble.precision)) for one in ensemble.candidates]
+    candidates = [
+        replace(candidate, member=_stored(candidate.member, ensemble.precision)) for candidate in ensemble.candidates
+    ]
     done = rows.stream is None and not keep_sums
-    solved = {one: Solved(one.member, one.ridge) for one in candidates if one.solved and done}
+    solved = {
+        candidate: Solved(candidate.member, candidate.ridge) for candidate in candidates if candidate.solved and done
+    }
     for name, solver in SOLVERS.items():
-        if some := [one for one in candidates if one.solver == name and one not in solved]:
-            solved.update(zip(some, solver(some, rows), strict=True))
-    return [replace(solved[one], member=_stored(solved[one].member, "float32")) for one in candidates]
+        if waiting := [candidate for candidate in candidates if candidate.solver == name and candidate not in solved]:
+            solved.update(zip(waiting, solver(waiting, rows), strict=True))
+    return [replace(solved[candidate], member=_stored(solved[candidate].member, "float32")) for candidate in candidates]
 
 
 def _stored(member: Member, precision: Precision) -> Member:
@@ -69,15 +72,17 @@ def _widened(part: Weighted) -> dict[str, Array]:
 def _solve_ridge(candidates: Sequence[Candidate], rows: EncodedRows) -> list[Solved]:
     totals = rows.total(partial(_sums, tuple(candidate.member.layer for candidate in candidates)), "summing rows")
     solved = []
-    for one, sums in zip(candidates, totals.parts, strict=True):
-        if one.copies is not None:
-            sums += one.copies
-        if rows.stream is not None and one.ridge_is_free:
+    for candidate, sums in zip(candidates, totals.parts, strict=True):
+        if candidate.copies is not None:
+            sums += candidate.copies
+        if rows.stream is not None and candidate.ridge_is_free:
             # The sample settles the ridge. The stream's sums differ in their last bits with the order of adding,
             # which is enough to tip the float32 check, and a cluster would then give another model.
-            on_sample = partial(_ridge_solution, accumulate(one.member.layer, rows.sample), one.intercept)
-            one = replace(one, ridge=_float32_safe(one, rows, on_sample).ridge, ridge_is_free=False)
-        solved.append(replace(_float32_safe(one, rows, partial(_ridge_solution, sums, one.intercept)), sums=sums))
+            on_sample = partial(_ridge_solution, accumulate(candidate.member.layer, rows.sample), candidate.intercept)
+            candidate = replace(candidate, ridge=_float32_safe(candidate, rows, on_sample).ridge, ridge_is_free=False)
+        solved.append(
+            replace(_float32_safe(candidate, rows, partial(_ridge_solution, sums, candidate.intercept)), sums=sums)
+        )
     return solved
 
 
@@ -121,7 +126,7 @@ def _solve_logistic(candidates: Sequence[Candidate], rows: EncodedRows) -> list[
 
 def _logistic_passes(starts: list[Solved], hessians: list[Floats], easing: float, rows: EncodedRows) -> list[Solved]:
     """The members' solutions over the whole stream, as one separable problem."""
-    layers, ridges = tuple(one.member.layer for one in starts), [one.ridge * easing for one in starts]
+    layers, ridges = tuple(first.member.layer for first in starts), [first.ridge * easing for first in starts]
     white = block_diag(*map(whitening, hessians, ridges))
     penalty = np.vstack(list(map(logistic.penalties, map(len, layers), ridges)))
     edges, passes = np.cumsum([len(layer) + 1 for layer in layers])[:-1], count(1)
@@ -130,9 +135,12 @@ def _logistic_passes(starts: list[Solved], hessians: list[Floats], easing: float
         solutions = tuple(np.vsplit(joined.astype(np.float32), edges))
         return rows.total(partial(_slope, layers, solutions), f"pass {next(passes)} over the rows")
 
-    start = np.vstack([_solution(one.member) for one in starts]).astype(np.float64)
+    start = np.vstack([_solution(first.member) for first in starts]).astype(np.float64)
     solutions = np.vsplit(logistic.minimise(measure, start, penalty, white, *_IN_PASSES), edges)
-    return [Solved(Member(one.member.layer, Linear.of(s)), one.ridge) for one, s in zip(starts, solutions, strict=True)]
+    return [
+        Solved(Member(first.member.layer, Linear.of(solution)), first.ridge)
+        for first, solution in zip(starts, solutions, strict=True)
+    ]
 
 
 def _slope(layers: tuple[Layer, ...], solutions: tuple[Floats, ...], examples: Examples) -> logistic.Slope:
@@ -140,10 +148,10 @@ def _slope(layers: tuple[Layer, ...], solutions: tuple[Floats, ...], examples: E
     # One buffer serves every H: on a Dask worker, freeing and allocating it costs more than the arithmetic.
     buffer = np.empty(max(map(len, solutions)) * _CACHED_ROWS, np.float32)
     for start in range(0, len(examples), _CACHED_ROWS):
-        some = examples.take(slice(start, start + _CACHED_ROWS))
-        onehot, weights = np.ascontiguousarray(some.targets.T, np.float32), some.weights.astype(np.float32)
+        chunk = examples.take(slice(start, start + _CACHED_ROWS))
+        onehot, weights = np.ascontiguousarray(chunk.targets.T, np.float32), chunk.weights.astype(np.float32)
         for layer, solution, gradient in zip(layers, solutions, gradients, strict=True):
-            design = logistic.design_matrix(layer, some.inputs, buffer)
+            design = logistic.design_matrix(layer, chunk.inputs, buffer)
             slope = logistic.cross_entropy(solution, design, onehot, weights)
             loss += slope.loss
             gradient += slope.gradient
@@ -152,9 +160,11 @@ def _slope(layers: tuple[Layer, ...], solutions: tuple[Floats, ...], examples: E
 
 def _solve_cells(candidates: Sequence[Candidate], rows: EncodedRows) -> list[Solved]:
     solved = []
-    for one in candidates:
-        strongest = strongest_rules(cast(Rules, one.member.layer), rows.unencoded, rows.sample.targets)
-        solved.append(Solved(solve_rules(cast(RulesCandidate, one), rows), one.ridge, facts={"rules": strongest}))
+    for candidate in candidates:
+        strongest = strongest_rules(cast(Rules, candidate.member.layer), rows.unencoded, rows.sample.targets)
+        solved.append(
+            Solved(solve_rules(cast(RulesCandidate, candidate), rows), candidate.ridge, facts={"rules": strongest})
+        )
     return solved
 
 

@@ -13,7 +13,7 @@ from elmedge_runtime.model.row import Row, Transform
 
 # At full height, one-hots draw a detector's clusters to the categories, and leave fewer for the sensors.
 _DETECTOR_ONEHOT = 0.25
-# Squashing where it makes a column this much more normal is worth 6% of dense members' held-out loss.
+# A column is squashed only if that makes it this much closer to a normal distribution.
 _CLEAR_GAIN = 0.02
 
 
@@ -66,15 +66,17 @@ def _numeric_transform(values: Floats) -> Transform:
         return Transform("linear", median, 0.0, median)
     plain = Transform("linear", median, 1 / float(values.std()), median)
     plain = replace(plain, offset=(median - float(values.mean())) * plain.scale)
-    some = values[np.linspace(0, len(values) - 1, min(len(values), 400)).astype(int)]
-    ranks = np.searchsorted(some, some, "left") + np.searchsorted(some, some, "right")
-    normal = ndtri(ranks / (2 * len(some)))
+    sampled = values[np.linspace(0, len(values) - 1, min(len(values), 400)).astype(int)]
+    ranks = np.searchsorted(sampled, sampled, "left") + np.searchsorted(sampled, sampled, "right")
+    normal = ndtri(ranks / (2 * len(sampled)))
     options = []
     for center in (float(values[0]), median, float(values[-1])):
-        away = np.abs(some - center)
+        away = np.abs(sampled - center)
         options += [(center, 1 / (width * float(np.median(away[away > 0])))) for width in (1, 3, 10)]
     centers, scales = np.array(options).T[:, :, None]
-    fits = np.corrcoef(normal, np.vstack([(some - median) * plain.scale, _softsign((some - centers) * scales)]))[0, 1:]
+    fits = np.corrcoef(normal, np.vstack([(sampled - median) * plain.scale, _softsign((sampled - centers) * scales)]))[
+        0, 1:
+    ]
     if fits[1:].max() < fits[0] + _CLEAR_GAIN:
         return plain
     center, scale = options[fits[1:].argmax()]

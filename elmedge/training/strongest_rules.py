@@ -31,11 +31,11 @@ class _Condition(NamedTuple):
 
 def strongest_rules(layer: Rules, rows: Dataset, targets: Floats) -> list[dict[str, Any]]:
     """Each is the one that best explains what those before it leave of the encoded targets [n, k]."""
-    some = slice(None, None, 1 + len(rows) // _RANKING_ROWS)
-    options, met = _options(layer, rows.features[some])
-    weights = rows.row_weights[some] / rows.row_weights[some].sum()
+    sampled = slice(None, None, 1 + len(rows) // _RANKING_ROWS)
+    options, met = _options(layer, rows.features[sampled])
+    weights = rows.row_weights[sampled] / rows.row_weights[sampled].sum()
     shares, root = met @ weights, np.sqrt(weights)
-    centred, residuals = (met - shares[:, None]) * root, (targets[some] - weights @ targets[some]) * root[:, None]
+    centred, residuals = (met - shares[:, None]) * root, (targets[sampled] - weights @ targets[sampled]) * root[:, None]
     chosen: list[int] = []
     first = 0.0
     for _ in range(_RULES):
@@ -62,7 +62,7 @@ def _options(layer: Rules, features: Floats) -> tuple[list[list[_Condition]], Fl
 
 def _describe(rule: list[_Condition], rows: Dataset, targets: Floats) -> dict[str, Any]:
     schema, weights = rows.schema, rows.row_weights
-    met = np.all([one.holds(rows.features[:, one.source.column]) for one in rule], axis=0)
+    met = np.all([condition.holds(rows.features[:, condition.source.column]) for condition in rule], axis=0)
     change = np.average(targets[met], 0, weights[met]) - np.average(targets, 0, weights)
     output = int((change if schema.classes else np.abs(change)).argmax())
     values = targets[:, output] if schema.classes else rows.targets[:, output]
@@ -71,9 +71,11 @@ def _describe(rule: list[_Condition], rows: Dataset, targets: Floats) -> dict[st
         "mean": np.average(values[met], weights=weights[met]),
         "overall": np.average(values, weights=weights),
     }
-    columns = dict.fromkeys(one.source.column for one in rule)
+    columns = dict.fromkeys(condition.source.column for condition in rule)
     return {
-        "when": [_on_column([one for one in rule if one.source.column == i], i, rows) for i in columns],
+        "when": [
+            _on_column([condition for condition in rule if condition.source.column == i], i, rows) for i in columns
+        ],
         "of": (schema.classes or schema.targets)[output],
         **{name: float(f"{figure:.6g}") for name, figure in figures.items()},
     }
@@ -84,7 +86,7 @@ def _on_column(conditions: list[_Condition], index: int, rows: Dataset) -> dict[
     column, raw = rows.schema.columns[index], rows.features[:, index]
 
     def hold(values: Floats) -> Bools:
-        return np.asarray(np.all([one.holds(values) for one in conditions], axis=0))
+        return np.asarray(np.all([condition.holds(values) for condition in conditions], axis=0))
 
     entry: dict[str, Any] = {"column": column.name}
     present = raw[~np.isnan(raw)]
@@ -96,9 +98,9 @@ def _on_column(conditions: list[_Condition], index: int, rows: Dataset) -> dict[
         entry["in"] = []
     else:
         # A cut beyond every number only tells gaps from numbers.
-        inner = [one for one in conditions if not one.holds(present).all()]
+        inner = [condition for condition in conditions if not condition.holds(present).all()]
         for key, above, tightest in (("above", True, max), ("at_most", False, min)):
-            if cuts := [one.cut for one in inner if one.above == above]:
+            if cuts := [condition.cut for condition in inner if condition.above == above]:
                 entry[key] = _shortened(tightest(cuts), present)
     return entry | ({"missing": bool(hold(np.array([np.nan]))[0])} if len(present) < len(raw) else {})
 

@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 from tests.anomaly.machines import faulty, readings, vibrations
 from tests.cli.running import predictions, run
@@ -36,8 +35,10 @@ def test_from_healthy_rows_to_scores_reasons_and_a_report(tmp_path):
     }
 
     figures = json.loads(run(f"evaluate m.onnx labelled.csv {LABELS} --json --report r.html").stdout)
-    assert figures["roc_auc"] == pytest.approx(roc_auc_score(faults, scores))
-    assert figures["average_precision"] == pytest.approx(average_precision_score(faults, scores))
+    assert figures["roc_auc"] == pytest.approx((1 + np.sign(scores[faults, None] - scores[~faults]).mean()) / 2)
+    assert figures["average_precision"] == pytest.approx(
+        np.mean([faults[scores >= score].mean() for score in scores[faults]])
+    )
     assert (figures["faults_caught"], figures["false_alarms"]) == (
         (scores[faults] > 1).sum(),
         (scores[~faults] > 1).sum(),

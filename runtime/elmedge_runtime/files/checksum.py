@@ -1,6 +1,6 @@
 """The checksum of an ONNX file: a CRC-32 of all its bytes, with its own digits as zeros.
 
-It is the description's last key, so a tool that keeps the description keeps it, and older releases pass over it.
+It is the description's last key, so a tool that keeps the description keeps it.
 """
 
 from __future__ import annotations

@@ -33,7 +33,7 @@ class Clusters(NamedTuple):
         """|W·(point - mean)|² + offset, [n, c], for points [n, m]."""
         if self.factors.size:
             whitened = ((points - mean) @ factor.T for mean, factor in zip(self.means, self.factors))
-            squares = np.column_stack([np.einsum("ij,ij->i", own, own) for own in whitened])
+            squares = np.column_stack([np.einsum("ij,ij->i", away, away) for away in whitened])
         else:
             squares = (points**2).sum(axis=1, keepdims=True) - 2 * points @ self.means.T + (self.means**2).sum(axis=1)
         distances: Floats = squares.clip(0) + self.offsets

@@ -65,7 +65,9 @@ class Rules(Layer):
         sizes = [front.categories[int(column)] for column in columns]
         ranks = np.split(load("ranks", (sum(sizes),)), np.cumsum(sizes)[:-1])
         parts = zip(columns, load("fills", (count,)), ranks)
-        sources = tuple(Source(int(column), float(fill), tuple(own.tolist())) for column, fill, own in parts)
+        sources = tuple(
+            Source(int(column), float(fill), tuple(column_ranks.tolist())) for column, fill, column_ranks in parts
+        )
         return cls(sources, picks, load("cuts", shape))
 
     def describe(self) -> Document:
@@ -80,7 +82,9 @@ class Rules(Layer):
         }
 
     def narrowed(self) -> Rules:
-        return replace(self, sources=tuple(replace(one, fill=float(np.float32(one.fill))) for one in self.sources))
+        return replace(
+            self, sources=tuple(replace(source, fill=float(np.float32(source.fill))) for source in self.sources)
+        )
 
     @property
     def depth(self) -> int:
@@ -104,9 +108,9 @@ class Rules(Layer):
         picks, cells = self.picks.astype(np.intp), np.zeros((len(self.cuts), len(features)), np.uint8)
         step = 1 + _CACHED_VALUES // (1 + len(features))
         for start in range(0, len(cells), step):
-            some = slice(start, start + step)
-            for own, cuts in zip(picks[some].T, self.cuts[some].T):
-                cells[some] += cells[some] + (values[own] > cuts[:, None])
+            tables = slice(start, start + step)
+            for level_picks, cuts in zip(picks[tables].T, self.cuts[tables].T):
+                cells[tables] += cells[tables] + (values[level_picks] > cuts[:, None])
         return cells
 
 

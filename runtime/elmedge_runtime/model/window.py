@@ -105,8 +105,8 @@ class Window(Front):
 
     def widened(self, features: Floats) -> Window:
         channels, (ranges, pinned) = [], swings(features)
-        for channel, own, shares in zip(self.channels, ranges.T, pinned.T):
-            known, lively = np.sort(own[~np.isnan(own)]), -np.sort(-shares[own > channel.quiet_swing])
+        for channel, spans, shares in zip(self.channels, ranges.T, pinned.T):
+            known, lively = np.sort(spans[~np.isnan(spans)]), -np.sort(-shares[spans > channel.quiet_swing])
             swing = min([channel.least_swing, *known[int(HARDLY_ANY * len(known)) :][:1]])
             share = max([channel.most_pinned, *lively[int(HARDLY_ANY * len(lively)) :][:1]])
             channels.append(channel._replace(least_swing=float(f"{swing:.2g}"), most_pinned=round(float(share), 2)))

@@ -58,10 +58,10 @@ def _swap_effects(
     def evidence(features: Floats) -> Floats:
         return head.evidence(np.broadcast_to(model(features), answers.shape), answers)
 
-    whole = head.evidence(answers, answers)
+    as_given = head.evidence(answers, answers)
     for j, column in enumerate(about.schema.columns):
         alone[:, j] = rows[:, j]
-        effect = whole + evidence(alone)
+        effect = as_given + evidence(alone)
         for value, weight in _usual_values(column, typical[j]) if rows.ndim == 2 else [(typical[j], 1.0)]:
             without[:, j] = plain[:, j] = value
             effect = effect - weight * (evidence(without) + evidence(plain))
@@ -85,7 +85,7 @@ _EFFECTS = {"anomaly": repair_effects}
 
 def _reason(column: Column, cell: Floats, effect: float) -> Reason:
     value: float | str | None = None
-    said = " is missing" * bool(np.isnan(cell).all())
+    said = " is missing" if np.isnan(cell).all() else ""
     if not said and not np.ndim(cell):
         value = column.categories[int(cell)] if column.kind == "category" else float(cell)
         said = f" = {value}" if isinstance(value, str) else f" = {value:.10g}"

@@ -90,11 +90,11 @@ class Guards:
         """What is wrong with one row. Without values there are only so many different messages."""
         features, messages = block.features[row], []
         for j in np.flatnonzero(self._far(features)).tolist():
-            column, value = self._columns[j], f" = {features[j]:.10g}" * with_values
+            column, value = self._columns[j], f" = {features[j]:.10g}" if with_values else ""
             known = f"{column.low:.10g} to {column.high:.10g}"
             messages.append(f"{column.name!r}{value} is far outside its training range of {known}")
         for j, text in block.unseen.get(row, {}).items():
-            value = f" = {text[:60]!r}" * with_values
+            value = f" = {text[:60]!r}" if with_values else ""
             messages.append(f"{self._columns[j].name!r}{value} is a category not seen in training")
         gaps = [j for j in np.flatnonzero(np.isnan(features)).tolist() if j not in block.unseen.get(row, ())]
         sparse = len(gaps) > self._most_missing
