@@ -14,6 +14,7 @@ from tests.c.cases import CASES, mixed_model, with_sparse_nodes
 from tests.devices.cortex_m import Subject, exported_subject
 from tests.rules.builders import with_rules
 from tests.signals.models import forecaster, window_model
+from tests.teaching.motions import blobs, classifier, motions
 from tests.test_kinds import MODELS
 
 
@@ -63,6 +64,11 @@ COSTED = {
     "window": lambda: window_model(channels=10),
 }
 ALSO_INT16 = ("filters", "filters-long", "intervals", "window")
+TRAINED = {
+    "guarded": lambda: classifier(motions).model_,
+    "teachable-windows": lambda: classifier(motions, teachable=2).model_,
+    "teachable-rows": lambda: classifier(blobs, teachable=2).model_,
+}
 DETECTORS = {
     "rows": mixed_detector,
     "many-columns": lambda: detector(readings(600, 0, 30)),
@@ -84,6 +90,8 @@ def every_case():
     """Each model's maker, with the weights, arithmetic and input type to export it with."""
     cases = {f"{name} {form}": (make, FORMS[form]) for name, make in COSTED.items() for form in FORMS}
     cases |= {f"{name} {form}": (COSTED[name], INT16_FORMS[form]) for name in ALSO_INT16 for form in INT16_FORMS}
+    cases |= {name: (make, ()) for name, make in TRAINED.items()}
+    cases["guarded integer"] = (TRAINED["guarded"], FORMS["integer"])
     return cases | {f"detector-{name}": (make, ()) for name, make in DETECTORS.items()}
 
 
@@ -98,6 +106,14 @@ _CALLS = {
     "learn": "for (int i = 0; i < LEARNED_ROWS; i++) pump_learn(&state, features)",
     "score": "pump_score(&state, features, results)",
     "forget": "pump_forget(&state, 0.5f)",
+    "novelty": "pump_novelty(features, answers, answers + 63)",
+    "teach": "for (int i = 0; i < 8; i++) pump_teach(&state, features, PUMP_N_CLASSES)",
+    "classify": "pump_classify(&state, features, answers)",
+    "classify_novelty": "pump_classify_novelty(&state, features, answers, answers + 63)",
+    "push_classify": "for (int i = 0; i < STREAMED; i++) pump_push_classify(&state, &stream, features, answers)",
+    "push_teach": "for (int i = 0; i < STREAMED; i++) pump_push_teach(&state, &stream, features, 0)",
+    "lessons": "pump_lessons(&state, 0)",
+    "forget_class": "pump_forget_class(&state, PUMP_N_CLASSES)",
     "add_sample": "for (int i = 0; i < STREAMED; i++) pump_add_sample(&stream, features)",
     "push": "for (int i = 0; i < STREAMED; i++) pump_push(&stream, features, results)",
     "push_score": "for (int i = 0; i < STREAMED; i++) pump_push_score(&state, &stream, features, results)",
@@ -111,6 +127,7 @@ _CALLER = """
 #include "pump.h"
 #define LEARNED_ROWS 70
 int32_t scores[PUMP_N_FEATURES + 1000];
+float answers[64];
 unsigned char causes[PUMP_N_FEATURES];
 #ifdef PUMP_ERROR_STATE
 pump_state state;

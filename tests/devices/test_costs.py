@@ -21,7 +21,12 @@ def assert_tight_bounds(estimated, measured):
 @pytest.mark.parametrize("case", CASES)
 def test_estimates_are_upper_bounds_within_a_quarter(case, tmp_path):
     make, options = CASES[case]
-    assert_tight_bounds(*estimated_and_measured(make(), tmp_path, *options))
+    estimated, measured = estimated_and_measured(model := make(), tmp_path, *options)
+    if model.teaching:
+        # Its instructions are those of `classify`, and `predict`, which is measured here, is a part of that.
+        assert measured[1] <= estimated[1]
+        estimated, measured = estimated[:1], measured[:1]
+    assert_tight_bounds(estimated, measured)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if not case.endswith("float16")])

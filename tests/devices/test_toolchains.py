@@ -17,6 +17,7 @@ from tests.c.cases import CASES, INTEGER_CASES, STRICT
 from tests.c.loose_flags import EXPORTS, assert_right_under
 from tests.c.test_export import call
 from tests.signals.models import window_model
+from tests.teaching.motions import classifier, motions
 from tests.test_kinds import MODELS
 
 pytestmark = pytest.mark.devices
@@ -28,6 +29,7 @@ BUILT = {
     "window": (MODELS["window-classes"], "int8"),
     "counts": (window_model(channels=1, length=210), "int8", "integer", "int16"),
     "detector": (MODELS["mixtures-rows"],),
+    "taught": (classifier(motions, teachable=2).model_,),
     "sound": (MODELS["sound-classes"], "int8", "float", "int16"),
 }
 START = """
@@ -42,6 +44,7 @@ void _start(void)
 #endif
 }
 """
+LAYOUT = "SECTIONS { . = 0x10000; .text : { *(.text* .irom.* .iram.* .*rodata*) } .data : { *(.*data* .*bss*) } }"
 
 
 class Core(NamedTuple):
@@ -69,7 +72,7 @@ CORES = {
         "-march=rv32imac -mabi=ilp32",
         "qemu-riscv32-static",
         "--target=riscv32-unknown-elf -mno-relax -isystem /usr/lib/picolibc/riscv64-unknown-elf/include",
-        "--specs=picolibc.specs -T/dev/null -Wl,-Ttext=0x10000,--no-relax",
+        "--specs=picolibc.specs -Tflat.ld -Wl,--no-relax",
     ),
     # Debian's Clang has no Xtensa. Nor can it be linked here, since its floating-point routines are in the chip's ROM.
     "ESP8266": Core(
@@ -99,7 +102,7 @@ def sources(tmp_path_factory):
         (folder / f"{name}.h").write_text(code.header)
         (folder / f"{name}.c").write_text(code.source)
     declarations = "".join(f"int {name}_self_test(void);\n" for name in BUILT)
-    failures = " | ".join(f"!!{name}_self_test() << {place}" for place, name in enumerate(BUILT))
+    failures = "".join(f"{name}_self_test() ? {place} : " for place, name in enumerate(BUILT, 1)) + "0"
     (folder / "start.c").write_text(START % (declarations, failures))
     return folder
 
@@ -117,12 +120,13 @@ def test_it_builds_cleanly_and_passes_its_self_test(compiler, core, level, langu
     call(*command, level, *language.split(), *STRICT, "-fno-exceptions", "-c", *files, cwd=tmp_path)
     if core.emulator is None:
         return
+    (tmp_path / "flat.ld").write_text(LAYOUT)
     objects = [f"{name}.o" for name in BUILT]
     linker = [f"{core.prefix}gcc", *core.flags.split(), *core.linking.split(), "-O1", "-nostartfiles", "-Wl,-e,_start"]
     call(*linker, sources / "start.c", *objects, "-lm", "-o", "program", cwd=tmp_path)
     done = subprocess.run([*core.emulator.split(), "./program"], cwd=tmp_path, capture_output=True, timeout=300)
-    assert done.returncode >= 0, done.stderr
-    assert [name for place, name in enumerate(BUILT) if done.returncode >> place & 1] == []
+    # The status is the number of the first model whose self-test fails.
+    assert done.returncode == 0, (list(BUILT), done.stderr)
 
 
 @pytest.mark.parametrize("name", BUILT)
@@ -171,7 +175,10 @@ def test_a_compiler_with_no_extensions_needs_none(sources, tmp_path):
     (tmp_path / "math.h").write_text(
         "float fabsf(float), logf(float), expf(float), sqrtf(float), copysignf(float, float);\n"
     )
-    types = "".join(f"typedef __{t.upper()}_TYPE__ {t}_t;\n" for n in (8, 16, 32, 64) for t in (f"int{n}", f"uint{n}"))
+    types = "".join(
+        f"typedef __{t.upper()}_TYPE__ {t}_t;\n" for n in (8, 16, 32, 64, "ptr") for t in (f"int{n}", f"uint{n}")
+    )
     (tmp_path / "stdint.h").write_text(f"#pragma once\n{types}")
+    (tmp_path / "stddef.h").write_text("#pragma once\ntypedef __SIZE_TYPE__ size_t;\n")
     msvc = ["-U__GNUC__", "-U__clang__", "-U__ATOMIC_SEQ_CST", "-D_MSC_VER=1930", "-nostdinc", "-I.", "-w"]
     call("gcc", *msvc, *forbidden, "-fsyntax-only", *(sources / f"{name}.c" for name in BUILT), cwd=tmp_path)

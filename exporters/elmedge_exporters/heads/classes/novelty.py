@@ -10,7 +10,7 @@ from elmedge_exporters.onnx_builder import Builder
 from elmedge_runtime.model.embedding import Novelty
 
 _HERE = Path(__file__).parent
-_CODE_BYTES, _FRAME_BYTES = 330, 48
+_CODE_BYTES, _FRAME_BYTES = 530, 48
 
 
 def novelty_nodes(b: Builder, guard: Novelty, embedding: str, class_index: str) -> str:
