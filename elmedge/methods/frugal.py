@@ -29,9 +29,11 @@ _SURE_LOSS = 0.1
 _TIED_TRUST = 2.0
 """The trust in a member that ties with the best. On new data, any of them may be the one that holds."""
 _NEGLIGIBLE_ERROR_RATE, _NEGLIGIBLE_SHARE = 0.005, 0.02
+"""Members tie if they differ by this error rate, or by this share of the squared error."""
 _ROUNDING_SHARE = 0.005
 """Of a member's held-out squared error: what storing its weights in fewer bits may add."""
 _AMPLE = 0.9
+"""How full a member is with nine times its pool's fewest units."""
 _RUNGS_SHOWN = 5
 
 

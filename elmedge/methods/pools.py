@@ -21,6 +21,7 @@ _RIDGES = 10 ** np.arange(-5, -1.9, 0.5)
 """As shares of the nodes' energy."""
 _SHRINKING, _QUICK_SHRINKING = 0.55, 0.42
 """Each size is this share of the one before. The second is for single nodes, which cost little, with no budget."""
+_SHARING_GAINS = (1.2, 1.45, 1.8, 2.2)
 _TEMPERATURE = 0.15
 _RANKING_ROWS = 1_000
 
@@ -114,9 +115,8 @@ class Search:
         sizes = [budget.most_nodes(lambda size: [self.blank(pool, size)], 1, most)]
         fewest = max(1, min(pool.fewest, sizes[0] // 6)) if budget.limited else pool.fewest
         if pool.sharing is not None and sizes[0] < most:  # Chosen units share more than those of a blank member.
-            sizes = sorted({min(most, round(factor * sizes[0]) + 1) for factor in (2.2, 1.8, 1.45, 1.2)} | {*sizes})[
-                ::-1
-            ]
+            larger = {min(most, round(factor * sizes[0]) + 1) for factor in _SHARING_GAINS}
+            sizes = sorted({*larger, *sizes}, reverse=True)
         # A member that just fits may not once its own units are chosen, and leaves no room for another.
         if 1 < sizes[-1] < most:
             sizes.append(int(0.85 * sizes[-1]))

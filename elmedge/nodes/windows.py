@@ -24,6 +24,7 @@ from elmedge_runtime.model.summaries import (
 
 _DILATIONS, _SPARE_MIXES, _RAMPS, _PEAKS = 16, 6, 2, 2
 _QUIET_SHARE = 0.03
+"""Of the windows: those so quiet that a view need not show their shape at full size."""
 _PLACING_WINDOWS, _PLACING_CELLS, _PLACING_ROWS = 16, 4096, 256
 # A ramp's half widths, as a share of the responses' quartile range; and its least, below which float32 would tell.
 _RAMP_WIDTHS, _NARROWEST = (0.05, 0.3), 0.005
