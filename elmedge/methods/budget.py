@@ -38,6 +38,10 @@ _SMALL_DEVICE = {"max_flash": 32 * 1024, "max_instructions": 500_000}
 """It weighs flash against instructions where no budget does."""
 
 
+class BudgetError(DataError):
+    """Not even the smallest model fits."""
+
+
 def require_within_limits(
     inputs: int, outputs: int, nodes: Sequence[int], advice: str, updatable: bool = False
 ) -> None:
@@ -157,7 +161,7 @@ class Budget:
             raise self.refusal(smallest)
         return bisect_left(range(most + 1), True, least, key=lambda m: self.precision_for(members(m)) is None) - 1
 
-    def refusal(self, *smallest: Sequence[Member]) -> DataError:
+    def refusal(self, *smallest: Sequence[Member]) -> BudgetError:
         """For when none of these fits. It gives the limits that the nearest of them would need."""
 
         def needs(members: Sequence[Member], form: _Format) -> dict[str, int]:
@@ -171,7 +175,7 @@ class Budget:
         limits = " and ".join(f"{self._limits[key]:,} {_WORDS[key][0]}" for key in nearest)
         least = ", and ".join(_WORDS[key][1].format(n, n / 1024) for key, n in nearest.items())
         flags = " and ".join("--" + key.replace("_", "-") for key in nearest)
-        return DataError(
+        return BudgetError(
             f"No model fits in {limits}. With these columns and settings {least}, and a useful model needs more. "
             f"Raise {flags}, or leave out columns."
         )

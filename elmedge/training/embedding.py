@@ -1,6 +1,8 @@
 """Giving a classifier its embedding, and fitting the unknown guard and the start of teaching in it."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
@@ -11,9 +13,11 @@ from sklearn.utils.extmath import randomized_svd
 from elmedge.dataset import Dataset
 from elmedge.fusion.calibration import Truth, fit_temperature
 from elmedge.heads.novelty import class_moments, class_radii, gaussians, known_radius
+from elmedge.methods.budget import Budget, BudgetError
+from elmedge.methods.candidates import Ensemble
 from elmedge.recipe import Recipe
 from elmedge_runtime.arrays import Floats, Ints
-from elmedge_runtime.errors import ModelFileError
+from elmedge_runtime.errors import DataWarning, ModelFileError
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.embedding import Novelty, Teaching
 from elmedge_runtime.model.linear import Linear
@@ -25,6 +29,7 @@ _MOST_ROWS, _FEWEST_OF_A_CLASS = 1_500, 30
 _PARTS = 5
 _FLOOR = 0.01
 """Added to every variance before whitening, as a share of their mean."""
+_FEWEST_USEFUL_NODES, _NEARLY_SPENT = 6, 0.9
 _LONGEST_NUMBER = -123.456
 
 
@@ -65,6 +70,29 @@ def with_room_for_embedding(outline: Model, rows: int, recipe: Recipe) -> Model:
         means = np.full((k, _TEACHING_AXES + _class_axes(k)), _LONGEST_NUMBER)
         outline = replace(outline, teaching=Teaching(int(recipe.teachable), means, *[1.2345e-05] * 3))
     return outline
+
+
+def with_guard_if_room(
+    outline: Model, choose: Callable[[Model], tuple[Budget, Ensemble]]
+) -> tuple[Model, Budget, Ensemble]:
+    """Choose the members. Where the unknown guard would leave a budget no room for a useful model, it gives way."""
+    if outline.novelty is None:
+        return outline, *choose(outline)
+    with suppress(BudgetError):
+        budget, ensemble = choose(outline)
+        members = [candidate.member for candidate in ensemble.candidates]
+        full = budget.limited and budget.spending(members) > _NEARLY_SPENT
+        if not full or sum(len(member.layer) for member in members) >= _FEWEST_USEFUL_NODES:
+            return outline, budget, ensemble
+    outline = replace(outline, novelty=None)
+    budget, ensemble = choose(outline)
+    warnings.warn(
+        "The budget has no room for the guard against unknown windows, so this model gives no novelty. "
+        "Raise the budget to keep the guard.",
+        DataWarning,
+        stacklevel=2,
+    )
+    return outline, budget, ensemble
 
 
 def _class_axes(classes: int) -> int:

@@ -19,7 +19,7 @@ from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import Objective
 from elmedge.training.channels import window_front
-from elmedge.training.embedding import with_embedding, with_room_for_embedding
+from elmedge.training.embedding import with_embedding, with_guard_if_room, with_room_for_embedding
 from elmedge.training.encoder import EncodedRows, Encoder
 from elmedge.training.events import with_events
 from elmedge.training.facts import score_facts, training_facts
@@ -100,8 +100,12 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     outline = Model(schema, encoder.front, (), Fusion(), objective.plain_head())
     outline = with_room_for_embedding(outline, len(rows) // versions, recipe)
     precisions = get_args(Precision) if recipe.may_round else ("float32",)
-    budget = Budget(recipe, partial(_with_room, outline, objective, recipe), precisions)
-    ensemble = method.choose(Setting(rows, examples, objective, recipe, budget, progress, versions))
+
+    def choose(around: Model) -> tuple[Budget, Ensemble]:
+        budget = Budget(recipe, partial(_with_room, around, objective, recipe), precisions)
+        return budget, method.choose(Setting(rows, examples, objective, recipe, budget, progress, versions))
+
+    outline, budget, ensemble = with_guard_if_room(outline, choose)
 
     progress("solving on all rows", 0.9)
     solved = solve_readouts(ensemble, EncodedRows(encoder, rows, examples, stream), recipe.updatable)
@@ -117,13 +121,18 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
 
     validation = score_facts(objective.metric, objective.score(objective.errors(fused, held))) | findings
     validation |= group_scores(objective, fused, held, unencoded)
-    facts = training_facts(recipe, given.count_in_all, validation, ensemble, [one.ridge for one in solved])
-    facts |= {key: value for one in solved for key, value in one.facts.items()}
-    model = Model(schema, encoder.front, tuple(one.member for one in solved), fusion, head, ensemble.precision, facts)
+    facts = training_facts(recipe, given.count_in_all, validation, ensemble, [solution.ridge for solution in solved])
+    facts |= {key: value for solution in solved for key, value in solution.facts.items()}
+    model = Model(
+        schema, encoder.front, tuple(solution.member for solution in solved), fusion, head, ensemble.precision, facts
+    )
     model = replace(model, device=budget.device_for([candidate.member for candidate in ensemble.candidates]))
     if recipe.updatable:
         merits, intercept = objective.merits(objective.errors(scores, held)), ensemble.candidates[0].intercept
-        sums, ridges = tuple(one.sums for one in solved if one.sums), np.array([one.ridge for one in solved])
+        sums, ridges = (
+            tuple(solution.sums for solution in solved if solution.sums),
+            np.array([solution.ridge for solution in solved]),
+        )
         lots = Fingerprint().add(given.rows).lots
         state = UpdateState(sums, ridges, intercept, merits, objective.class_weights, given.weighted, lots)
         model = replace(model, state=state.arrays())

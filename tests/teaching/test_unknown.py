@@ -23,7 +23,7 @@ def test_the_novelty_is_a_mahalanobis_distance():
     points, classes = rng.normal(size=(90, 3)) @ rng.normal(size=(3, 3)), np.arange(90) % 2
     guard, new = gaussians(class_moments(points, classes, 2), np.array([2.0, 3.0])), 3 * rng.normal(size=3)
     first, second = (np.cov(points[classes == index].T, bias=True) for index in (0, 1))
-    covariance = (45 * second + 3 * (first + second) / 2) / 48 + 0.01 * np.eye(3)
+    covariance = (45 * second + 3 * (first + second) / 2) / 48 + 0.1 * np.eye(3)
     expected = mahalanobis(new, points[classes == 1].mean(axis=0), np.linalg.inv(covariance)) / 3
     assert guard(new[None], np.array([1]))[0] == pytest.approx(expected, rel=5e-3)
 
@@ -67,3 +67,10 @@ def test_a_class_that_an_update_adds_is_no_longer_unknown():
     fitted.partial_fit(motions("tap", 60, 3), ["tap"] * 60)
     assert (fitted.model_.answers(np.concatenate([taps, KNOWN])).novelty > 1).mean() < 0.05
     assert (fitted.model_.answers(motions("twist", 30, 2)).novelty > 1).mean() > 0.8
+
+
+def test_the_guard_gives_way_only_to_a_budget_with_no_room_for_it():
+    training = labelled(motions, TRAINED, 60, 0)
+    with pytest.warns(DataWarning, match="no room for the guard"):
+        assert elmedge.ELMWindowClassifier(max_flash=3400).fit(*training).model_.novelty is None
+    assert elmedge.ELMWindowClassifier(max_flash=8000).fit(*training).model_.novelty is not None
