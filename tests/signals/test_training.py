@@ -69,7 +69,7 @@ def test_a_quiet_class_that_is_taught_later_draws_no_warning(tmp_path):
     assert (set(answers.labels), any(answers.warnings)) == ({"still"}, False)
 
 
-@pytest.mark.parametrize("size", [5_000, 9_000])
+@pytest.mark.parametrize("size", [4_000, 9_000])
 def test_a_size_budget_holds(size, tmp_path):
     model = elmedge.ELMWindowClassifier(max_size=size).fit(*gestures(45))
     assert elmedge.export(model, tmp_path / "m.onnx").size <= size
