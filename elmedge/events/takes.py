@@ -16,6 +16,8 @@ LEAST_TAKE = 0.25
 """A recording with less than this share of a window is a fragment, and is not padded to one."""
 _LONGEST_JOIN = 0.125
 """As a share of the window: how long the signal may take to pass between rest and a take."""
+_MOTION = (0.02, 0.95)
+"""The shares of a take's energy at which its motion is taken to begin and to end."""
 _NOISE = (0.001, 0.03)
 """The deviation of made-up rest, as a share of the channel's in the takes."""
 
@@ -66,10 +68,13 @@ class Stage:
     length: int
     rng: np.random.Generator
 
-    def scenes(self, takes: Ints) -> Staged:
-        """A recording for each of these takes, with a window or more of rest on either side."""
+    def scenes(self, takes: Ints, trimmed: bool = False) -> Staged:
+        """A recording for each of these takes, with a window or more of rest on either side.
+
+        If they are `trimmed`, the rows before and after a take's motion are labelled as rest too.
+        """
         spans = zip(self.recordings.starts[takes], self.recordings.stops[takes], strict=True)
-        samples, codes, sources = zip(*(self._scene(start, stop) for start, stop in spans), strict=True)
+        samples, codes, sources = zip(*(self._scene(start, stop, trimmed) for start, stop in spans), strict=True)
         joined = Recordings(np.concatenate(samples), np.concatenate(codes), _starts(codes))
         return Staged(joined, np.concatenate(sources))
 
@@ -87,12 +92,21 @@ class Stage:
         with warnings.catch_warnings(action="ignore"):  # A channel may be missing in all of these rows.
             return np.nan_to_num(np.nanmedian(last, axis=0)), np.nan_to_num(np.nanstd(anywhere, axis=0))
 
-    def _scene(self, start: int, stop: int) -> tuple[Floats, Ints, Ints]:
+    def _scene(self, start: int, stop: int, trimmed: bool) -> tuple[Floats, Ints, Ints]:
         take, counts = self.recordings.samples[start:stop], self.length + self.rng.integers(self.length // 2, size=2)
         (before, first_code), (after, last_code) = self._rest(counts[0], take[0]), self._rest(counts[1], take[-1])
-        codes = np.repeat([first_code, self.recordings.codes[start], last_code], [counts[0], len(take), counts[1]])
+        first, last = self._motion(take) if trimmed else (0, len(take))
+        rows = [counts[0] + first, last - first, len(take) - last + counts[1]]
+        codes = np.repeat([first_code, self.recordings.codes[start], last_code], rows)
         sources = np.pad(np.arange(start, stop), tuple(counts), "edge")
         return np.concatenate([before[::-1], take, after], dtype=np.float32), codes.astype(CODE_TYPE), sources
+
+    def _motion(self, take: Floats) -> tuple[int, int]:
+        """The start and the stop of the rows that hold nearly all of a take's energy."""
+        usual, deviations = self._levels
+        energy = np.nansum(((take - usual) / np.where(deviations > 0, deviations, np.inf)) ** 2, axis=1).cumsum()
+        first, last = np.searchsorted(energy, np.array(_MOTION) * energy[-1]).tolist()
+        return first, last + 1
 
     def _rest(self, count: int, edge: Floats) -> tuple[Floats, int]:
         """Rows that lead away from a take's first or last sample, and their label."""

@@ -93,7 +93,7 @@ def windows_to_learn(schema: Schema, recordings: Recordings, rng: np.random.Gene
         return Taught(staged, ends, targets)
 
     stage = Stage(recordings, takes, schema.marked(schema.events.background), window.length, rng)
-    scenes = stage.scenes(np.tile(takes, int(np.clip(_SCENES_IN_ALL // len(takes), 1, _MOST_SCENES))))
+    scenes = stage.scenes(np.tile(takes, int(np.clip(_SCENES_IN_ALL // len(takes), 1, _MOST_SCENES))), trimmed=True)
     quarters = replace(window, stride=max(1, window.length // 4))
     more_ends, more_targets = _labelled(schema, scenes.recordings, scenes.recordings.window_ends(quarters))
     rows = len(staged.recordings.codes)
