@@ -17,21 +17,21 @@ from elmedge.cli.console import print_json, print_table, say
 from elmedge.cli.options import json_option
 
 _STEPS = {
-    "train": "train train.csv --target gesture --window 64 --series subject -o wand.elm",
+    "train": "train train.csv --target gesture --window 64 --series subject --time time_ms --background rest -o wand.elm",
     "export": "export wand.elm -o wand.onnx",
     "export_c": "export wand.elm -o wand.c",
     "verify": "verify wand.onnx test.csv --against wand.elm",
 }
-_PREDICT = "predict wand.onnx test.csv --keep gesture -o predictions.csv"
-_FILES = ("train.csv", "test.csv", "wand.elm", "wand.onnx", "wand.c", "wand.h", "predictions.csv")
-_RATE, _SECONDS = 50, 6
+_PREDICT = "predict wand.onnx test.csv --events -o events.csv"
+_FILES = ("train.csv", "test.csv", "wand.elm", "wand.onnx", "wand.c", "wand.h", "events.csv")
+_RATE, _REPEATS = 50, 3
 
 
 @click.command("demo")
 @click.option("-o", "--output", type=click.Path(file_okay=False), metavar="FOLDER", help="Keep the files here.")
 @json_option
 def command(output: str | None, as_json: bool) -> None:
-    """Go from a simulated accelerometer's raw log to a fused ensemble, ONNX and C."""
+    """Go from a simulated accelerometer's raw log to ONNX, C and a stream's events."""
     if output:
         if taken := [name for name in _FILES if os.path.lexists(Path(output, name))]:
             raise click.ClickException(f"{output} has a {taken[0]} already, which would be lost. Choose a new folder.")
@@ -49,16 +49,16 @@ def command(output: str | None, as_json: bool) -> None:
                 say()
                 say(f"$ elmedge {step}")
                 _run(step)
-        scored, answers = _report("evaluate wand.onnx test.csv"), pd.read_csv("predictions.csv")
+        scored, heard = (_report(f"evaluate wand.onnx test.csv {flag}") for flag in ("", "--events"))
+        events, truth = pd.read_csv("events.csv"), pd.read_csv("test.csv").gesture
     if as_json:
-        print_json(reports | {"test_rows": scored["rows"], "test_accuracy": scored["accuracy"]})
+        print_json(reports | {"test_rows": scored["rows"], "test_accuracy": scored["accuracy"], "events": heard})
         return
-    examples = answers.dropna(subset="gesture").groupby("gesture", sort=False).nth(8).to_dict("records")
-    shown = [
-        (row["row"], row["gesture"], row["prediction"], f"{row['p_' + row['prediction']]:.3f}") for row in examples
-    ]
-    print_table(("row", "gesture", "prediction", "probability"), shown, right=[0, 3])
+    made = truth.where(truth != "rest").ffill()
+    shown = [(f"{e.end / _RATE:.1f}", made[e.end - 1], e.event, f"{e.confidence:.2f}") for e in events[:6].itertuples()]
+    print_table(("second", "latest gesture", "event", "confidence"), shown, right=[0, 3])
     say(f"The ONNX file got {scored['accuracy']:.1%} of {scored['rows']} windows from unseen hands right.")
+    say(f"In their stream it found {heard['found']} gestures, missed {heard['missed']}, and gave {heard['false']} false events.")
     say()
     say("Next, on a log of your own: elmedge train log.csv --target COLUMN --window 128 -o model.elm")
     say("For a table, leave out --window.")
@@ -78,22 +78,20 @@ def _report(step: str) -> Any:
 
 
 def _simulate(subject: int, rng: np.random.Generator) -> pd.DataFrame:
-    """One person's gestures in g, at their own pace and strength, with an unlabelled second before each."""
+    """One person's gestures in g, at their own pace and strength, with a rest before and after each."""
     pace, strength = rng.uniform(0.8, 1.25, 2)
-    turns = 2 * np.pi * pace * np.arange(_RATE * (_SECONDS + 1)) / _RATE
-    wave, still = np.sin(1.5 * turns), np.zeros_like(turns)
-    gestures = {
-        "rest": (still, still, still),
-        "wave": (wave, 0.4 * wave, still),
-        "circle": (0.7 * wave, 0.7 * np.cos(1.5 * turns), still),
-        "shake": (0.4 * np.sin(6 * turns), still, 0.2 * np.sin(6 * turns)),
-        "tap": (still, still, 2 * np.cos(turns) ** 60),
-    }
-    takes = []
-    for name, motion in gestures.items():
-        tilt = rng.normal([0, 0, 1], 0.1)
-        take = pd.DataFrame(
-            strength * np.transpose(motion) + tilt + rng.normal(0, 0.15, (len(turns), 3)), columns=[*"xyz"]
-        )
-        takes.append(take.assign(subject=f"s{subject}", gesture=np.where(take.index < _RATE, "", name)))
-    return pd.concat(takes)
+    parts = [(np.zeros((2 * _RATE, 3)), "rest")]
+    for name in rng.permutation(["wave", "circle", "shake", "tap"] * _REPEATS):
+        turn = np.linspace(0, 2 * np.pi, round(_RATE * rng.uniform(0.8, 1) / pace))
+        swell, still = np.sin(turn / 2), np.zeros_like(turn)
+        motion = {
+            "wave": (np.sin(2 * turn), 0.4 * np.sin(2 * turn), still),
+            "circle": (np.sin(turn), np.cos(turn), still),
+            "shake": (0.8 * np.sin(7 * turn), still, 0.4 * np.sin(7 * turn)),
+            "tap": (still, still, 2 * np.sin(turn) ** 20),
+        }[name]
+        pause = np.zeros((rng.integers(2 * _RATE, 3 * _RATE), 3))
+        parts += [(strength * np.transpose(motion * swell), name), (pause, "rest")]
+    log = pd.concat([pd.DataFrame(rows, columns=[*"xyz"]).assign(gesture=name) for rows, name in parts], ignore_index=True)
+    log[[*"xyz"]] += rng.normal([0, 0, 1], 0.1) + rng.normal(0, 0.1, (len(log), 3))
+    return log.assign(subject=f"s{subject}", time_ms=log.index * 1000 // _RATE)

@@ -14,7 +14,7 @@ UNLABELLED, REST = -1, -2
 CODE_TYPE = np.int16
 SHORT_RUN = 1.5
 """A run of fewer windows' lengths than this is a short event. A longer one is a lasting state."""
-_MOST_OF_AN_EVENT, _SLIVER, _RIVAL = 0.7, 0.2, 0.5
+MOST_OF_AN_EVENT, _SLIVER, _RIVAL = 0.7, 0.2, 0.5
 """Shares of an event: a window that holds the first teaches it, unless it holds the last of another class's too."""
 
 
@@ -56,6 +56,8 @@ class Recordings:
     samples: Floats  # [rows, channels]
     codes: Ints  # [rows]
     starts: Ints  # [recordings]
+    takes: int = 0
+    """How many of them are cut-out takes, which come again at the end between stretches of rest."""
 
     @cached_property
     def runs(self) -> Runs:
@@ -84,10 +86,10 @@ def short_classes(runs: Runs, length: int, count: int) -> Bools:
     return np.array([len(rows) > 0 and np.median(rows) < SHORT_RUN * length for rows in lengths])
 
 
-def runs_taught(runs: Runs, ends: Ints, length: int, short: Bools) -> Ints:
+def runs_taught(runs: Runs, ends: Ints, length: int, short: Bools, most: float = MOST_OF_AN_EVENT) -> Ints:
     """The run [n] whose label each window has, or -1 if it has no one label. `ends` [n] rise.
 
-    A window has a short event's label if it holds most of the event, or is mostly within it. It has any other label
+    A window has a short event's label if it holds `most` of the event, or is mostly within it. It has any other label
     if it lies within that run, but for a sliver of an event.
     """
     shares, rivals, events = np.zeros(len(ends)), np.zeros(len(ends)), np.full(len(ends), -1)
@@ -100,8 +102,8 @@ def runs_taught(runs: Runs, ends: Ints, length: int, short: Bools) -> Ints:
         events[near], shares[near] = np.where(share > shares[near], run, events[near]), np.maximum(share, shares[near])
     middle = runs.at(ends - length // 2)
     within = _overlap(ends, length, runs.starts[middle], runs.stops[middle]) / length
-    lasting = (shares <= _SLIVER) & (within >= np.where(shares > 0, _MOST_OF_AN_EVENT, 1))
-    return np.where((shares >= _MOST_OF_AN_EVENT) & (rivals <= _RIVAL), events, np.where(lasting, middle, -1))
+    lasting = (shares <= _SLIVER) & (within >= np.where(shares > 0, MOST_OF_AN_EVENT, 1))
+    return np.where((shares >= most) & (rivals <= _RIVAL), events, np.where(lasting, middle, -1))
 
 
 def ends_around_events(recordings: Recordings, length: int, short: Bools, step: int) -> Ints:

@@ -51,6 +51,7 @@ def test_demo_runs_the_whole_job_and_keeps_files_only_on_request():
     assert result["train"]["fusion"]["kind"] == "choquet"
     assert Path("kept/wand.c").exists()
     assert result["test_accuracy"] > 0.95
+    assert [result["events"][key] for key in ("found", "missed", "false")] == [36, 0, 0]
     assert "would be lost" in run("demo -o kept", status=1).stderr
 
 

@@ -26,7 +26,7 @@ def run_sketch(library, text=None, board="uno"):
     """The library's own example, or else a sketch with this text. A second call builds over the first."""
     folder = library.parent
     _call("unzip", "-o", library, "-d", folder / "libraries")
-    text = text or next(folder.glob("libraries/*/examples/*/*.ino")).read_text()
+    text = text or next(folder.glob("libraries/*/examples/Predict/*.ino")).read_text()
     for name in ("sketch", "build"):
         (folder / name).mkdir(exist_ok=True)
     (folder / "sketch" / "sketch.ino").write_text(_STOP + text)

@@ -2,6 +2,7 @@
 
 import subprocess
 import zipfile
+import zipfile
 
 import numpy as np
 import pytest
@@ -101,6 +102,21 @@ def test_a_three_channel_gesture_model_runs_on_an_uno(options, tmp_path):
     sketch, lowered = run_sketch(tmp_path / "pump.zip"), lower_for_c(model, **options)
     assert_example_output(sketch.lines, lowered.reference, lowered.front.representable)
     assert sketch.ram + max(report.stack_bytes.values()) < 2048
+
+
+@pytest.mark.parametrize("teachable", [None, 1])
+def test_the_listening_example_hears_a_motion_on_an_uno(teachable, tmp_path):
+    classifier = elmedge.ELMWindowClassifier(background="slow", teachable=teachable, max_flash="20KB")
+    elmedge.export(classifier.fit(*gestures(90)), tmp_path / "pump.zip")
+    text = zipfile.ZipFile(tmp_path / "pump.zip").read("pump/examples/Listen/Listen.ino").decode()
+    sensor = (
+        "static int t; t++; const float turns = t * (t < 60 ? 0.25f : 0.9f);\n"
+        "sample[0] = sin(turns) + random(-17, 18) / 100.0f; sample[1] = 9.8f + cos(turns) / 2 + random(-17, 18) / 100.0f;"
+    )
+    text = text.replace("    read_sensor(sample);", sensor).replace("digitalRead(BUTTON)", "HIGH")
+    passed, event = run_sketch(tmp_path / "pump.zip", text).lines
+    assert passed == "self-test passed"
+    assert event.startswith("event 1 fast: ")
 
 
 def test_a_model_too_large_for_an_avr_does_not_build_and_one_just_small_enough_runs(tmp_path):

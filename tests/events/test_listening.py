@@ -118,6 +118,7 @@ def test_a_listener_does_not_grow():
     for _ in range(12):
         listener.push_block(SAMPLES)
         gc.collect()
+        sys._clear_type_cache()  # It keeps a few thousand names that NumPy looks up.
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[-1] - sizes[3] < 5_000

@@ -142,7 +142,6 @@ def test_a_doubtful_log_draws_a_warning(column, values, words):
     ("command", "status", "words"),
     [
         (TRAIN.replace("16", "200"), 1, "No recording has the 200 rows"),
-        (TRAIN.replace("16", "100"), 1, "no window with one class"),
         (TRAIN.replace("16", "9000"), 1, "from 8 to 8,192"),
         (TRAIN.replace("--series subject", "--time ms"), 1, "line 182, column 'ms': time runs backwards"),
         (TRAIN.replace("--window 16", ""), 2, "needs --window"),
@@ -157,3 +156,8 @@ def test_a_doubtful_log_draws_a_warning(column, values, words):
 def test_what_cannot_work_is_refused_with_its_reason(command, status, words):
     assert words in run(command, status=status).stderr
     assert not Path("m.elm").exists()
+
+
+def test_a_log_with_one_short_run_of_each_class_is_refused():
+    gesture_log(subjects=1).to_csv("log.csv", index=False)
+    assert "no window with one class" in run(TRAIN.replace("16", "100"), status=1).stderr

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from elmedge.events.fitting import fit_stillness
-from elmedge.events.recordings import CODE_TYPE, UNLABELLED, Recordings, ends_around_events, runs_taught, short_classes
+from elmedge.events.recordings import CODE_TYPE, MOST_OF_AN_EVENT, UNLABELLED, Recordings, ends_around_events, runs_taught, short_classes
 from elmedge.events.takes import Stage, Staged, cut_out_takes, end_to_end, with_takes_padded
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.schema import Label, Schema, Windowing
@@ -19,6 +19,9 @@ _PLACES_IN_A_WINDOW = 12
 """An event in a log is learned at so many places along the window, however long the stride."""
 _MOST_SCENES, _SCENES_IN_ALL = 4, 500
 """Of each take, and of all takes unless they are more."""
+_AS_CUT = 3
+"""For each of its scenes, a take is learned so many times as it was cut, so that such takes are named as well as ever."""
+_MOST_OF_A_MOTION = 0.9
 
 
 class Taught(NamedTuple):
@@ -55,9 +58,10 @@ def with_new_short_classes(schema: Schema, recordings: Recordings, known: int = 
     if window.stride >= window.length and runs.alone.all() and (runs.lengths >= window.length).all():
         return schema
     short = short_classes(runs, window.length, schema.n_outputs) & ~schema.marked(schema.events.background)
-    # A class whose recordings are all far shorter than the window cannot be learned.
+    # Fragments far shorter than the window teach nothing, and a label that a log has only once is likely a slip.
     takes = cut_out_takes(recordings, window.length, short)
-    learnable = np.union1d(recordings.codes[recordings.starts[takes]], runs.codes[~runs.alone])
+    codes, counts = np.unique(runs.codes[~runs.alone], return_counts=True)
+    learnable = np.union1d(recordings.codes[recordings.starts[takes]], codes[counts > 1])
     labels = tuple(schema.classes[code] for code in np.intersect1d(np.flatnonzero(short), learnable) if code >= known)
     return replace(schema, events=replace(schema.events, short=schema.events.short + labels))
 
@@ -93,12 +97,16 @@ def windows_to_learn(schema: Schema, recordings: Recordings, rng: np.random.Gene
         return Taught(staged, ends, targets)
 
     stage = Stage(recordings, takes, schema.marked(schema.events.background), window.length, rng)
-    scenes = stage.scenes(np.tile(takes, int(np.clip(_SCENES_IN_ALL // len(takes), 1, _MOST_SCENES))), trimmed=True)
+    count = int(np.clip(_SCENES_IN_ALL // len(takes), 1, _MOST_SCENES))
+    scenes = stage.scenes(np.tile(takes, count), trimmed=True)
+    owners = staged.recordings.recording_at(ends)
+    repeats = np.where(np.isin(owners, takes), np.ceil(_AS_CUT * count / np.bincount(owners)[owners]), 1).astype(int)
+    ends, targets = np.repeat(ends, repeats), np.repeat(targets, repeats)
     quarters = replace(window, stride=max(1, window.length // 4))
-    more_ends, more_targets = _labelled(schema, scenes.recordings, scenes.recordings.window_ends(quarters))
+    more_ends, more_targets = _labelled(schema, scenes.recordings, scenes.recordings.window_ends(quarters), _MOST_OF_A_MOTION)
     rows = len(staged.recordings.codes)
     sources = np.append(staged.source_rows(np.arange(rows)), np.asarray(scenes.sources))
-    joined = Staged(end_to_end([staged.recordings, scenes.recordings]), sources)
+    joined = Staged(replace(end_to_end([staged.recordings, scenes.recordings]), takes=len(takes)), sources)
     return Taught(joined, np.append(ends, rows + more_ends), np.append(targets, more_targets), len(takes))
 
 
@@ -122,8 +130,8 @@ def as_streams(schema: Schema, recordings: Recordings, rng: np.random.Generator)
     return end_to_end([scenes, *others]), len(takes)
 
 
-def _labelled(schema: Schema, recordings: Recordings, ends: Ints) -> tuple[Ints, Ints]:
+def _labelled(schema: Schema, recordings: Recordings, ends: Ints, most: float = MOST_OF_AN_EVENT) -> tuple[Ints, Ints]:
     length, runs = cast(Windowing, schema.window).length, recordings.runs
-    taught = runs_taught(runs, ends, length, schema.marked(schema.events.short))
+    taught = runs_taught(runs, ends, length, schema.marked(schema.events.short), most)
     known = (taught >= 0) & (runs.codes[taught] >= 0)
     return ends[known], runs.codes[taught[known]].astype(np.int64)

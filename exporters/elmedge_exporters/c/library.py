@@ -53,6 +53,8 @@ def pack_library(code: CSource, lowered: Lowered, name: str) -> bytes:
         "extras/predict.c": render(_TEMPLATES / "predict.c", fields),
         **{file: render(_TEMPLATES / file, fields) for file in _MANIFESTS},
     }
+    if lowered.reference.schema.has_events:
+        files["examples/Listen/Listen.ino"] = render(_TEMPLATES / "Listen.ino", fields)
     packed, (seconds, date) = io.BytesIO(), _date()
     with zipfile.ZipFile(packed, "w") as archive:
         for path, text in files.items():
@@ -92,6 +94,7 @@ def _example_fields(lowered: Lowered, name: str) -> dict[str, object]:
     constants = column_constants(schema, name.upper())
     return {
         "values": values,
+        "spare": lowered.reference.teaching.spare if lowered.reference.teaching else 0,
         "units": units,
         "readings": [f"{values}[{constant}] = {value};" for constant, value in zip(constants, literals, strict=True)],
         "rate": schema.window.rate if schema.window else None,
