@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import click
+import numpy as np
 
 from elmedge.cli.console import note, progress_bar, warn
 from elmedge.cli.options import checksum_option, column_option, model_argument, threads_option
@@ -16,6 +17,7 @@ from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.roles import resolve_names
 from elmedge_runtime import Predictor
+from elmedge_runtime.model.embedding import UNKNOWN_ABOVE
 from elmedge_runtime.serve.listening import open_events
 from elmedge_runtime.serve.records import open_records
 from elmedge_runtime.serve.stuck import StuckWatch
@@ -111,7 +113,9 @@ def _write_events(
         for writer.file, batch, spans in bound.spanned():
             answers = predictor.run(batch)
             writer.write(batch.features, answers, spans)
-            flagged = [row for row, messages in enumerate(answers.warnings) if messages]
+            # Windows that hold part of an event are often unknown, which is no fault in the data.
+            unknown = np.zeros(len(answers), bool) if answers.novelty is None else answers.novelty > UNKNOWN_ABOVE
+            flagged = [row for row, messages in enumerate(answers.warnings) if len(messages) > unknown[row]]
             if flagged and not example:
                 example = f"{writer.file}, row {spans.ends[flagged[0]]:,}: {answers.warnings[flagged[0]][0]}"
             answered, recordings = answered + len(answers), recordings + int(spans.fresh.sum())

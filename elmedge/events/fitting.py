@@ -85,6 +85,6 @@ def fit_alarms(stretches: Sequence[Floats], schema: Schema) -> Events:
 
 def _best(rules: Array, scores: Floats) -> Events:
     merits = scores + 0.5 * uniform_filter(scores, 3, mode="nearest")
-    tied = np.argwhere(merits >= merits.max() - 1e-9)
+    tied = np.argwhere(merits >= merits.max() - 1e-9)[::-1]  # Of two in the middle, the more cautious.
     best: Events = rules[tuple(tied[np.abs(tied - tied.mean(axis=0)).sum(axis=1).argmin()])]
     return best

@@ -56,8 +56,6 @@ class Recordings:
     samples: Floats  # [rows, channels]
     codes: Ints  # [rows]
     starts: Ints  # [recordings]
-    takes: int = 0
-    """How many of them are cut-out takes, which come again at the end between stretches of rest."""
 
     @cached_property
     def runs(self) -> Runs:

@@ -18,8 +18,10 @@ _LONGEST_JOIN = 0.125
 """As a share of the window: how long the signal may take to pass between rest and a take."""
 _MOTION = (0.02, 0.95)
 """The shares of a take's energy at which its motion is taken to begin and to end."""
-_NOISE = (0.001, 0.03)
-"""The deviation of made-up rest, as a share of the channel's in the takes."""
+_END, _CALM = 1 / 6, 0.1
+"""Made-up rest is this share of a take's rows, and swings at most this share as far as the take."""
+_OWN_REST = 0.5
+"""The share of training's scenes that have made-up rest even if there is idle data, whose pose may be another."""
 
 
 class Staged(NamedTuple):
@@ -68,13 +70,13 @@ class Stage:
     length: int
     rng: np.random.Generator
 
-    def scenes(self, takes: Ints, trimmed: bool = False) -> Staged:
+    def scenes(self, takes: Ints, to_learn: bool = False) -> Staged:
         """A recording for each of these takes, with a window or more of rest on either side.
 
-        If they are `trimmed`, the rows before and after a take's motion are labelled as rest too.
+        If they are `to_learn` from, the rows before and after a take's motion are labelled as rest too.
         """
         spans = zip(self.recordings.starts[takes], self.recordings.stops[takes], strict=True)
-        samples, codes, sources = zip(*(self._scene(start, stop, trimmed) for start, stop in spans), strict=True)
+        samples, codes, sources = zip(*(self._scene(start, stop, to_learn) for start, stop in spans), strict=True)
         joined = Recordings(np.concatenate(samples), np.concatenate(codes), _starts(codes))
         return Staged(joined, np.concatenate(sources))
 
@@ -92,10 +94,14 @@ class Stage:
         with warnings.catch_warnings(action="ignore"):  # A channel may be missing in all of these rows.
             return np.nan_to_num(np.nanmedian(last, axis=0)), np.nan_to_num(np.nanstd(anywhere, axis=0))
 
-    def _scene(self, start: int, stop: int, trimmed: bool) -> tuple[Floats, Ints, Ints]:
+    def _scene(self, start: int, stop: int, to_learn: bool) -> tuple[Floats, Ints, Ints]:
         take, counts = self.recordings.samples[start:stop], self.length + self.rng.integers(self.length // 2, size=2)
-        (before, first_code), (after, last_code) = self._rest(counts[0], take[0]), self._rest(counts[1], take[-1])
-        first, last = self._motion(take) if trimmed else (0, len(take))
+        rests = [(self._calm_end(take), REST)] * 2
+        if len(self.idle_runs) and not (to_learn and self.rng.random() < _OWN_REST):
+            rests = [self._idle(count) for count in counts]
+        (before, first_code), (after, last_code) = rests
+        before, after = self._leading_away(take[0], before, counts[0]), self._leading_away(take[-1], after, counts[1])
+        first, last = self._motion(take) if to_learn else (0, len(take))
         rows = [counts[0] + first, last - first, len(take) - last + counts[1]]
         codes = np.repeat([first_code, self.recordings.codes[start], last_code], rows)
         sources = np.pad(np.arange(start, stop), tuple(counts), "edge")
@@ -108,21 +114,29 @@ class Stage:
         first, last = np.searchsorted(energy, np.array(_MOTION) * energy[-1]).tolist()
         return first, last + 1
 
-    def _rest(self, count: int, edge: Floats) -> tuple[Floats, int]:
-        """Rows that lead away from a take's first or last sample, and their label."""
-        rng, runs, code = self.rng, self.recordings.runs, REST
-        if len(self.idle_runs):
-            lengths = runs.lengths[self.idle_runs]
-            run = rng.choice(self.idle_runs, p=lengths / lengths.sum())
-            first = rng.integers(runs.starts[run], max(runs.starts[run], runs.stops[run] - count) + 1)
-            rest, code = self.recordings.samples[first : min(first + count, runs.stops[run])], int(runs.codes[run])
-            rest = np.pad(rest, ((0, count - len(rest)), (0, 0)), "reflect")
-        else:
-            usual, deviations = self._levels
-            noise = np.exp(rng.uniform(*np.log(_NOISE))) * deviations * rng.standard_normal((count, len(edge)))
-            rest = usual + rng.choice([0, 0.5, 1]) * np.nan_to_num(edge - usual) + noise
-        fading = (1 - np.arange(1, count + 1) / rng.uniform(1, 1 + _LONGEST_JOIN * self.length)).clip(0)
-        return rest + fading[:, None] * np.nan_to_num(edge - rest[0]), code
+    def _idle(self, count: int) -> tuple[Floats, int]:
+        """Up to so many rows of a background class, and which."""
+        runs = self.recordings.runs
+        run = self.rng.choice(self.idle_runs, p=runs.lengths[self.idle_runs] / runs.lengths[self.idle_runs].sum())
+        first = self.rng.integers(runs.starts[run], max(runs.starts[run], runs.stops[run] - count) + 1)
+        return self.recordings.samples[first : min(first + count, runs.stops[run])], int(runs.codes[run])
+
+    def _calm_end(self, take: Floats) -> Floats:
+        """The stiller end of a take, made stiller if it moves. It has the sensor's own noise and the wearer's pose."""
+        rows, deviations = max(2, round(_END * len(take))), np.where(self._levels[1] > 0, self._levels[1], np.inf)
+
+        def motion(samples: Floats) -> float:
+            return float(np.nan_to_num(np.ptp(samples, axis=0) / deviations).max())
+
+        end = min(take[-rows:][::-1], take[:rows], key=motion).astype(float)
+        middle = end.mean(axis=0)
+        return np.asarray(middle + (end - middle) * min(1.0, _CALM * motion(take) / (motion(end) or 1)))
+
+    def _leading_away(self, edge: Floats, rest: Floats, count: int) -> Floats:
+        """So many rows that pass from a take's first or last sample to the rest, which is mirrored to last."""
+        rest = np.pad(rest[:count], ((0, max(0, count - len(rest))), (0, 0)), "reflect")
+        fading = (1 - np.arange(1, count + 1) / self.rng.uniform(1, 1 + _LONGEST_JOIN * self.length)).clip(0)
+        return np.asarray(rest + fading[:, None] * np.nan_to_num(edge - rest[0]))
 
 
 def end_to_end(parts: Sequence[Recordings]) -> Recordings:

@@ -69,8 +69,6 @@ def _are_aligned(setting: Setting) -> bool:
     rows, window = setting.rows, cast(Windowing, setting.rows.schema.window)
     if rows.ends is None or window.stride >= window.length:
         return True
-    if rows.recordings is not None and rows.recordings.takes:
-        return True
     return rows.groups is not None and 2 * setting.versions * len(np.unique(rows.groups)) > len(rows)
 
 

@@ -19,9 +19,7 @@ _PLACES_IN_A_WINDOW = 12
 """An event in a log is learned at so many places along the window, however long the stride."""
 _MOST_SCENES, _SCENES_IN_ALL = 4, 500
 """Of each take, and of all takes unless they are more."""
-_AS_CUT = 3
-"""For each of its scenes, a take is learned so many times as it was cut, so that such takes are named as well as ever."""
-_MOST_OF_A_MOTION = 0.9
+_MOST_OF_A_MOTION = 0.8
 
 
 class Taught(NamedTuple):
@@ -98,15 +96,16 @@ def windows_to_learn(schema: Schema, recordings: Recordings, rng: np.random.Gene
 
     stage = Stage(recordings, takes, schema.marked(schema.events.background), window.length, rng)
     count = int(np.clip(_SCENES_IN_ALL // len(takes), 1, _MOST_SCENES))
-    scenes = stage.scenes(np.tile(takes, count), trimmed=True)
+    scenes = stage.scenes(np.tile(takes, count), to_learn=True)
+    # A take is learned as it was cut once for each of its scenes.
     owners = staged.recordings.recording_at(ends)
-    repeats = np.where(np.isin(owners, takes), np.ceil(_AS_CUT * count / np.bincount(owners)[owners]), 1).astype(int)
+    repeats = np.where(np.isin(owners, takes), np.ceil(count / np.bincount(owners)[owners]), 1).astype(int)
     ends, targets = np.repeat(ends, repeats), np.repeat(targets, repeats)
     quarters = replace(window, stride=max(1, window.length // 4))
     more_ends, more_targets = _labelled(schema, scenes.recordings, scenes.recordings.window_ends(quarters), _MOST_OF_A_MOTION)
     rows = len(staged.recordings.codes)
     sources = np.append(staged.source_rows(np.arange(rows)), np.asarray(scenes.sources))
-    joined = Staged(replace(end_to_end([staged.recordings, scenes.recordings]), takes=len(takes)), sources)
+    joined = Staged(end_to_end([staged.recordings, scenes.recordings]), sources)
     return Taught(joined, np.append(ends, rows + more_ends), np.append(targets, more_targets), len(takes))
 
 
