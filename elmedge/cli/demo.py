@@ -17,7 +17,7 @@ from elmedge.cli.console import print_json, print_table, say
 from elmedge.cli.options import json_option
 
 _STEPS = {
-    "train": "train train.csv --target gesture --window 64 --series subject --time time_ms --background rest -o wand.elm",
+    "train": "train train.csv --target gesture --window 64 --series subject --background rest -o wand.elm",
     "export": "export wand.elm -o wand.onnx",
     "export_c": "export wand.elm -o wand.c",
     "verify": "verify wand.onnx test.csv --against wand.elm",
@@ -58,7 +58,10 @@ def command(output: str | None, as_json: bool) -> None:
     shown = [(f"{e.end / _RATE:.1f}", made[e.end - 1], e.event, f"{e.confidence:.2f}") for e in events[:6].itertuples()]
     print_table(("second", "latest gesture", "event", "confidence"), shown, right=[0, 3])
     say(f"The ONNX file got {scored['accuracy']:.1%} of {scored['rows']} windows from unseen hands right.")
-    say(f"In their stream it found {heard['found']} gestures, missed {heard['missed']}, and gave {heard['false']} false events.")
+    say(
+        f"In their stream it found {heard['found']} gestures, missed {heard['missed']}, and gave {heard['false']} "
+        "false events."
+    )
     say()
     say("Next, on a log of your own: elmedge train log.csv --target COLUMN --window 128 -o model.elm")
     say("For a table, leave out --window.")
@@ -92,6 +95,8 @@ def _simulate(subject: int, rng: np.random.Generator) -> pd.DataFrame:
         }[name]
         pause = np.zeros((rng.integers(2 * _RATE, 3 * _RATE), 3))
         parts += [(strength * np.transpose(motion * swell), name), (pause, "rest")]
-    log = pd.concat([pd.DataFrame(rows, columns=[*"xyz"]).assign(gesture=name) for rows, name in parts], ignore_index=True)
+    log = pd.concat(
+        [pd.DataFrame(rows, columns=[*"xyz"]).assign(gesture=name) for rows, name in parts], ignore_index=True
+    )
     log[[*"xyz"]] += rng.normal([0, 0, 1], 0.1) + rng.normal(0, 0.1, (len(log), 3))
     return log.assign(subject=f"s{subject}", time_ms=log.index * 1000 // _RATE)

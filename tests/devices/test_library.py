@@ -2,7 +2,6 @@
 
 import subprocess
 import zipfile
-import zipfile
 
 import numpy as np
 import pytest
@@ -111,7 +110,8 @@ def test_the_listening_example_hears_a_motion_on_an_uno(teachable, tmp_path):
     text = zipfile.ZipFile(tmp_path / "pump.zip").read("pump/examples/Listen/Listen.ino").decode()
     sensor = (
         "static int t; t++; const float turns = t * (t < 60 ? 0.25f : 0.9f);\n"
-        "sample[0] = sin(turns) + random(-17, 18) / 100.0f; sample[1] = 9.8f + cos(turns) / 2 + random(-17, 18) / 100.0f;"
+        "sample[0] = sin(turns) + random(-17, 18) / 100.0f;"
+        "sample[1] = 9.8f + cos(turns) / 2 + random(-17, 18) / 100.0f;"
     )
     text = text.replace("    read_sensor(sample);", sensor).replace("digitalRead(BUTTON)", "HIGH")
     passed, event = run_sketch(tmp_path / "pump.zip", text).lines

@@ -216,6 +216,8 @@ def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
     typing = plan.settle(replace(tally, gaps=Gaps()))
     columns, warnings = typing.schema.columns, list(typing.warnings)
     dead = [column.name for column in columns if column.low == column.high and column.name not in roles.include]
+    if roles.background:
+        typing = replace(typing, task_reason="--background names a class")
     if roles.horizon:
         typing = replace(typing, task_reason="--horizon forecasts a number")
         columns += tuple(Column(name, "numeric", unit=plan.targets.units.get(name, "")) for name in roles.targets)

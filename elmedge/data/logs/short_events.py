@@ -8,7 +8,15 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from elmedge.events.fitting import fit_stillness
-from elmedge.events.recordings import CODE_TYPE, MOST_OF_AN_EVENT, UNLABELLED, Recordings, ends_around_events, runs_taught, short_classes
+from elmedge.events.recordings import (
+    CODE_TYPE,
+    MOST_OF_AN_EVENT,
+    UNLABELLED,
+    Recordings,
+    ends_around_events,
+    runs_taught,
+    short_classes,
+)
 from elmedge.events.takes import Stage, Staged, cut_out_takes, end_to_end, with_takes_padded
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.schema import Label, Schema, Windowing
@@ -102,7 +110,9 @@ def windows_to_learn(schema: Schema, recordings: Recordings, rng: np.random.Gene
     repeats = np.where(np.isin(owners, takes), np.ceil(count / np.bincount(owners)[owners]), 1).astype(int)
     ends, targets = np.repeat(ends, repeats), np.repeat(targets, repeats)
     quarters = replace(window, stride=max(1, window.length // 4))
-    more_ends, more_targets = _labelled(schema, scenes.recordings, scenes.recordings.window_ends(quarters), _MOST_OF_A_MOTION)
+    more_ends, more_targets = _labelled(
+        schema, scenes.recordings, scenes.recordings.window_ends(quarters), _MOST_OF_A_MOTION
+    )
     rows = len(staged.recordings.codes)
     sources = np.append(staged.source_rows(np.arange(rows)), np.asarray(scenes.sources))
     joined = Staged(end_to_end([staged.recordings, scenes.recordings]), sources)

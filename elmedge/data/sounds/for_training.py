@@ -87,7 +87,7 @@ def load_sounds(table: Table, spec: TableSpec, seed: int) -> tuple[ClipWindows, 
     counts = {"learned": len(index), "mixed": 0, "unlabelled": 0, "recordings": len(table.sounds)}
     counts |= {"padded": int((clips.lengths < clips.window.length).sum())}
     counts |= {"resampled": sum(sound.rate != clips.rate for sound in table.sounds)}
-    reason = "the labels are names" if roles.task is None else plan.reason
+    reason = "the labels are names" if roles.task is None or roles.background else plan.reason
     typing = Typing(schema, int(clips.lengths.sum()), reason, {}, (*warnings, *clips.resampling_warnings()), {}, counts)
     return ClipWindows(clips, index, seed), typing
 
