@@ -5,6 +5,7 @@ is its label, and its name up to the first underscore is its speaker or source.
 """
 
 import argparse
+import json
 import os
 import re
 import subprocess
@@ -28,17 +29,21 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
 from elmedge.data.logs.for_model import bind_table
-from elmedge.recipe import Recipe, parse_size
+from elmedge.recipe import Recipe
 from elmedge.training import fit_model
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.c.file import export_c
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime.model.mel import mel_of
+from tests.cli.running import PROGRAM
 from tests.devices.hearing import hear
 
-READING, ROLES = ReadOptions(label_from="folder"), Roles((LABEL,), group_from=re.compile("^[^_]+"))
-SMALL = {"max_flash": parse_size("32KB"), "max_ram": parse_size("16KB")}
+SPEAKER = "^[^_]+"
+READING, ROLES = ReadOptions(label_from="folder"), Roles((LABEL,), group_from=re.compile(SPEAKER))
+SMALL = "--max-flash", "32KB", "--max-ram", "16KB"
+CONDITIONS = ["accuracy", "a tenth of the gain", "noise at 10 dB"]
+STRICT_THRESHOLD = 0.8
 NOISE_DB, QUIET_GAIN = 10, 0.1
 
 
@@ -103,32 +108,71 @@ def accuracy(args):
             fused.append([name, *(f"{x:.1f}" for x in np.mean(by_fusion, axis=0))])
         if peers:
             lines.append([name, "DS-CNN", *(f"{x:.1f}" for x in np.mean(peers, axis=0)), ""])
-    print_table(["set", "", "accuracy", "a tenth of the gain", "noise at 10 dB", "CPU s", "largest ONNX, KB"], lines)
+    print_table(["set", "", *CONDITIONS, "CPU s", "largest ONNX, KB"], lines)
     print_table(["set", *FUSIONS], fused)
 
 
+def command(*arguments):
+    """What a command prints with --json."""
+    done = subprocess.run([*PROGRAM, *map(str, arguments), "--json"], capture_output=True, check=True)
+    return json.loads(done.stdout)
+
+
+def listening(args, path, seed, *budget):
+    """Train on keywords as the wake word's guide does, and give the figures of a stream joined from the test clips."""
+    folder, labels = args.folder / "keywords", ("--label-from", "folder")
+    background = "--background", "silence", "--background", "other"
+    command(
+        "train", folder / "train", *labels, "--group-from", SPEAKER, *background, *budget, "--seed", seed, "-o", path
+    )
+    events = command("evaluate", path, folder / "test", *labels, "--events")
+    strict = next(entry for entry in events["thresholds"] if entry["threshold"] == STRICT_THRESHOLD)
+    words, hours = events["found"] + events["missed"], events["rows"] / events["rate"] / 3600
+    figures = {"F1": 100 * events["f1"]}
+    for suffix, counts in (("", events), (f" at {STRICT_THRESHOLD}", strict)):
+        figures |= {
+            f"% found{suffix}": 100 * counts["found"] / words,
+            f"false an hour{suffix}": counts["false"] / hours,
+        }
+    return figures
+
+
+def print_seeds(runs):
+    """With their mean. Each run is a dict of figures."""
+    rows = [*enumerate(list(run.values()) for run in runs), ("mean", np.mean([list(run.values()) for run in runs], 0))]
+    texts = ([name, *(f"{x:,.0f}" if x > 999 else f"{x:.3g}" for x in figures)] for name, figures in rows)
+    print_table(["seed", *runs[0]], texts)
+
+
+def stream(args):
+    with tempfile.TemporaryDirectory() as scratch:
+        print_seeds([listening(args, Path(scratch, "words.elm"), seed) for seed in range(args.seeds)])
+
+
 def device(args):
-    """Keywords in a small budget. The accuracy is the C's own, and the costs are an emulated Cortex-M4F's."""
-    rows, lines = training_rows([args.folder / "keywords/train"]), []
-    clips, window = Clips(args.folder / "keywords/test", rows.schema), rows.schema.window
-    samples = np.rint(clips.windows[:: len(clips.windows) // 12].ravel() * 32768).astype(np.int16)
+    """Keywords in a small budget, on an emulated Cortex-M4F. Its answers are checked on a stream of test clips."""
+    runs = []
     for seed in range(args.seeds):
-        model = fit_model(rows, Recipe(**SMALL, seed=seed))
         with tempfile.TemporaryDirectory() as scratch:
-            parity = export_c(model, source := Path(scratch, "words.c"), features=clips.windows).parity
+            events = listening(args, path := Path(scratch, "words.elm"), seed, *SMALL)
+            model = elmedge.load(path).model_
+            clips, window = Clips(args.folder / "keywords/test", model.schema), model.schema.window
+            samples = np.rint(clips.windows[:: len(clips.windows) // 12].ravel() * 32768).astype(np.int16)
+            export_c(model, source := Path(scratch, "words.c"))
             heard = hear(source, model.schema, samples)
         starts = window.stride * np.arange(len(heard.answers))
-        streamed = model(samples[starts[:, None, None] + np.arange(window.length)] / 32768)
-        error = max(parity.max_error, np.abs(heard.answers - streamed).max())
-        each_second = heard.run.instructions.max() * window.rate / window.stride
-        stated = CCost(lower_for_c(model))(model.members)
-        lines.append([*clips.accuracies(model), heard.flash, stated.ram_bytes, heard.stream_bytes + heard.run.stack])
-        lines[-1] += [each_second, window.rate / window.stride, error]
-    forms = [".1f"] * 3 + [",.0f"] * 4 + [".2f", ".1e"]
-    header = ["seed", "accuracy", "a tenth of the gain", "noise at 10 dB", "flash", "RAM stated", "RAM of a stream"]
-    header += ["instructions a second", "answers a second", "parity"]
-    named = [*enumerate(lines), ("mean", np.mean(lines, axis=0))]
-    print_table(header, ([seed, *map(format, line, forms)] for seed, line in named))
+        expected = model(samples[starts[:, None, None] + np.arange(window.length)] / 32768)
+        figures = dict(zip(CONDITIONS, clips.accuracies(model), strict=True)) | {
+            "flash": heard.flash,
+            "RAM stated": CCost(lower_for_c(model))(model.members).ram_bytes,
+            "RAM of a stream": heard.stream_bytes + heard.run.stack,
+            "instructions a second": heard.run.instructions.max() * window.rate / window.stride,
+            "answers a second": window.rate / window.stride,
+            "largest difference": np.abs(heard.answers - expected).max(),
+        }
+        runs.append(figures | events)
+        print(runs[-1], file=sys.stderr)
+    print_seeds(runs)
 
 
 def memory(args):
@@ -141,9 +185,9 @@ def memory(args):
             for minute in range(600 // len(labels)):
                 chosen = np.random.default_rng(minute).integers(len(clips), size=60)
                 soundfile.write(Path(scratch, label.name, f"{minute}.wav"), clips[chosen].ravel(), 16_000)
-        command = [sys.executable, "-c", "from elmedge.cli import main; main()", "train", scratch, "--label-from"]
+        arguments = ["train", scratch, "--label-from", "folder", "--background", "silence", "-o", f"{scratch}/m.elm"]
         start = time.perf_counter()
-        process = subprocess.Popen([*command, "folder", "-o", f"{scratch}/m.elm"], stdout=subprocess.DEVNULL)
+        process = subprocess.Popen([*PROGRAM, *arguments], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0
         windows = elmedge.load(f"{scratch}/m.elm").model_.training["rows"]
@@ -153,7 +197,7 @@ def memory(args):
     )
 
 
-PARTS = {"accuracy": accuracy, "device": device, "memory": memory}
+PARTS = {"accuracy": accuracy, "stream": stream, "device": device, "memory": memory}
 
 
 def main():

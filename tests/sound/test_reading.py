@@ -70,9 +70,12 @@ def test_channels_are_mixed_with_a_note():
 def test_a_long_file_is_resampled_in_parts_as_it_would_be_whole(rate, up, down, monkeypatch):
     monkeypatch.setattr(clips_module, "_SAMPLES_AT_ONCE", 5_000)
     write("a.wav", samples := room(3 * rate + 17, np.random.default_rng(0)) * 50, rate, subtype="FLOAT")
-    rows, whole = windows_of("a.wav", rate=RATE, window=Seconds(0.5), stride=1_700), resample_poly(samples, up, down)
+    rows, resampled = (
+        windows_of("a.wav", rate=RATE, window=Seconds(0.5), stride=1_700),
+        resample_poly(samples, up, down),
+    )
     assert (rows.schema.window.length, rows.schema.window.stride) == (4_000, 1_600)
-    expected = [whole[start : start + 4_000] for start in range(0, len(whole) - 3_999, 1_600)]
+    expected = [resampled[start : start + 4_000] for start in range(0, len(resampled) - 3_999, 1_600)]
     np.testing.assert_allclose(rows.features[:, 0], expected, atol=1e-6)
 
 

@@ -1,0 +1,80 @@
+"""The wake word's guide, run as it is written on made-up sound."""
+
+import io
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from elmedge.methods import sound as method
+from tests.c.cases import STRICT
+from tests.cli.running import run
+from tests.sound.sounds import RATE, clip, room, write
+
+GUIDE = (Path(__file__).parents[2] / "docs/wake-word.md").read_text("utf-8")
+SAID = ["flat", "up", "quiet", "down", "quiet", "up", "flat", "down", "up", "quiet", "quiet"]
+BOARD = """
+#include <stdio.h>
+
+static long heard;
+
+size_t read_microphone(int16_t *samples, size_t most)
+{
+    const size_t count = fread(samples, sizeof *samples, most, stdin);
+    heard += (long)count;
+    return count;
+}
+
+void wake_up(float confidence)
+{
+    printf("%ld %f\\n", heard, (double)confidence);
+}
+
+int main(void)
+{
+    keep_listening();
+    return wake_self_test();
+}
+"""
+
+
+def record(folder, count, rng):
+    for i in range(count):
+        write(f"{folder}/wake/person{i % 5}_{i}.wav", clip("up", rng))
+        for name in ("down", "flat"):
+            write(f"{folder}/other/person{i % 5}_{name}{i}.wav", clip(name, rng))
+    for i in range(3):
+        write(f"{folder}/silence/room{i}.wav", room(int(6.5 * RATE), rng))
+
+
+def test_python_the_pipe_and_the_firmware_hear_each_wake_word_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(method, "_DRAWN_FIELDS", 60)
+    monkeypatch.setattr(method, "_MOST_COPIES", 1)
+    rng = np.random.default_rng(0)
+    record("clips", 25, rng)
+    record("new", 5, rng)
+    evening = np.rint(np.concatenate([clip(name, rng) for name in SAID]) * 32768).astype("<i2")
+    write("evening.wav", evening)
+
+    lines = [line for block in re.findall(r"```sh\n(.*?)```", GUIDE, re.S) for line in block.splitlines()]
+    outputs = {line.split()[1]: run(line.removeprefix("elmedge ")).stdout for line in lines}
+    events = pd.read_csv(io.StringIO(outputs["predict"]))
+    clip_length = len(evening) // len(SAID)
+    starts = clip_length * np.flatnonzero(np.array(SAID) == "up")
+    assert events["event"].tolist() == ["wake"] * len(starts)
+    assert ((starts < events["end"]) & (events["end"] < starts + 2.5 * clip_length)).all()
+
+    command = [sys.executable, "-m", "elmedge_runtime", "predict", "wake.onnx", "--events"]
+    piped = subprocess.run(command, input=evening.tobytes(), capture_output=True, check=True)
+    assert pd.read_csv(io.BytesIO(piped.stdout))["end"].tolist() == events["end"].tolist()
+
+    Path("main.c").write_text(re.search(r"```c\n(.*?)```", GUIDE, re.S)[1] + BOARD)
+    subprocess.run(["gcc", *STRICT, "main.c", "wake.c", "-lm", "-o", "firmware"], check=True)
+    printed = subprocess.run(["./firmware"], input=evening.tobytes(), capture_output=True, check=True).stdout
+    heard, confidences = np.loadtxt(io.BytesIO(printed)).T
+    assert heard.tolist() == (-(-events["end"] // 256) * 256).tolist()
+    np.testing.assert_allclose(confidences, events["confidence"], atol=1e-3)
