@@ -61,7 +61,7 @@ class RegressionEmitter(HeadEmitter):
     def c(self) -> CPiece:
         head, dtype = self.head, self.output_type
         tables = [Numbers(f"target_{key}", np.array(getattr(head, key), dtype)) for key in ("center", "scale")]
-        code, each = 40, 130 if dtype == "float64" else 7
+        code, each = 40, 115 if dtype == "float64" else 7
         if head.clip:
             code += _CLIP_BYTES
             each += 90 if dtype == "float64" else 10

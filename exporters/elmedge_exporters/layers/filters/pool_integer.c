@@ -93,7 +93,7 @@ NOINLINE void add_responses(const FLASH struct filter *filter, const int32_t *mi
             while (at + after * dilation >= length) {
                 after--;
             }
-            respond(filter->taps + FILTER_TAPS / 2 - before, before + 1 + after, mix + at - before * dilation, dilation,
+            respond(&filter->taps[FILTER_TAPS / 2 - before], before + 1 + after, mix + at - before * dilation, dilation,
                 sums + done);
         }
         pool_run(filter, sums, count, pool);
