@@ -116,7 +116,8 @@ def _belief(pool: Pool, candidate: Candidate, trust: float) -> float:
     """It rises ever more slowly with a member's size. A pool's `growth` tilts it about that of an ample member."""
     units = len(candidate.member.layer) / pool.hidden.shape[2]
     fullness = units / (units + pool.fewest)
-    return float(trust * _AMPLE + max(trust, pool.growth) * (fullness - _AMPLE))
+    growth = pool.growth if pool.growth < 0 else max(trust, pool.growth)
+    return float(trust * _AMPLE + growth * (fullness - _AMPLE))
 
 
 def _descend(

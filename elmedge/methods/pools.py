@@ -45,7 +45,7 @@ class Pool:
     """The least trust that it earns by tying with the best, as a share of that in all the held-out cases."""
     sharing: Sharing | None = None
     growth: float = 0.0
-    """The least trust that a large member of it is better than a small one, in the same unit as `hedge`."""
+    """The least trust that a large member beats a small one, in the unit of `hedge`. Below 0, the reverse."""
 
 
 @dataclass(frozen=True, eq=False)

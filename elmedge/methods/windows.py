@@ -34,7 +34,11 @@ _FILTERS_TRUST = 30
 _FILTERS_GROWTH = 1.3
 # Later recordings differ in ways that no fold shows, such as a load or a pose, and a member that ties may be the one
 # that holds there. One that sees a few statistics is more easily misled.
-_BROAD_HEDGE, _NARROW_HEDGE = 0.4, 0.12
+_BROAD_HEDGE, _NARROW_HEDGE = 0.8, 0.05
+# A long linear path fits the habits of one season, so each further step must clearly earn its place.
+_LATEST_GROWTH = -0.5
+# A log's few recordings make its folds a rough guide to size, and nodes on statistics cost little.
+_SLIDING_GROWTH = 0.8
 _LEVELS, _TRENDS = Intervals(1, ("deviation", "roughness")), Intervals(1, ("mean", "slope"))
 
 
@@ -57,10 +61,13 @@ def choose_for_windows(setting: Setting) -> Ensemble:
     if aligned := _are_aligned(setting):
         summaries["intervals"] = intervals_for(channels, length)
     setting.progress("drawing filters", 0.0)
-    pools = [_best_filters(search, floor, aligned), *(_on_summary(search, *named) for named in summaries.items())]
+    pools = [
+        _best_filters(search, floor, aligned),
+        *(_on_summary(search, *named, aligned) for named in summaries.items()),
+    ]
     if setting.rows.schema.task == "regression":
         direct = draw_on_latest(windows)
-        pools.append(Pool("latest", direct(windows)[..., None], direct.take, fewest=2))
+        pools.append(Pool("latest", direct(windows)[..., None], direct.take, fewest=2, growth=_LATEST_GROWTH))
     return choose_frugally(search, pools)
 
 
@@ -100,12 +107,13 @@ def _filters(search: Search, floor: float, aligned: bool, step: int) -> Pool:
     return Pool("filters", hidden, layer.take, _FEWEST_FILTERS, trust, most, hedge, sharing, growth)
 
 
-def _on_summary(search: Search, name: str, summary: Spectrum | Intervals) -> Pool:
+def _on_summary(search: Search, name: str, summary: Spectrum | Intervals, aligned: bool) -> Pool:
     statistics = summary(search.setting.examples.inputs)
     layer = draw_on_summary(summary, statistics, int(np.clip(len(statistics) // 3, *_SUMMARY_NODES)), search.rng)
     most = None if search.setting.budget.limited else _USUAL_SUMMARY_NODES
     hedge = _hedge(search, _NARROW_HEDGE if summary in (_LEVELS, _TRENDS) else _BROAD_HEDGE)
-    return Pool(name, layer.nodes(statistics)[..., None], layer.take, _FEWEST_SUMMARY_NODES, most=most, hedge=hedge)
+    hidden, growth = layer.nodes(statistics)[..., None], 0.0 if aligned else _SLIDING_GROWTH
+    return Pool(name, hidden, layer.take, _FEWEST_SUMMARY_NODES, most=most, hedge=hedge, growth=growth)
 
 
 def _hedge(search: Search, hedge: float) -> float:
