@@ -67,7 +67,12 @@ class Clustered:
 
     def _mixture(self, rows: Ints, start: Clusters, zoom: float, widening: float) -> tuple[Mixture, Floats]:
         points = (self.hidden[rows] - self.center) * self.scale
-        added = widening * drift_variance(points) if widening else 0.0
+        added: Floats | float = 0.0
+        if widening:
+            # A fold that was wider than the finished member would set the threshold too low.
+            added = widening * np.minimum(
+                drift_variance(points), drift_variance((self.hidden - self.center) * self.scale)
+            )
         clusters, weights = solve_clusters(points, anonymous_owners(points, start), self.shaped, added)
         # A sphere has no variances to widen, so the nodes that drift are scaled down instead.
         factor = 1.0 if self.shaped else zoom / np.sqrt(1 + added)

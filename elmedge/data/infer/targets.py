@@ -151,7 +151,7 @@ def plan_targets(
     sample: pa.Table, names: tuple[str, ...], task: Task | None, markers: tuple[str, ...], nominal: Collection[str] = ()
 ) -> TargetPlan:
     """The plan for a training table, from a sample of its rows."""
-    reason = "--task says so"
+    reason = "the options say so"
     if len(names) > 1:
         task, reason = task or "regression", "there are several targets"
     elif task is None and names[0] in nominal:
