@@ -1,6 +1,7 @@
-"""Events from the command line: python -m benchmarks.events postures|nano|skab DATA [--vote-with CHECKOUT]
+"""Events from the command line: python -m benchmarks.events postures|nano|skab|cost DATA [--vote-with CHECKOUT]
 
-DATA is the folder that holds postures-train.csv.gz, or the folder nano or skab. Events are scored here from what
+DATA is the folder that holds postures-train.csv.gz, or the folder nano or skab; cost takes nano.
+Events are scored here from what
 `predict` writes, apart from `evaluate`. Beside them stands a plain vote: an event wherever two of three answers in a
 row agree on another class than before. --vote-with takes those answers from a checkout of another version.
 """
@@ -11,15 +12,34 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.common import print_table
+from elmedge_exporters.c.file import export_c
+from elmedge_runtime import Predictor
+from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.model import Member
+from tests.devices.cortex_m import Subject
 
 _ACTIVITIES = ("WALKING", "WALKING_UPSTAIRS", "WALKING_DOWNSTAIRS", "SITTING", "STANDING", "LAYING")
 _POSTURES_WINDOW, _TAKE_ROWS, _SKAB_HEALTHY_ROWS = 200, 119, 400
+_SUBJECT = """
+#include <string.h>
+#include "m.c"
+static m_listener listener;
+static int calls;
+int subject(const float *features, float *results)
+{
+    if (calls++ % 2) return CALL;
+    m_listener_init(&listener);
+    memcpy(listener.stream.ring, features, sizeof listener.stream.ring);
+    return 0;
+}
+"""
 _PROGRAM = """
 import contextlib, io, json, sys
 from elmedge.cli import main
@@ -194,14 +214,41 @@ def skab(data: Path, folder: Path, checkout: Path | None) -> None:
     )
 
 
+def cost(data: Path, folder: Path, checkout: Path | None) -> None:
+    """On an emulated Cortex-M4F, for nano's takes alone, so that the test for stillness counts too."""
+    takes = [str(path) for path in sorted(data.glob("*.csv"))]
+    windows = pd.read_csv(takes[0]).to_numpy(np.float32).reshape(-1, _TAKE_ROWS, 6).transpose(0, 2, 1)[:8]
+    table = []
+    for title, budget in (("default", []), ("--max-instructions 100000", ["--max-instructions", 100_000])):
+        run([["train", *takes, "--label-from", "file", "--window", _TAKE_ROWS, *budget, "-o", folder / "m.elm"]])
+        model = Predictor(folder / "m.elm").model
+        classes = model.schema.n_outputs
+        members = tuple(
+            Member(member.layer, Linear.of(member.readout.solution[:, :classes])) for member in model.members
+        )
+        counts = []
+        for variant, call in (
+            (replace(model, members=members, novelty=None), "m_predict(listener.stream.ring, results)"),
+            (model, "m_listen_window(&listener, results)"),
+        ):
+            export_c(variant, folder / "m.c")
+            (folder / "subject.c").write_text(_SUBJECT.replace("CALL", call))
+            rows = np.repeat(windows.reshape(len(windows), -1), 2, axis=0)
+            counts.append(Subject(folder / "subject.c").run(rows, classes).instructions[1::2].mean())
+        table.append((title, f"{counts[0]:,.0f}", f"{counts[1]:,.0f}", f"{100 * (counts[1] / counts[0] - 1):.1f}"))
+    print_table(("model", "instructions with neither", "with the unknown guard and events", "more, %"), table)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=["postures", "nano", "skab"])
+    parser.add_argument("name", choices=["postures", "nano", "skab", "cost"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--vote-with", type=Path, metavar="CHECKOUT")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        {"postures": postures, "nano": nano, "skab": skab}[args.name](args.data, Path(folder), args.vote_with)
+        {"postures": postures, "nano": nano, "skab": skab, "cost": cost}[args.name](
+            args.data, Path(folder), args.vote_with
+        )
 
 
 if __name__ == "__main__":

@@ -7,19 +7,22 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 from scipy.signal import lfilter
 
-from elmedge.events.scoring import THRESHOLDS, Played, score_events, true_events
+from elmedge.events.scoring import Played, score_events, true_events
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.events import RELEASE, event_probabilities, swings
 from elmedge_runtime.model.schema import Events, Schema
 
+_THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+"""None is higher, since a model is less sure of later recordings than of held-out ones."""
 _SMOOTHINGS, _HOLD_OFFS = (1 / 4, 3 / 8, 1 / 2, 3 / 4, 1), (1 / 4, 1 / 2, 3 / 4, 1)
 _LASTING_SMOOTHINGS, _LASTING_HOLD_OFFS = (1.5, 2.5), (2, 4)
 """All in windows' lengths. Those for lasting states would lose a short event that comes soon after another."""
 _STILL_SHARE, _LEAST_MOVING = 0.5, 0.9
 _NOISE_SWING = 10
 """White noise swings by less than this many times the lower quartile of its second differences."""
-_ALARM_SMOOTHINGS, _SMOOTHINGS_IN_A_STRETCH = (3, 5, 8, 12, 20, 30), 15
-_ALARM_MARGIN, _HIGHEST_ALARM_THRESHOLD = 0.15, 0.8
+_ALARM_SMOOTHINGS, _SMOOTHINGS_IN_A_STRETCH = (5, 8, 12), 15
+"""More smoothing would hide brief faults, and does nothing against drift."""
+_ALARM_MARGIN, _LOWEST_ALARM_THRESHOLD, _HIGHEST_ALARM_THRESHOLD = 0.15, 0.4, 0.8
 
 
 def fit_trigger(played: Played, schema: Schema) -> Events:
@@ -40,9 +43,7 @@ def fit_trigger(played: Played, schema: Schema) -> Events:
         return score_events(played, replace(schema, events=rule)).f1 or 0.0
 
     rule = replace(schema.events, hold_off=hold_offs[(len(hold_offs) - 1) // 2])
-    grid = [
-        [replace(rule, smoothing=smoothing, threshold=level) for level in THRESHOLDS[1:]] for smoothing in smoothings
-    ]
+    grid = [[replace(rule, smoothing=smoothing, threshold=level) for level in _THRESHOLDS] for smoothing in smoothings]
     rule = _best(np.array(grid), np.array([[f1(option) for option in row] for row in grid]))
     line = [replace(rule, hold_off=hold_off) for hold_off in hold_offs]
     return _best(np.array(line), np.array([f1(option) for option in line]))
@@ -77,9 +78,10 @@ def fit_alarms(stretches: Sequence[Floats], schema: Schema) -> Events:
     for count in _ALARM_SMOOTHINGS:
         smoothing = round(count * overlap, 1)
         peak = max(lfilter([1 / smoothing], [1, 1 / smoothing - 1], stretch).max() for stretch in shares)
-        if peak + _ALARM_MARGIN <= RELEASE or smoothing >= most:
+        if peak + _ALARM_MARGIN <= _LOWEST_ALARM_THRESHOLD or smoothing >= most:
             break
-    threshold = round(float(np.clip(peak + _ALARM_MARGIN, RELEASE, _HIGHEST_ALARM_THRESHOLD)), 2)
+    with_margin = np.clip(peak + _ALARM_MARGIN, _LOWEST_ALARM_THRESHOLD, RELEASE)
+    threshold = round(float(np.clip(peak + 0.01, with_margin, _HIGHEST_ALARM_THRESHOLD)), 2)
     return Events(smoothing=smoothing, threshold=threshold, hold_off=round(2 * smoothing))
 
 

@@ -52,7 +52,10 @@ def test_answers_become_events(answers, events):
 
 @pytest.mark.parametrize("settings", [(1, 0.3, 1), (2.5, 0.55, 3), (6, 0.4, 7)])
 def test_the_c_trigger_takes_the_same_steps(settings, tmp_path):
-    schema, rng = schema_with(**dict(zip(("smoothing", "threshold", "hold_off"), settings, strict=True))), np.random.default_rng(0)
+    schema, rng = (
+        schema_with(**dict(zip(("smoothing", "threshold", "hold_off"), settings, strict=True))),
+        np.random.default_rng(0),
+    )
     device, trigger, count = Device(replace(MODEL, schema=schema), tmp_path), Trigger(schema), 0
     device.call("trigger_init", device.state)
     for index in np.repeat(rng.integers(3, size=400), rng.integers(1, 12, 400)):
@@ -105,7 +108,8 @@ def test_stillness_parts_rest_from_motion_unless_a_class_is_a_pose():
 
 
 @pytest.mark.parametrize(
-    "damage", [{"smoothing": 0}, {"threshold": 2}, {"hold_off": 0}, {"background": [3]}, {"short": ["a"]}, {"still": [1, 2]}]
+    "damage",
+    [{"smoothing": 0}, {"threshold": 2}, {"hold_off": 0}, {"background": [3]}, {"short": ["a"]}, {"still": [1, 2]}],
 )
 def test_damaged_settings_are_refused(damage):
     document = describe(replace(MODEL, schema=schema_with(smoothing=3.5, still=(0.5,))))
