@@ -22,6 +22,7 @@ _RIDGES = 10 ** np.arange(-5, -1.9, 0.5)
 _SHRINKING, _QUICK_SHRINKING = 0.55, 0.42
 """Each size is this share of the one before. The second is for single nodes, which cost little, with no budget."""
 _SHARING_GAINS = (1.2, 1.45, 1.8, 2.2)
+_RECORDINGS_SLACK, _ALL_BUT_PERFECT = 0.1, 0.05
 _TEMPERATURE = 0.15
 _RANKING_ROWS = 1_000
 
@@ -98,7 +99,7 @@ class Search:
             scale = final.energy()
             ridges = [given] if given else list(shares * scale)
             outputs = np.concatenate([part.held_outputs(ridges, scale) for part in parts], axis=1)
-            best, judged = self._best(outputs)
+            best, judged = self._best(outputs, self._slack)
             # The best ridge moves little from one size to the next, so only its neighbours are tried.
             shares = _RIDGES[np.abs(np.log10(_RIDGES / shares[best])) < 0.6]
             member = Member(pool.take(final.units), Linear.of(final.solve([ridges[best]], scale)[0]))
@@ -125,8 +126,15 @@ class Search:
             sizes.append(size)
         return sizes
 
-    def _best(self, outputs: Floats) -> tuple[int, HeldOutputs]:
-        """Which of the outputs [ridges, n, k] to keep."""
+    @property
+    def _slack(self) -> float:
+        """The log-loss that a heavier ridge may cost. It holds better on recordings made under other conditions."""
+        rows = self.setting.rows
+        has_recordings = rows.groups is not None and rows.schema.task == "classification"
+        return _RECORDINGS_SLACK / self.independent if has_recordings else 0.0
+
+    def _best(self, outputs: Floats, slack: float = 0.0) -> tuple[int, HeldOutputs]:
+        """Which of the outputs [ridges, n, k] to keep, for rising ridges."""
         judged, temperature = [], _TEMPERATURE
         for at_ridge in outputs:
             judged.append(self.setting.objective.judge(at_ridge, self.held, temperature))
@@ -135,6 +143,8 @@ class Search:
         # With few recordings the least loss is often owed to an odd one, so the middle of the good range is safer.
         good = np.flatnonzero(losses <= losses.min() + abs(losses.min()) / self.independent)
         best = int(good[(len(good) - 1) // 2])
+        if slack and losses.min() < _ALL_BUT_PERFECT:  # Such folds cannot show what a heavier ridge is worth.
+            best = max(best, int(np.flatnonzero(losses <= losses.min() + slack)[-1]))
         return best, judged[best]
 
 

@@ -38,7 +38,7 @@ _BROAD_HEDGE, _NARROW_HEDGE = 0.8, 0.05
 # A long linear path fits the habits of one season, so each further step must clearly earn its place.
 _LATEST_GROWTH = -0.5
 # A log's few recordings make its folds a rough guide to size, and nodes on statistics cost little.
-_SLIDING_GROWTH = 0.8
+_SLIDING_GROWTH = 0.5
 _LEVELS, _TRENDS = Intervals(1, ("deviation", "roughness")), Intervals(1, ("mean", "slope"))
 
 
