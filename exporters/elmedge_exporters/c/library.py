@@ -46,6 +46,8 @@ def pack_library(code: CSource, lowered: Lowered, name: str) -> bytes:
         **_example_fields(lowered, name),
         "target": f"{name}_model" if name.lower() in _CMAKE_TARGETS else name,
     }
+    if fields["sound"]:
+        fields["microphone"] = render(_TEMPLATES / "microphone.ino", fields).rstrip()
     files = {
         f"src/{name}.c": code.source,
         f"src/{name}.h": code.header,

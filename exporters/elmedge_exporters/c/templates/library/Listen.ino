@@ -5,7 +5,8 @@
 
 #include <${name}.h>
 
-%% if rate
+%% if sound
+%% elif rate
 static const unsigned long MICROSECONDS_PER_SAMPLE = ${(1e6 / rate) | round | int}; // ${"%.6g" % rate} Hz, as in training
 %% else
 static const unsigned long MICROSECONDS_PER_SAMPLE = ${20000 if window else 1000000}; // Set this to the rate of the training data.
@@ -15,7 +16,9 @@ static const int BUTTON = 2; // between this pin and ground
 static const int TAUGHT_CLASS = ${"%s_N_CLASSES; // the first spare class" % NAME if spare else "0; // Set this to the class to teach."}
 %% endif
 
+%% if not sound
 static unsigned long last_sample;
+%% endif
 static ${name}_listener listener;
 %% if teachable
 static ${name}_state state;
@@ -24,6 +27,9 @@ static bool lesson_due;
 static ${name}_state state; // Teach it healthy data with ${name}_learn.
 %% endif
 
+%% if sound
+${microphone}
+%% else
 // Read your sensor here, ${units}
 static void read_sensor(${feature_type} *${values})
 {
@@ -31,6 +37,7 @@ static void read_sensor(${feature_type} *${values})
     ${line}
 %% endfor
 }
+%% endif
 
 void setup()
 {
@@ -46,11 +53,19 @@ void setup()
     ${name}_init(&state);
 %% endif
     ${name}_listener_init(&listener);
+%% if not sound
     last_sample = micros();
+%% endif
 }
 
 void loop()
 {
+%% if sound
+    ${feature_type} sample[1];
+    if (!next_sample(sample)) {
+        return;
+    }
+%% else
 %% if window
     // If an answer takes longer than a sample, take samples in an interrupt: see ${name}_store in ${name}.h.
 %% endif
@@ -60,6 +75,7 @@ void loop()
     last_sample += MICROSECONDS_PER_SAMPLE;
     ${feature_type} sample[${NAME}_N_${"CHANNELS" if window else "FEATURES"}];
     read_sensor(sample);
+%% endif
 %% if teachable
     if (digitalRead(BUTTON) == LOW) {
         ${name}_add_sample(&listener.stream, sample);

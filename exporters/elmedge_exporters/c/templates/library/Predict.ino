@@ -7,13 +7,16 @@
 #include <${name}.h>
 
 %% if window
-%% if rate
+%% if sound
+%% elif rate
 static const unsigned long MICROSECONDS_PER_SAMPLE = ${(1e6 / rate) | round | int}; // ${"%.6g" % rate} Hz, as in training
 %% else
 static const unsigned long MICROSECONDS_PER_SAMPLE = 20000; // Set this to the rate of the training data.
 %% endif
 
+%% if not sound
 static unsigned long last_sample;
+%% endif
 static ${name}_stream stream;
 %% if learns
 static ${name}_state state; // Teach it a healthy window with ${name}_learn(&state, stream.ring).
@@ -23,6 +26,9 @@ static ${feature_type} features[${NAME}_N_FEATURES];
 %% endif
 static ${result_type} results[${outputs}];
 
+%% if sound
+${microphone}
+%% else
 // Read your sensor here, ${units}
 static void read_sensor(${feature_type} *${values})
 {
@@ -30,6 +36,7 @@ static void read_sensor(${feature_type} *${values})
     ${line}
 %% endfor
 }
+%% endif
 
 void setup()
 {
@@ -43,13 +50,21 @@ void setup()
     ${name}_init(&state);
 %% endif
     ${name}_stream_init(&stream);
+%% if not sound
     last_sample = micros();
+%% endif
 %% endif
 }
 
 void loop()
 {
 %% if window
+%% if sound
+    ${feature_type} sample[1];
+    if (!next_sample(sample)) {
+        return;
+    }
+%% else
     // If an answer takes longer than a sample, take samples in an interrupt: see ${name}_store in ${name}.h.
     if (micros() - last_sample < MICROSECONDS_PER_SAMPLE) {
         return;
@@ -57,6 +72,7 @@ void loop()
     last_sample += MICROSECONDS_PER_SAMPLE;
     ${feature_type} sample[${NAME}_N_CHANNELS];
     read_sensor(sample);
+%% endif
     const int status = ${push};
     if (status == ${NAME}_NOT_READY) {
         return;
