@@ -10,8 +10,9 @@ from elmedge_exporters.emitters import FrontEmitter
 from elmedge_runtime.model.events import RELEASE, SETTLED, background_classes
 
 _HERE = Path(__file__).parent
-_TRIGGER_BYTES, _LISTENER_BYTES, _BLOCK_BYTES, _STATE_BYTES = 330, 190, 110, 130
-_STILL_BYTES, _STILL_SAMPLE_INSTRUCTIONS = 130, 18
+_TRIGGER_BYTES = {"classification": 430, "anomaly": 310}
+_LISTENER_BYTES, _BLOCK_BYTES, _STATE_BYTES = 200, 220, 120
+_STILL_BYTES, _STILL_SAMPLE_INSTRUCTIONS = 150, 18
 _STEP_INSTRUCTIONS, _CLASS_INSTRUCTIONS = 90, 28
 
 
@@ -27,7 +28,7 @@ def event_pieces(front: FrontEmitter, learns: bool) -> list[CPiece]:
         _HERE / "trigger.c",
         {"rule": schema.events, "trained": trained, "levels": trained + spare, "settled": SETTLED, "release": RELEASE},
         [Numbers("is_event", is_event.astype(np.uint8))],
-        Cost(_TRIGGER_BYTES, _STEP_INSTRUCTIONS + _CLASS_INSTRUCTIONS * trained),
+        Cost(_TRIGGER_BYTES[schema.task], _STEP_INSTRUCTIONS + _CLASS_INSTRUCTIONS * trained),
         header=_HERE / "trigger.h",
         functions=[PublicFunction("trigger_init", 8), PublicFunction("trigger_step", 32)],
         structs={"trigger": 4 * (trained + spare) + 16},
@@ -36,12 +37,12 @@ def event_pieces(front: FrontEmitter, learns: bool) -> list[CPiece]:
     answering = "novelty" if model.novelty else "predict"
     functions = [
         PublicFunction("listener_init", 48),
-        PublicFunction("listen", frame + 16, answering),
+        PublicFunction("listen", frame + (48 if sound else 16), answering),
     ]
     if schema.window:
         functions.append(PublicFunction("listen_window", frame, answering))
     if sound:
-        functions.append(PublicFunction("listen_block", 48, "listen"))
+        functions.append(PublicFunction("listen_block", 64, "listen"))
     if learns:
         functions.append(PublicFunction("listen_score", frame + 16, "score"))
     if model.teaching:
