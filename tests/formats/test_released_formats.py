@@ -19,9 +19,10 @@ FILES = sorted([*HERE.glob("v*/*.elm"), *HERE.glob("v*/*.onnx")])
 
 def expectations(path):
     expected = json.loads(path.with_name("expected.json").read_text())
-    own = expected["models"][path.stem]
-    rows = own.get("rows") or expected["rows"]
-    return rows if isinstance(rows[0], dict) else np.array(rows), own
+    of_model = expected["models"][path.stem]
+    if rows := of_model.get("rows") or expected.get("rows"):
+        return rows if isinstance(rows[0], dict) else np.array(rows), of_model
+    return np.load(path.with_name("rows.npz"))[path.stem], of_model
 
 
 def assert_predicts(path, rows, expected):
@@ -32,6 +33,8 @@ def assert_predicts(path, rows, expected):
     for given, wanted in pairs:
         errors = np.abs(given - wanted) / predictor.document.get("target_scale", 1)
         assert errors.max() < (1e-9 if path.suffix == ".elm" else 1e-4)
+    if "novelty" in expected:
+        np.testing.assert_allclose(answers.novelty, expected["novelty"], rtol=1e-9 if path.suffix == ".elm" else 1e-2)
     assert expected.get("labels") == (None if answers.labels is None else answers.labels.tolist())
 
 
@@ -50,12 +53,23 @@ def test_a_released_file_predicts_as_it_did(path, tmp_path):
         assert_predicts(tmp_path / "again.onnx", rows, expected)
 
 
-@pytest.mark.parametrize("name", ["v2/windows.elm", "v2/detector.elm"])
+@pytest.mark.parametrize("name", ["v2/windows.elm", "v2/detector.elm", "v3/windows.elm", "v3/detector.elm"])
 def test_a_released_model_goes_on_learning(name, tmp_path):
     rows, expected = expectations(HERE / name)
     elmedge.load(HERE / name).partial_fit(rows, expected["update_labels"]).save(tmp_path / "m.elm")
     outputs = outputs_of(Predictor(tmp_path / "m.elm").run(rows))
     np.testing.assert_allclose(outputs, expected["outputs_after_update"], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["v3/wand.elm", "v3/wand.onnx"])
+def test_a_released_model_gives_its_events_and_takes_its_saved_lessons(name):
+    rows, expected = expectations(HERE / name)
+    predictor = Predictor(HERE / name)
+    events = map(predictor.listener().push, np.load(HERE / "v3" / "rows.npz")["wand-log"])
+    assert [[row, event.label] for row, event in enumerate(events) if event] == expected["events"]
+    predictor.load_state((HERE / "v3" / "wand.state").read_bytes())
+    assert list(predictor.classes) == expected["classes_taught"]
+    np.testing.assert_allclose(predictor.run(rows).probabilities, expected["outputs_taught"], atol=1e-4)
 
 
 def test_a_model_of_version_1_goes_on_learning():

@@ -86,7 +86,6 @@ def test_the_alarm_level_gives_its_recall_and_the_same_label_everywhere(folder):
         assert (given == labels)[clear].all()
     lowered = np.flatnonzero((labels == "fault") & (shares < 0.4) & clear)[0]
     assert predictor.predict_one(rows[lowered]).label == "fault"
-    assert predictor.document["format_version"] == 2
     assert "That takes precision from" in (folder / "alarm.txt").read_text("utf-8")
 
 

@@ -22,7 +22,7 @@ from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Head, Precision
 from elmedge_runtime.model.schema import Column, Events, Label, Schema, Windowing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """The version that this release writes. It reads every earlier one too."""
 _CLASS_TYPES: dict[str, type] = {"text": str, "integer": int, "real": float, "boolean": bool}
 
