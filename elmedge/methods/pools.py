@@ -22,7 +22,7 @@ _RIDGES = 10 ** np.arange(-5, -1.9, 0.5)
 _SHRINKING, _QUICK_SHRINKING = 0.55, 0.42
 """Each size is this share of the one before. The second is for single nodes, which cost little, with no budget."""
 _SHARING_GAINS = (1.2, 1.45, 1.8, 2.2)
-_RECORDINGS_SLACK, _ALL_BUT_PERFECT = 0.1, 0.05
+_RECORDINGS_SLACK, _ALL_BUT_PERFECT = 0.2, 0.1
 _TEMPERATURE = 0.15
 _RANKING_ROWS = 1_000
 

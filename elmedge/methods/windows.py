@@ -30,8 +30,8 @@ _AMPLE_FILTERS, _FILTER_INSTRUCTIONS, _FEWEST_MEANS = 40, 50, 24
 _BYTES_FOR_A_FILTER = 256
 # Filters are seldom beaten on cut-out events, so a few cases that favour another member are more likely to be luck.
 _FILTERS_TRUST = 30
-# More of them nearly always help a little there, by less than folds can show.
-_FILTERS_GROWTH = 1.3
+# More of them nearly always help a classifier a little, by less than folds can show.
+_FILTERS_GROWTH, _SLIDING_FILTERS_GROWTH = 1.3, 1.8
 # Later recordings differ in ways that no fold shows, such as a load or a pose, and a member that ties may be the one
 # that holds there. One that sees a few statistics is more easily misled.
 _BROAD_HEDGE, _NARROW_HEDGE = 0.8, 0.05
@@ -94,8 +94,9 @@ def _filters(search: Search, floor: float, aligned: bool, step: int) -> Pool:
     recipe, windows = search.setting.recipe, search.setting.examples.inputs
     layer = draw_filters(windows, _FILTERS, search.rng, floor, step)
     most = 2 * _USUAL_FILTERS if search.setting.budget.limited else _USUAL_FILTERS
-    events = aligned and search.setting.rows.schema.task == "classification"
-    trust, growth = (_FILTERS_TRUST, _FILTERS_GROWTH) if events else (0, 0.0)
+    trust, growth = 0, 0.0
+    if search.setting.rows.schema.task == "classification":
+        trust, growth = (_FILTERS_TRUST, _FILTERS_GROWTH) if aligned else (0, _SLIDING_FILTERS_GROWTH)
     if recipe.takes_new_classes:  # A class that is taught later may need what only filters see.
         most, trust = _UPDATABLE_FILTERS, max(trust, search.independent)
     if recipe.max_size:
@@ -110,8 +111,10 @@ def _filters(search: Search, floor: float, aligned: bool, step: int) -> Pool:
 def _on_summary(search: Search, name: str, summary: Spectrum | Intervals, aligned: bool) -> Pool:
     statistics = summary(search.setting.examples.inputs)
     layer = draw_on_summary(summary, statistics, int(np.clip(len(statistics) // 3, *_SUMMARY_NODES)), search.rng)
-    most = None if search.setting.budget.limited else _USUAL_SUMMARY_NODES
-    hedge = _hedge(search, _NARROW_HEDGE if summary in (_LEVELS, _TRENDS) else _BROAD_HEDGE)
+    narrow = summary in (_LEVELS, _TRENDS)
+    usual = _SUMMARY_NODES[0] if narrow else _USUAL_SUMMARY_NODES
+    most = None if search.setting.budget.limited else usual
+    hedge = _hedge(search, _NARROW_HEDGE if narrow else _BROAD_HEDGE)
     hidden, growth = layer.nodes(statistics)[..., None], 0.0 if aligned else _SLIDING_GROWTH
     return Pool(name, hidden, layer.take, _FEWEST_SUMMARY_NODES, most=most, hedge=hedge, growth=growth)
 
