@@ -84,12 +84,12 @@ def test_neighbouring_rows_flatter_only_a_random_split(method, by):
     rng = np.random.default_rng(0)
     run = np.repeat(np.arange(60), 10)
     x, y = rng.normal(size=(60, 8))[run] + rng.normal(0, 0.01, (600, 8)), rng.integers(2, size=60)[run]
-    flattered, honest = (
-        ELMEnsembleClassifier(method).fit(x, y, **given).model_.training["validation"]["score"]
-        for given in ({}, {by: run})
+    flattered, told, untold = (
+        ELMEnsembleClassifier(method, shuffled=shuffled).fit(x, y, **given).model_.training["validation"]["score"]
+        for shuffled, given in ((True, {}), (False, {by: run}), (False, {}))
     )
     assert flattered > 0.9
-    assert honest < 0.75
+    assert max(told, untold) < 0.75
 
 
 def test_folds_keep_groups_whole_and_never_learn_from_the_future():
