@@ -124,9 +124,9 @@ def score_chart(axes: Axes, scores: Floats, faulty: Bools, threshold: float, nou
     for chosen, colour, label in ((~faulty, BLUE, "normal"), (faulty, RED, "fault")):
         rows = np.flatnonzero(chosen)
         stretches = np.split(rows, np.flatnonzero(np.diff(rows * _STRETCHES // len(scores))) + 1) if len(rows) else []
-        shown = np.unique([(own[0], own[scores[own].argmin()], own[scores[own].argmax()]) for own in stretches]).astype(
-            int
-        )
+        shown = np.unique(
+            [(rows[0], rows[scores[rows].argmin()], rows[scores[rows].argmax()]) for rows in stretches]
+        ).astype(int)
         if len(shown):
             axes.plot(
                 shown + 1, scores[shown], "o", color=colour, label=label, markersize=3, markeredgewidth=0, alpha=0.7

@@ -176,7 +176,7 @@ def _regression_cards(scores: RegressionScores, whose: str) -> list[Html]:
     reading = "On the dashed line, a prediction is exact."
     if len(scores.sample) < scores.rows:
         reading += f" A random {len(scores.sample):,} of {scores.rows:,} predictions are drawn."
-    bars = " The grey marks are the error bars." * bool(scores.interval)
+    bars = " The grey marks are the error bars." if scores.interval else ""
     scatters = []
     for name, sample in zip(scores.targets[:_MOST_SCATTERS], scores.sample.T, strict=False):
         scatters.append(card(f"Predicted against true: {name}", reading + whose, Html(scatter_chart(*sample[:2]))))
