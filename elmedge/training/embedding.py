@@ -8,11 +8,11 @@ from typing import Self, cast
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.special import logsumexp
 from sklearn.utils.extmath import randomized_svd
 
 from elmedge.dataset import Dataset
-from elmedge.fusion.calibration import Truth, fit_temperature
-from elmedge.heads.novelty import class_moments, class_radii, gaussians, known_radius
+from elmedge.heads.novelty import class_moments, class_radii, gaussians
 from elmedge.methods.budget import Budget, BudgetError
 from elmedge.methods.candidates import Ensemble
 from elmedge.recipe import Recipe
@@ -30,6 +30,8 @@ _PARTS = 5
 _FLOOR = 0.01
 """Added to every variance before whitening, as a share of their mean."""
 _FEWEST_USEFUL_NODES, _NEARLY_SPENT = 6, 0.9
+_TEMPERATURES = np.geomspace(2, 50, 15)
+"""Gaussian classes would have 2. Held-out rows may ask for less certainty than that, but not for more."""
 _LONGEST_NUMBER = -123.456
 
 
@@ -191,9 +193,11 @@ def _whitening(points: Floats, classes: Ints, count: int) -> Floats:
 def _teaching(spare: int, points: Floats, classes: Ints, count: int) -> Teaching:
     means = _class_means(points, classes, count)
     squares = np.array([((points - mean) ** 2).sum(axis=1) for mean in means])
-    # Gaussian classes would have 2. Held-out rows may ask for less certainty than that, but not for more.
-    temperature = max(2.0, fit_temperature(-squares, Truth.of(np.eye(count)[classes], np.ones(len(points))), 2.0)[0])
-    radius = max(known_radius(np.sqrt(squares[classes, np.arange(len(points))])), np.sqrt(points.shape[1]))
+    to_true_class = squares[classes, np.arange(len(points))]
+    losses = [np.mean(logsumexp((to_true_class - squares) / temperature, axis=0)) for temperature in _TEMPERATURES]
+    temperature = _TEMPERATURES[np.argmin(losses)]
+    # It needs no margin, since a taught class is allowed more for having few lessons, or scattered ones.
+    radius = max(np.sqrt(np.quantile(to_true_class, 0.98, method="higher")), np.sqrt(points.shape[1]))
     reach = 2 * np.quantile(np.linalg.norm(points, axis=1), 0.99) + radius
     return Teaching(spare, means.round(3), *(float(f"{value:.5g}") for value in (temperature, radius, reach)))
 

@@ -26,7 +26,7 @@ def test_from_healthy_rows_to_scores_reasons_and_a_report(tmp_path):
     run("verify m.onnx labelled.csv --against m.elm")
     answers = predictions("m.onnx labelled.csv --keep state --explain")
     assert list(answers) == ["state", "prediction", "score", "because", "warnings"]
-    scores, faults = answers["score"].astype(float), answers["state"] != "ok"
+    scores, faults = answers["score"].to_numpy(float), (answers["state"] != "ok").to_numpy()
     assert (answers["prediction"] == np.where(scores > 1, "anomaly", "normal")).all()
     assert set(json.loads(run("predict m.elm healthy.csv --json").stdout.splitlines()[0])) == {
         "prediction",
