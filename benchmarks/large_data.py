@@ -32,7 +32,7 @@ SOLVERS = {"ridge (--updatable)": ["--updatable"], "logistic (default)": []}
 TRAIN = """
 import sys
 from elmedge.cli import main
-main(sys.argv[1:], standalone_mode=False)
+assert not main(sys.argv[1:], standalone_mode=False)
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
 

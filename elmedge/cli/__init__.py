@@ -48,7 +48,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # Here, since they bring NumPy, which would take `elmedge --help` from 0.05 s to 0.3 s.
         from elmedge.cli.console import visible, warn
-        from elmedge_runtime.serve.terminal import open_closed_streams
+        from elmedge_runtime.serve.terminal import open_closed_streams, print_line
 
         open_closed_streams()
         _print_any_text()
@@ -57,7 +57,7 @@ class _Commands(click.Group):
                 warnings.showwarning = lambda message, *_, **__: warn(str(message))
                 return super().invoke(ctx)
         except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
+            print_line("Interrupted.", sys.stderr)
             ctx.exit(130)
         except (click.ClickException, click.exceptions.Exit):
             raise
@@ -65,7 +65,8 @@ class _Commands(click.Group):
             message = _explain(error)
             if message is None:
                 raise
-            raise click.ClickException("\n".join(map(visible, message.splitlines()))) from None
+            print_line("Error: " + "\n".join(map(visible, message.splitlines())), sys.stderr)
+            ctx.exit(1)
 
 
 def _explain(error: Exception) -> str | None:
@@ -115,7 +116,7 @@ def _print_version(context: click.Context, _: click.Parameter, asked: bool) -> N
     "--version", is_flag=True, is_eager=True, expose_value=False, callback=_print_version, help="Show the version."
 )
 def main() -> None:
-    """Train a small, fast model on a table, and export it for a device.
+    """Train a small, fast model on sensor data, sound or a table, and export it for a device.
 
     Start with `elmedge demo`, or with `elmedge train data.csv --target COLUMN -o model.elm`.
     """
