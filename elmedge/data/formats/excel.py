@@ -63,7 +63,8 @@ def _choose_sheet(
     book: CalamineWorkbook, wanted: str | None, expected: Collection[str], source: str
 ) -> tuple[str, tuple[str, ...]]:
     """The sheet asked for, or else the first visible one that holds the most expected names; and a note."""
-    titles = book.sheet_names
+    if not (titles := book.sheet_names):
+        raise DataError(f"{source} has no sheet that can be read. If it was damaged, copy it again.")
     if wanted is not None:
         position = find_name(wanted, titles)
         if position is None and wanted.isdecimal() and 0 < int(wanted) <= len(titles):
