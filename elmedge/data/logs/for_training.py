@@ -1,10 +1,8 @@
 """A log's windows for training. Its samples are held once, and windows are cut from them as they are needed."""
 
-import operator
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from typing import Self, cast
+from functools import partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -30,9 +28,10 @@ from elmedge.data.logs.short_events import (
     with_stillness,
 )
 from elmedge.data.logs.window_length import choose_length, rows_in
-from elmedge.dataset import Dataset, Total, windows_to_search
+from elmedge.data.windows import WindowStream
+from elmedge.dataset import Dataset, windows_to_search
 from elmedge.events.takes import Staged
-from elmedge.recipe import Progress, no_progress
+from elmedge.recipe import Progress
 from elmedge.training.rows import sample_of, usable_rows
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
@@ -45,40 +44,22 @@ _TRIAL_WINDOWS = 1_500
 
 
 @dataclass(frozen=True, eq=False)
-class LogWindows:
-    """A Stream. `index` has everything but the features."""
-
+class LogWindows(WindowStream):
     samples: Floats  # [rows, channels] float32
-    index: Dataset
-    seed: int = 0
-    progress: Progress = no_progress
 
     @property
-    def n_rows(self) -> int:
-        return len(self.index)
+    def windows_at_once(self) -> int:
+        return max(1, _CELLS_AT_ONCE // int(np.prod(self.index.schema.shape)))
 
     @property
     def sample(self) -> Dataset:
         most = windows_to_search(self.index.schema)
         return self.cut(sample_of(usable_rows(self.index), most, np.random.default_rng(self.seed)))
 
-    def showing(self, progress: Progress) -> Self:
-        return replace(self, progress=progress)
-
     def cut(self, rows: Dataset) -> Dataset:
-        """Rows of the index, with their windows."""
         assert rows.ends is not None
         window = cast(Windowing, rows.schema.window)
         return replace(rows, features=windows_at(self.samples, rows.ends - window.horizon, window.length))
-
-    def total(self, measure: Callable[[Dataset], Total], label: str) -> Total:
-        step = max(1, _CELLS_AT_ONCE // int(np.prod(self.index.schema.shape)))
-
-        def part(start: int) -> Total:
-            self.progress(label, start / self.n_rows)
-            return measure(self.cut(self.index.take(slice(start, start + step))))
-
-        return reduce(operator.add, map(part, range(0, self.n_rows, step)))
 
 
 def load_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple[LogWindows, Typing]:
@@ -157,7 +138,7 @@ def _load(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple
     warnings += channel_warnings(recorded.staged.recordings.samples, *indexed(recorded))
     typing = replace(typing, schema=schema, rows=len(signal), warnings=tuple(dict.fromkeys(warnings)))
     counts = _counts(index, log) | ({"shifted_takes": taught.shifted_takes} if taught.shifted_takes else {})
-    return LogWindows(taught.staged.recordings.samples, index, seed), replace(typing, windows=counts)
+    return LogWindows(taught.staged.recordings.samples, index=index, seed=seed), replace(typing, windows=counts)
 
 
 class _Owners:

@@ -1,11 +1,9 @@
 """Sound files as windows for training. Their samples are never held at once, so memory does not grow with them."""
 
-import operator
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,8 +15,8 @@ from elmedge.data.infer.plan import TableSpec, Typing
 from elmedge.data.infer.roles import Roles, Seconds
 from elmedge.data.infer.targets import plan_targets
 from elmedge.data.sounds.clips import Clips, file_rows, require_labels
-from elmedge.dataset import Dataset, Total, windows_to_search
-from elmedge.recipe import Progress, no_progress
+from elmedge.data.windows import WindowStream
+from elmedge.dataset import Dataset, windows_to_search
 from elmedge.training.rows import sample_of
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_window_limit
@@ -31,39 +29,21 @@ _SHORTEST_SECONDS, _LONGEST_SECONDS, _RECORDING_SECONDS = 0.25, 6, 1
 
 
 @dataclass(frozen=True, eq=False)
-class ClipWindows:
-    """A Stream. `index` has everything but the features."""
-
+class ClipWindows(WindowStream):
     clips: Clips
-    index: Dataset
-    seed: int = 0
-    progress: Progress = no_progress
 
     @property
-    def n_rows(self) -> int:
-        return len(self.index)
+    def windows_at_once(self) -> int:
+        return self.clips.windows_at_once
 
     @cached_property
     def sample(self) -> Dataset:
         most = windows_to_search(self.index.schema)
         return self.cut(sample_of(self.index, most, np.random.default_rng(self.seed)))
 
-    def showing(self, progress: Progress) -> Self:
-        return replace(self, progress=progress)
-
     def cut(self, rows: Dataset) -> Dataset:
-        """Rows of the index, with their windows."""
         rows = rows.take(np.argsort(np.asarray(rows.ends)))
         return replace(rows, features=self.clips.windows(np.asarray(rows.ends)))
-
-    def total(self, measure: Callable[[Dataset], Total], label: str) -> Total:
-        step = self.clips.windows_at_once
-
-        def part(start: int) -> Total:
-            self.progress(label, start / self.n_rows)
-            return measure(self.cut(self.index.take(slice(start, start + step))))
-
-        return reduce(operator.add, map(part, range(0, self.n_rows, step)))
 
 
 def load_sounds(table: Table, spec: TableSpec, seed: int) -> tuple[ClipWindows, Typing]:
@@ -89,7 +69,7 @@ def load_sounds(table: Table, spec: TableSpec, seed: int) -> tuple[ClipWindows, 
     counts |= {"resampled": sum(sound.rate != clips.rate for sound in table.sounds)}
     reason = "the labels are names" if roles.task is None or roles.background else plan.reason
     typing = Typing(schema, int(clips.lengths.sum()), reason, {}, (*warnings, *clips.resampling_warnings()), {}, counts)
-    return ClipWindows(clips, index, seed), typing
+    return ClipWindows(clips, index=index, seed=seed), typing
 
 
 def choose_windowing(sounds: Sequence[Sound], roles: Roles) -> Windowing:
