@@ -65,10 +65,7 @@ class Classes(Head):
         return outputs if self.temperatures is None else outputs / np.array(self.temperatures)[:, None, None]
 
     def scores(self, outputs: Floats) -> Floats:
-        outputs = self.calibrated(outputs)
-        shares: Floats = np.exp(outputs - outputs.max(axis=-1, keepdims=True))
-        shares /= shares.sum(axis=-1, keepdims=True)
-        return shares
+        return softmax(self.calibrated(outputs))
 
     def __call__(self, fused: Floats) -> Floats:
         probabilities: Floats = fused / fused.sum(axis=-1, keepdims=True)
@@ -101,3 +98,10 @@ class Classes(Head):
             outputs = outputs.copy()
             outputs[:, self.alarm.positive] = np.where(outputs[:, self.alarm.positive] >= self.alarm.threshold, 2, -2)
         return outputs
+
+
+def softmax(logits: Floats) -> Floats:
+    """Along the last axis."""
+    shares: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    shares /= shares.sum(axis=-1, keepdims=True)
+    return shares

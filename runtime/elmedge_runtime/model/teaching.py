@@ -15,6 +15,7 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.classes import softmax
 from elmedge_runtime.model.embedding import Answers, Teaching
 from elmedge_runtime.model.schema import Label
 
@@ -125,10 +126,10 @@ class Lessons:
         centers = means.copy()
         centers[:k] += (TRAINED_LESSONS / (TRAINED_LESSONS + counts[:k]))[:, None] * (self.teaching.means - means[:k])
         logits = -np.stack([((points - center) ** 2).sum(axis=1) for center in centers], 1) / self.teaching.temperature
-        probabilities, among_trained = _softmax(logits), trained.outputs
+        probabilities, among_trained = softmax(logits), trained.outputs
         if most := counts[:k].max():
             trust = MOST_TRUST * most / (most + HALF_TRUST_LESSONS)
-            among_trained = _softmax((1 - trust) * np.log(among_trained + LEAST_PROBABILITY) + trust * logits[:, :k])
+            among_trained = softmax((1 - trust) * np.log(among_trained + LEAST_PROBABILITY) + trust * logits[:, :k])
         # The distances say whether a row is of a new class. If it is not, the trained model still has its say.
         probabilities[:, :k] = probabilities[:, :k].sum(axis=1, keepdims=True) * among_trained
         if trained.novelty is None:
@@ -157,9 +158,3 @@ def _header(teaching: Teaching, body: bytes) -> bytes:
     """The stamp, and a CRC-32 that begins from it. zlib inverts the sum before and after, and the C does not."""
     stamp = state_stamp(teaching)
     return _HEADER.pack(stamp, zlib.crc32(body, stamp ^ 0xFFFFFFFF) ^ 0xFFFFFFFF)
-
-
-def _softmax(logits: Floats) -> Floats:
-    shares: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares
