@@ -1,6 +1,7 @@
 """Fitting one member of a detector: its clusters, and their scores for rows that they did not learn from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -65,14 +66,17 @@ class Clustered:
         gain = 1 / (high - typical + len(held) ** -0.5)
         return Calibrated(mixture._replace(gain=gain, bias=-gain * typical), gain * (held - typical), weights)
 
+    @cached_property
+    def _drift(self) -> Floats:
+        """[m], over all the rows."""
+        return drift_variance((self.hidden - self.center) * self.scale)
+
     def _mixture(self, rows: Ints, start: Clusters, zoom: float, widening: float) -> tuple[Mixture, Floats]:
         points = (self.hidden[rows] - self.center) * self.scale
         added: Floats | float = 0.0
         if widening:
             # A fold that was wider than the finished member would set the threshold too low.
-            added = widening * np.minimum(
-                drift_variance(points), drift_variance((self.hidden - self.center) * self.scale)
-            )
+            added = widening * np.minimum(drift_variance(points), self._drift)
         clusters, weights = solve_clusters(points, anonymous_owners(points, start), self.shaped, added)
         # A sphere has no variances to widen, so the nodes that drift are scaled down instead.
         factor = 1.0 if self.shaped else zoom / np.sqrt(1 + added)
