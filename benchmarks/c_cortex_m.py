@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 import elmedge
 from benchmarks.common import geometric_mean, load_splits, print_table
 from elmedge_exporters.onnx.file import build_onnx
+from elmedge_runtime.input.rows import to_features
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.serve.inputs import to_features
 from tests.devices.cortex_m import C_TYPES, Run, Subject, exported_subject
 
 ROWS = 8

@@ -18,8 +18,8 @@ import elmedge
 from benchmarks.common import PEERS, Split, geometric_mean, load_splits, print_table
 from benchmarks.runtime import ROWS_IN_TURN, peer_files, race
 from elmedge_exporters.c.check import find_compiler
+from elmedge_runtime.input.rows import to_features
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.serve.inputs import to_features
 from elmedge_runtime.serve.session import open_session
 
 BUILDS = {"C, -O2": ("float32", ["-O2"]), "C, -O3": ("float32", ["-O3"]), "C, int8, -O2": ("int8", ["-O2"])}

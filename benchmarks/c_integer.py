@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 import elmedge
 from benchmarks.common import Split, geometric_mean, load_splits, print_table
 from elmedge_exporters.lowering import lower_for_c
+from elmedge_runtime.input.rows import to_features
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.serve.inputs import to_features
 from tests.devices.cortex_m import CORES, exported_subject
 
 ROWS = 16

@@ -20,8 +20,8 @@ import elmedge
 from benchmarks.common import PEERS, Split, geometric_mean, load_splits, make_peer, peer_onnx, print_table
 from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import Predictor
+from elmedge_runtime.input.rows import to_features
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.serve.inputs import to_features
 from elmedge_runtime.serve.session import open_session
 
 BATCH = 1024

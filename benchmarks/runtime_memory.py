@@ -85,7 +85,7 @@ def in_fresh_process(trial, folder: Path) -> list[float]:
 def main(datasets: str, scratch: Path) -> None:
     import elmedge
     from benchmarks.common import load_splits, print_table
-    from elmedge_runtime.serve.inputs import to_features
+    from elmedge_runtime.input.rows import to_features
 
     table, numeric = [], []
     for split in load_splits(datasets, regression=False):

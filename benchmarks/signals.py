@@ -28,8 +28,8 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
 from elmedge.data.logs.for_model import bind_table
-from elmedge.methods import windows as method
 from elmedge.recipe import Recipe
+from elmedge.search import windows as method
 from elmedge.training import fit, fit_model
 from elmedge_exporters.lowering import lower_for_c
 from tests.devices.cortex_m import exported_subject

@@ -9,14 +9,14 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # Each of a package's folders and top modules may import only those before it.
 ORDERS = {
-    "runtime/elmedge_runtime": "version arrays errors model files serve __init__ __main__",
+    "runtime/elmedge_runtime": "version arrays errors model files input serve __init__ __main__",
     "exporters/elmedge_exporters": (
         "rounding parity fixed_point onnx_builder c_text c_tables c_template emitters fronts layers readouts fused "
         "heads registry integer_model lowering report onnx c __init__"
     ),
     "elmedge": (
-        "events dataset applicability recipe solvers fusion heads nodes tasks methods training data evaluation reports "
-        "privacy exporting estimators cli __init__"
+        "events dataset applicability recipe ranges validation examples solvers fusion heads nodes tasks search "
+        "training data evaluation reports privacy exporting estimators cli __init__"
     ),
 }
 

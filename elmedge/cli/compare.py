@@ -32,7 +32,7 @@ from elmedge.evaluation.detectors import healthy_and_faults
 from elmedge.evaluation.scores import METRICS
 from elmedge.reports.verdicts import TEST_TITLE, guessing_lines, left_out_messages, method_listing, verdict_listing
 from elmedge.reports.wording import describe_target
-from elmedge.training.order import find_order
+from elmedge.validation.order import find_order
 
 _METHODS = tuple(TITLES)
 _METRICS = [name.replace("_", "-") for name in METRICS if name != "scaled_rmse"]

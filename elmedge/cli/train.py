@@ -25,11 +25,11 @@ from elmedge.data.infer.plan import Typing
 from elmedge.data.infer.roles import Roles
 from elmedge.data.streams.cluster import connect
 from elmedge.dataset import Dataset
+from elmedge.examples.tilt import find_triples
 from elmedge.recipe import Recipe
 from elmedge.reports.wording import describe_target, describe_window, size_text
 from elmedge.training import fit_model, fit_stream
-from elmedge.training.order import find_order
-from elmedge.training.tilt import find_triples
+from elmedge.validation.order import find_order
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.c.file import double_notes
 from elmedge_exporters.lowering import lower_for_c

@@ -23,8 +23,8 @@ from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.rows import Batch, Unseen, bind
 from elmedge_runtime.model.schema import UNKNOWN, Column, Schema, category_text, find_name, listed
-from elmedge_runtime.serve.inputs import Batch, Unseen, bind
 from elmedge_runtime.serve.listening import Spans
 
 _MOST_UNSEEN = 1_000

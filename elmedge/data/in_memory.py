@@ -23,10 +23,10 @@ from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_window_limit
+from elmedge_runtime.input.rows import RowReader, to_features
 from elmedge_runtime.model.mel import HIGHEST_RATE, LOWEST_RATE, Mel, sound_windowing
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Column, Label, Schema, Windowing, fold, listed
-from elmedge_runtime.serve.inputs import RowReader, to_features
 
 _LOUDEST_SOUND = 16
 

@@ -15,9 +15,9 @@ from elmedge.evaluation.clips import ByClip
 from elmedge.evaluation.contenders import TITLES, Fitted, FittedElm, fit_contender
 from elmedge.evaluation.scores import METRICS, Metric, Questions, Scores
 from elmedge.evaluation.significance import PairedTest, corrected_t_test
-from elmedge.evaluation.splits import describe_splits, make_splits
 from elmedge.heads.alarm import rare_class
 from elmedge.recipe import Progress, Recipe, no_progress
+from elmedge.validation.splits import describe_splits, make_splits
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model

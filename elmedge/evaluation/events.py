@@ -15,7 +15,7 @@ from elmedge.data.logs.short_events import as_streams
 from elmedge.data.sounds.for_model import ClipTable
 from elmedge.events.recordings import CODE_TYPE, SHORT_RUN, Recordings
 from elmedge.events.scoring import THRESHOLDS, Answer, EventScores, Played, play, score_events
-from elmedge.events.takes import joined_clips
+from elmedge.examples.takes import joined_clips
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.model.events import background_classes, ignored_windows

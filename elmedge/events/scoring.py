@@ -9,9 +9,9 @@ import numpy as np
 
 from elmedge.events.recordings import SHORT_RUN, UNLABELLED, Recordings, Runs
 from elmedge_runtime.arrays import Bools, Floats, Ints
+from elmedge_runtime.input.cutting import windows_at
 from elmedge_runtime.model.events import background_classes
 from elmedge_runtime.model.schema import Schema
-from elmedge_runtime.serve.cutting import windows_at
 from elmedge_runtime.serve.listening import EventFinder, Spans
 
 Answer = Callable[[Floats], tuple[Floats, Bools]]

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from elmedge.applicability import require_applicable
 from elmedge.dataset import Dataset, Stream
+from elmedge.ranges import with_guards
 from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.training import detector, detector_update, fit, update
-from elmedge.training.order import find_order
-from elmedge.training.ranges import with_guards
+from elmedge.validation.order import find_order
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from elmedge.dataset import Dataset
-from elmedge.methods.rule_search import RulesCandidate
+from elmedge.search.rule_search import RulesCandidate
 from elmedge.solvers.cells import Loss, cell_sums, solve_cells
 from elmedge.solvers.logistic import Slope, minimise
 from elmedge.tasks.objective import Objective

@@ -12,10 +12,9 @@ from elmedge.dataset import Dataset
 from elmedge.events.fitting import fit_alarms
 from elmedge.fusion.measure import make_fusion
 from elmedge.heads.conformal import shortfall
-from elmedge.methods.budget import Budget, with_room_for
-from elmedge.methods.detectors import first_that_fits, row_plans, sound_plans, window_plans
-from elmedge.methods.folds import describe_folds, held_rows, is_one_log, lasting_folds, make_folds
 from elmedge.recipe import Progress, Recipe
+from elmedge.search.budget import Budget, with_room_for
+from elmedge.search.detectors import first_that_fits, row_plans, sound_plans, window_plans
 from elmedge.solvers.clusters import FEWEST_ROWS, find_faults
 from elmedge.solvers.drift import drift_variance
 from elmedge.training.channels import window_front
@@ -23,6 +22,7 @@ from elmedge.training.detector_members import TYPICAL_DISTANCE, Calibrated, Clus
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
+from elmedge.validation.folds import describe_folds, held_rows, is_one_log, lasting_folds, make_folds
 from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies

@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from elmedge.methods.detectors import Plan
-from elmedge.methods.folds import Fold
+from elmedge.search.detectors import Plan
 from elmedge.solvers.clusters import anonymous_owners, find_clusters, refine, solve_clusters
 from elmedge.solvers.drift import drift_variance
+from elmedge.validation.folds import Fold
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.mixtures import Clusters, Mixture
 

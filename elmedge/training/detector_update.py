@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from elmedge.dataset import Dataset
+from elmedge.ranges import widened
 from elmedge.training.facts import score_facts
 from elmedge.training.fingerprints import HASHES, Fingerprint
-from elmedge.training.ranges import widened
 from elmedge.training.update import Update
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD

@@ -13,9 +13,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from elmedge.dataset import Dataset
 from elmedge.heads.novelty import class_moments, class_radii, gaussians
-from elmedge.methods.budget import Budget, BudgetError
-from elmedge.methods.candidates import Ensemble
 from elmedge.recipe import Recipe
+from elmedge.search.budget import Budget, BudgetError
+from elmedge.search.candidates import Ensemble
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataWarning, ModelFileError
 from elmedge_runtime.model.classes import Classes

@@ -11,8 +11,8 @@ from elmedge.dataset import Dataset
 from elmedge.events.fitting import fit_trigger
 from elmedge.events.recordings import Recordings
 from elmedge.events.scoring import Answer, Played, play, score_events
-from elmedge.events.takes import cut_out_takes, joined_clips
-from elmedge.methods.candidates import Ensemble
+from elmedge.examples.takes import cut_out_takes, joined_clips
+from elmedge.search.candidates import Ensemble
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.model.events import ignored_windows
 from elmedge_runtime.model.model import Model

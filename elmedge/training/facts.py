@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from elmedge.methods.candidates import Ensemble
 from elmedge.recipe import Recipe
+from elmedge.search.candidates import Ensemble
 
 
 def score_facts(metric: str, score: float) -> dict[str, Any]:

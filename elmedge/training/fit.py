@@ -9,13 +9,14 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from elmedge.dataset import Dataset, Stream, windows_to_search
+from elmedge.examples.tilt import TiltedStream, versions_for, with_tilted_copies
 from elmedge.fusion.measure import hedged
-from elmedge.methods.auto import choose_auto
-from elmedge.methods.budget import Budget, require_within_limits, with_room_for
-from elmedge.methods.candidates import Ensemble, Setting
-from elmedge.methods.published import choose_published
-from elmedge.methods.windows import choose_for_windows
 from elmedge.recipe import Progress, Recipe, no_progress
+from elmedge.search.auto import choose_auto
+from elmedge.search.budget import Budget, require_within_limits, with_room_for
+from elmedge.search.candidates import Ensemble, Setting
+from elmedge.search.published import choose_published
+from elmedge.search.windows import choose_for_windows
 from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import Objective
 from elmedge.training.channels import window_front
@@ -30,7 +31,6 @@ from elmedge.training.rounding import round_model
 from elmedge.training.rows import HeldStream, merge_repeats, sample_of, usable_rows
 from elmedge.training.scaling import range_front, robust_front
 from elmedge.training.state import UpdateState
-from elmedge.training.tilt import TiltedStream, versions_for, with_tilted_copies
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import MAX_MEMBERS
 from elmedge_runtime.model.fusion import Fusion

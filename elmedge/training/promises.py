@@ -8,12 +8,12 @@ import numpy as np
 
 from elmedge.dataset import Dataset
 from elmedge.heads.conformal import effective_count, shortfall
-from elmedge.methods.folds import held_rows, make_folds
 from elmedge.recipe import Recipe
 from elmedge.tasks.classes import ClassObjective
 from elmedge.tasks.objective import Objective
 from elmedge.tasks.regression import RegressionObjective
-from elmedge.training.order import find_order
+from elmedge.validation.folds import held_rows, make_folds
+from elmedge.validation.order import find_order
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.regression import Regression

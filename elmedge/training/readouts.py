@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from elmedge.dataset import Examples, Totals
-from elmedge.methods.candidates import Candidate, Ensemble
-from elmedge.methods.rule_search import RulesCandidate
+from elmedge.search.candidates import Candidate, Ensemble
+from elmedge.search.rule_search import RulesCandidate
 from elmedge.solvers import logistic
 from elmedge.solvers.precision import Float32Check
 from elmedge.solvers.ridge import CholeskyRidge, whitening

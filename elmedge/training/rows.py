@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from elmedge.dataset import Dataset, Total
-from elmedge.methods.budget import require_within_limits
 from elmedge.recipe import Progress
+from elmedge.search.budget import require_within_limits
 from elmedge.solvers.sampling import importance_sample
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError

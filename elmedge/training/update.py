@@ -7,8 +7,10 @@ from typing import cast
 import numpy as np
 
 from elmedge.dataset import Dataset
+from elmedge.examples.tilt import tilted_as_trained
 from elmedge.fusion.measure import make_fusion
-from elmedge.methods.budget import require_within_limits
+from elmedge.ranges import widened
+from elmedge.search.budget import require_within_limits
 from elmedge.solvers.ridge import CholeskyRidge
 from elmedge.solvers.sums import Sums, accumulate
 from elmedge.tasks import OBJECTIVES
@@ -17,9 +19,7 @@ from elmedge.training.encoder import Encoder
 from elmedge.training.facts import score_facts
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.promises import latest_rows, renewed
-from elmedge.training.ranges import widened
 from elmedge.training.state import UpdateState
-from elmedge.training.tilt import tilted_as_trained
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError, ModelFileError
 from elmedge_runtime.files.document import stale_warning

@@ -17,14 +17,14 @@ from typing import cast
 import numpy as np
 
 from elmedge_runtime.errors import DataError, ModelFileError
+from elmedge_runtime.input.lines import LONGEST_CELL, LineReader
+from elmedge_runtime.input.sound import sound_windows, takes_as_sound
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.serve.answering import Answered, answer_lines, write_answers
-from elmedge_runtime.serve.lines import LONGEST_CELL, LineReader
 from elmedge_runtime.serve.listening import EventWriter, Spans, open_events
 from elmedge_runtime.serve.predictor import Predictor
 from elmedge_runtime.serve.records import RecordWriter, open_records, refuse_overwrite
 from elmedge_runtime.serve.selftest import self_test
-from elmedge_runtime.serve.sound import sound_windows, takes_as_sound
 from elmedge_runtime.serve.terminal import discard, open_closed_streams, print_line
 from elmedge_runtime.serve.timing import time_model
 

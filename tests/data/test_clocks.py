@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.cutting import Cutter
+from elmedge_runtime.input.logs import read_sides
 from elmedge_runtime.model.schema import Windowing
-from elmedge_runtime.serve.cutting import Cutter
-from elmedge_runtime.serve.logs import read_sides
 from tests.data.recordings import START, assert_reads, read, save, signal
 
 pytestmark = pytest.mark.usefixtures("in_folder")

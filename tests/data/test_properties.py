@@ -18,6 +18,8 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.columns import encode
 from elmedge_runtime import DataError
+from elmedge_runtime.input.lines import end_mark
+from elmedge_runtime.input.rows import to_features
 from elmedge_runtime.model.schema import (
     MISSING_MARKERS,
     Column,
@@ -27,8 +29,6 @@ from elmedge_runtime.model.schema import (
     is_absent,
     parse_number,
 )
-from elmedge_runtime.serve.inputs import to_features
-from elmedge_runtime.serve.lines import end_mark
 from tests.data.samples import fans, load, write
 from tests.data.test_formats import WRITERS
 

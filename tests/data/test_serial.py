@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.serve.serial import labelled_values
+from elmedge_runtime.input.serial import labelled_values
 from tests.cli.running import run
 from tests.data.recordings import assert_reads, lines_of, piped, read, save, signal
 

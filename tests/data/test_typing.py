@@ -6,7 +6,7 @@ import pytest
 
 from elmedge import ELMClassifier
 from elmedge_runtime import DataError
-from elmedge_runtime.serve.inputs import to_features
+from elmedge_runtime.input.rows import to_features
 from tests.cli.running import run
 from tests.data.samples import fans, load, load_frame
 

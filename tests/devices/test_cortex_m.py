@@ -8,7 +8,7 @@ import elmedge
 from elmedge_exporters.c.file import export_c
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.parity import measure_parity
-from elmedge_runtime.serve.inputs import to_features
+from elmedge_runtime.input.rows import to_features
 from tests.builders import random_model
 from tests.c.cases import CASES, INTEGER_CASES, STRICT
 from tests.devices.cortex_m import CORES, Subject, exported_subject

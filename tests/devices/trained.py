@@ -16,9 +16,9 @@ from elmedge_exporters.onnx.file import export_onnx
 from elmedge_exporters.parity import measure_parity
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.input.cutting import Cutter, windows_at
+from elmedge_runtime.input.rows import to_features
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.serve.cutting import Cutter, windows_at
-from elmedge_runtime.serve.inputs import to_features
 from tests.rules.builders import with_rules
 from tests.signals.logs import gesture_log, gestures
 from tests.signals.models import window_model

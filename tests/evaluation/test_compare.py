@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from elmedge.dataset import Dataset
 from elmedge.evaluation.contenders import FittedElm, FittedPeer
 from elmedge.evaluation.significance import corrected_t_test
-from elmedge.evaluation.splits import make_splits
+from elmedge.validation.splits import make_splits
 from elmedge_runtime import DataError
 from elmedge_runtime.serve.session import open_session
 from tests.builders import random_model

@@ -10,7 +10,7 @@ import elmedge
 from elmedge_runtime import Predictor
 from elmedge_runtime.__main__ import main
 from elmedge_runtime.files.document import FORMAT_VERSION
-from elmedge_runtime.serve.inputs import to_features
+from elmedge_runtime.input.rows import to_features
 from elmedge_runtime.serve.predictions import outputs_of
 
 HERE = Path(__file__).parent

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 from elmedge.dataset import Examples
-from elmedge.methods.ridge_member import RIDGES, fit_leave_one_out
+from elmedge.search.ridge_member import RIDGES, fit_leave_one_out
 from elmedge.solvers.ridge import CholeskyRidge
 from elmedge.solvers.sums import accumulate, float32_suffices
 from elmedge_runtime.model.dense import Dense

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from elmedge_runtime import DataError
+from elmedge_runtime.input.rows import to_features
 from elmedge_runtime.model.schema import Column, Schema
-from elmedge_runtime.serve.inputs import to_features
 from tests.runtime.files import FEATURES, ROWS, pump_model
 
 SCHEMA = pump_model().schema

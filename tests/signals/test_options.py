@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 import elmedge
 from elmedge.data.logs import for_training as log_training
 from elmedge.dataset import Dataset
-from elmedge.methods.folds import folds_of_versions, make_folds
-from elmedge.training.tilt import find_triples, with_tilted_copies
+from elmedge.examples.tilt import find_triples, with_tilted_copies
+from elmedge.validation.folds import folds_of_versions, make_folds
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.model.schema import Column, Schema, Windowing
 from tests.cli.running import run

@@ -15,8 +15,8 @@ from elmedge_exporters.onnx.file import export_onnx
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.__main__ import main
 from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.input.cutting import Cutter
 from elmedge_runtime.model.schema import Windowing
-from elmedge_runtime.serve.cutting import Cutter
 from tests.cli.running import run
 from tests.signals.models import window_model
 

@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 import elmedge
 from elmedge.dataset import Dataset
-from elmedge.methods.folds import describe_folds, make_folds
+from elmedge.validation.folds import describe_folds, make_folds
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.schema import Schema, Windowing
 from tests.signals.logs import gestures

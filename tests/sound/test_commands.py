@@ -10,7 +10,7 @@ import pytest
 import elmedge
 from elmedge.data import for_training
 from elmedge.data.sounds import for_training as sound_training
-from elmedge.methods import sound as method
+from elmedge.search import sound as method
 from tests.cli.running import predictions, run
 from tests.sound.sounds import RATE, clip, clips, machine, write, write_clips
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from elmedge.methods import sound as method
+from elmedge.search import sound as method
 from tests.c.cases import STRICT
 from tests.cli.running import run
 from tests.sound.sounds import RATE, clip, room, write

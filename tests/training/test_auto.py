@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss, recall_score
 import elmedge
 from elmedge import DataError, ELMEnsembleClassifier, ELMEnsembleRegressor
 from elmedge.dataset import Dataset
-from elmedge.methods.folds import make_folds
+from elmedge.validation.folds import make_folds
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.schema import Column, Schema
 from tests.training.data import pumps, rings, waves

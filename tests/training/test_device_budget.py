@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import elmedge
-from elmedge.methods import search
 from elmedge.nodes.selection import backward_order
+from elmedge.search import dense
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
@@ -84,7 +84,7 @@ def test_exchanging_nodes_beats_growing_them_once(monkeypatch):
         return -np.log(fitted.predict_proba(x)[np.arange(len(y)), y].clip(1e-6)).mean()
 
     exchanged = loss()
-    monkeypatch.setattr(search, "_MOST_EXCHANGES", 0)
+    monkeypatch.setattr(dense, "_MOST_EXCHANGES", 0)
     assert exchanged < 0.9 * loss()
 
 

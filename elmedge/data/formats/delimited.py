@@ -20,8 +20,8 @@ from elmedge.data.formats.rows import rows_block, without_blanks, without_repeat
 from elmedge.data.formats.source import Declared, File
 from elmedge.data.formats.text import Span, count_lines, open_text
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.serve.lines import CUT_SHORT
-from elmedge_runtime.serve.serial import TERMINAL_STAMP, is_comment, uncommented
+from elmedge_runtime.input.lines import CUT_SHORT
+from elmedge_runtime.input.serial import TERMINAL_STAMP, is_comment, uncommented
 
 _HEAD_LENGTH = 1 << 20
 _STRETCH_LENGTH = 1 << 16

@@ -11,8 +11,8 @@ import numpy as np
 from elmedge.data.formats.cells import WRITTEN_NUMBER, Decimal
 from elmedge.data.formats.header import TextRow, count_expected, extent
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.serve.lines import LONGEST_CELL, end_mark
-from elmedge_runtime.serve.serial import TERMINAL_STAMP, uncommented
+from elmedge_runtime.input.lines import LONGEST_CELL, end_mark
+from elmedge_runtime.input.serial import TERMINAL_STAMP, uncommented
 
 # In a tie the earlier wins: commas also stand inside numbers and sentences, and tabs seldom do.
 _DELIMITERS = "\t;|,"

@@ -11,8 +11,8 @@ from elmedge.data.formats.block import require_distinct
 from elmedge.data.formats.cells import WRITTEN_NUMBER
 from elmedge.data.formats.options import ReadOptions
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.serial import is_comment
 from elmedge_runtime.model.schema import MISSING_MARKERS, fold, listed
-from elmedge_runtime.serve.serial import is_comment
 
 HEAD_ROWS = 200
 _MOST_UNIT_ROWS = 4

@@ -15,7 +15,7 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import Declared, File
 from elmedge.data.formats.text import Piece, Span
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.serve.lines import CUT_SHORT, NOT_TEXT, is_cut_json
+from elmedge_runtime.input.lines import CUT_SHORT, NOT_TEXT, is_cut_json
 
 
 @dataclass(frozen=True)

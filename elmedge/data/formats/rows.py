@@ -11,8 +11,8 @@ from elmedge.data.formats.block import Block, Origin, Skip
 from elmedge.data.formats.cells import are_blank
 from elmedge.data.formats.header import Header, TextRow, bare
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.lines import NOT_TEXT
 from elmedge_runtime.model.schema import quoted
-from elmedge_runtime.serve.lines import NOT_TEXT
 
 
 def rows_block(rows: Iterable[TextRow], header: Header, origin: Origin, size: float = 0) -> Block:

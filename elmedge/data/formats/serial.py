@@ -13,9 +13,9 @@ from elmedge.data.formats.held import Held
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import File
 from elmedge.data.formats.text import open_text
+from elmedge_runtime.input.lines import CUT_SHORT
+from elmedge_runtime.input.serial import TERMINAL_STAMP, labelled_values
 from elmedge_runtime.model.schema import listed, quoted
-from elmedge_runtime.serve.lines import CUT_SHORT
-from elmedge_runtime.serve.serial import TERMINAL_STAMP, labelled_values
 
 
 def is_labelled(start: str) -> bool:

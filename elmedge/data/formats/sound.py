@@ -18,8 +18,8 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import Declared, File
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.sound import UNKNOWN_WAV_BYTES
 from elmedge_runtime.model.schema import listed
-from elmedge_runtime.serve.sound import UNKNOWN_WAV_BYTES
 
 FILE = "file"
 # With those that cannot be read, so that such a file is refused by name, and not passed over.

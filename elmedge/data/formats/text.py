@@ -16,7 +16,7 @@ import numpy as np
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import MOST_PARTS, File
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.serve.lines import LONGEST_CELL
+from elmedge_runtime.input.lines import LONGEST_CELL
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from elmedge.data.formats.cells import Cells, as_codes, trimmed
 from elmedge_runtime.arrays import Floats
-from elmedge_runtime.serve.logs import DATE_AND_TIME
+from elmedge_runtime.input.logs import DATE_AND_TIME
 
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})[-/.][0-9]{2}(?:[0-9]{2})?\b")
 _DATE = re.compile(r"[0-9]+[-/.][0-9]+[-/.][0-9]+|.*[A-Za-z]{3}.*[0-9]{2}|[0-9]{8}")

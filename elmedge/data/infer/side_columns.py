@@ -10,7 +10,7 @@ from elmedge.data.formats.cells import read_numbers, trimmed
 from elmedge.data.formats.times import shows_day_first, to_seconds, year_last_dates
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.serve.logs import NOT_A_TIME
+from elmedge_runtime.input.logs import NOT_A_TIME
 
 _DAY = 86_400
 

@@ -12,8 +12,8 @@ from elmedge.data.logs.arranging import LogSource
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.cutting import run_lengths
 from elmedge_runtime.model.schema import fold, listed
-from elmedge_runtime.serve.cutting import run_lengths
 
 _MOST_ROUNDING = 0.02
 """As a share of a channel's changes. Twice the finest detail that the members see."""

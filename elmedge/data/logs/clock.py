@@ -11,8 +11,8 @@ import pandas as pd
 from elmedge.data.formats.table import Table
 from elmedge.data.infer.side_columns import read_times
 from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.input.cutting import RATE_TOLERANCE
 from elmedge_runtime.model.schema import listed
-from elmedge_runtime.serve.cutting import RATE_TOLERANCE
 
 _CLOCK_BLOCKS, _LEAST_STEPS = 50, 20
 

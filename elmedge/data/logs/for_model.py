@@ -32,13 +32,13 @@ from elmedge.data.logs.short_events import (
 from elmedge.data.sounds.for_model import ClipTable
 from elmedge.dataset import Dataset
 from elmedge.events.recordings import CODE_TYPE, UNLABELLED, Recordings
-from elmedge.events.takes import LEAST_TAKE, padded_take
+from elmedge.examples.takes import LEAST_TAKE, padded_take
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.cutting import RATE_TOLERANCE, Cutter, run_lengths, windows_at
+from elmedge_runtime.input.rows import Batch, CellError, Unseen
 from elmedge_runtime.model.schema import Label, Schema, Windowing, category_text, find_name, listed
-from elmedge_runtime.serve.cutting import RATE_TOLERANCE, Cutter, run_lengths, windows_at
-from elmedge_runtime.serve.inputs import Batch, CellError, Unseen
 from elmedge_runtime.serve.listening import Spans
 
 _ALL = 1 << 62

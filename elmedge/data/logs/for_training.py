@@ -30,14 +30,14 @@ from elmedge.data.logs.short_events import (
 from elmedge.data.logs.window_length import choose_length, rows_in
 from elmedge.data.windows import WindowStream
 from elmedge.dataset import Dataset, windows_to_search
-from elmedge.events.takes import Staged
+from elmedge.examples.takes import Staged
 from elmedge.recipe import Progress
 from elmedge.training.rows import sample_of, usable_rows
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import MIN_WINDOW, exceeded_window_limit
+from elmedge_runtime.input.cutting import windows_at
 from elmedge_runtime.model.schema import Column, Windowing, listed
-from elmedge_runtime.serve.cutting import windows_at
 
 _CELLS_AT_ONCE = 1 << 22
 _TRIAL_WINDOWS = 1_500

@@ -17,10 +17,10 @@ from elmedge.events.recordings import (
     runs_taught,
     short_classes,
 )
-from elmedge.events.takes import Stage, Staged, cut_out_takes, end_to_end, with_takes_padded
+from elmedge.examples.takes import Stage, Staged, cut_out_takes, end_to_end, with_takes_padded
 from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.input.cutting import windows_at
 from elmedge_runtime.model.schema import Label, Schema, Windowing
-from elmedge_runtime.serve.cutting import windows_at
 
 _WINDOWS_FOR_STILLNESS = 1_000
 _PLACES_IN_A_WINDOW = 12

@@ -7,7 +7,7 @@ import numpy as np
 
 from elmedge.data.formats.block import Block, Skip
 from elmedge_runtime.arrays import Ints
-from elmedge_runtime.serve.serial import LEAST_TAKE_ROWS
+from elmedge_runtime.input.serial import LEAST_TAKE_ROWS
 
 
 def take_breaks(blocks: Iterable[Block], expected: bool) -> Ints:

@@ -11,8 +11,8 @@ from elmedge.data.formats.sound import Sound
 from elmedge.data.formats.table import Table
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.cutting import clip_padding, windows_at
 from elmedge_runtime.model.schema import Windowing, listed
-from elmedge_runtime.serve.cutting import clip_padding, windows_at
 
 _SAMPLES_AT_ONCE = 1 << 21
 

@@ -14,8 +14,8 @@ from elmedge.data.sounds.clips import Clips, file_rows, require_labels
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Array, Ints
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.rows import Batch, Unseen
 from elmedge_runtime.model.schema import Schema, listed
-from elmedge_runtime.serve.inputs import Batch, Unseen
 from elmedge_runtime.serve.listening import Spans
 
 _ALL = 1 << 62

@@ -12,12 +12,12 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.cutting import Cutter
+from elmedge_runtime.input.lines import CUT_SHORT, Line, LineReader
+from elmedge_runtime.input.logs import read_sides
+from elmedge_runtime.input.rows import CellError, RowReader
 from elmedge_runtime.model.schema import MISSING_MARKERS, UNKNOWN, Schema
-from elmedge_runtime.serve.cutting import Cutter
-from elmedge_runtime.serve.inputs import CellError, RowReader
-from elmedge_runtime.serve.lines import CUT_SHORT, Line, LineReader
 from elmedge_runtime.serve.listening import EventWriter, Spans
-from elmedge_runtime.serve.logs import read_sides
 from elmedge_runtime.serve.predictions import Predictions
 from elmedge_runtime.serve.predictor import Predictor
 from elmedge_runtime.serve.records import RecordWriter

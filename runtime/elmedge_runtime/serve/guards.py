@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from elmedge_runtime.arrays import Bools, Floats
+from elmedge_runtime.input.rows import Batch
 from elmedge_runtime.model.schema import Column, Schema
-from elmedge_runtime.serve.inputs import Batch
 
 _MOST_NAMED = 3
 _FLOAT32 = np.dtype(np.float32)

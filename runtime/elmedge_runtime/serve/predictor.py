@@ -18,6 +18,8 @@ from elmedge_runtime.files.limits import MAX_MODEL_BYTES
 from elmedge_runtime.files.onnx import read_metadata
 from elmedge_runtime.files.opening import open_model_file
 from elmedge_runtime.files.probes import read_typical
+from elmedge_runtime.input.logs import WindowReader
+from elmedge_runtime.input.rows import Batch, CellError, RowReader
 from elmedge_runtime.model.embedding import UNKNOWN_ABOVE, Answers
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Label, is_absent, listed
@@ -25,9 +27,7 @@ from elmedge_runtime.model.teaching import Lessons
 from elmedge_runtime.model.window import Window
 from elmedge_runtime.serve.explaining import explain
 from elmedge_runtime.serve.guards import Guards
-from elmedge_runtime.serve.inputs import Batch, CellError, RowReader
 from elmedge_runtime.serve.listening import EventFinder, Listener
-from elmedge_runtime.serve.logs import WindowReader
 from elmedge_runtime.serve.predictions import Prediction, Predictions
 from elmedge_runtime.serve.session import Session
 from elmedge_runtime.serve.stream import SampleStream

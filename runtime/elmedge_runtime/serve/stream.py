@@ -11,10 +11,10 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.cutting import Cutter, Series
+from elmedge_runtime.input.logs import as_samples, read_sides, side_cells
+from elmedge_runtime.input.rows import CellError, RowReader, to_features
 from elmedge_runtime.model.schema import Label, Schema
-from elmedge_runtime.serve.cutting import Cutter, Series
-from elmedge_runtime.serve.inputs import CellError, RowReader, to_features
-from elmedge_runtime.serve.logs import as_samples, read_sides, side_cells
 from elmedge_runtime.serve.predictions import Prediction
 
 

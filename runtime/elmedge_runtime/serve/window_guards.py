@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from elmedge_runtime.arrays import Bools, Floats
+from elmedge_runtime.input.rows import Batch
 from elmedge_runtime.model.schema import Schema
 from elmedge_runtime.model.window import Window, swings
 from elmedge_runtime.serve.guards import quiet_range
-from elmedge_runtime.serve.inputs import Batch
 
 _MOST_NAMED = 3
 _FAINTER, _MORE_PINNED = 4, 0.1

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from elmedge.methods.budget import Budget
-from elmedge.methods.candidates import Candidate
+from elmedge.search.budget import Budget
+from elmedge.search.candidates import Candidate
 
 Loss = Callable[[Sequence[Candidate]], float]
 

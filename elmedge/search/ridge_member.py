@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from elmedge.dataset import Examples
-from elmedge.methods.folds import Fold, held_rows
 from elmedge.recipe import Ridge
 from elmedge.solvers.precision import Float32Check
 from elmedge.solvers.ridge import CholeskyRidge, DualPath, PrimalPath, pseudo_inverse
 from elmedge.solvers.sums import BLOCK_ROWS, accumulate, float32_suffices
+from elmedge.validation.folds import Fold, held_rows
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.parts import Head, Layer

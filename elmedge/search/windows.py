@@ -5,13 +5,13 @@ from typing import cast
 
 import numpy as np
 
-from elmedge.methods.candidates import Ensemble, Setting
-from elmedge.methods.folds import folds_of_versions
-from elmedge.methods.frugal import choose_frugally, most_promising
-from elmedge.methods.pools import Pool, Search
-from elmedge.methods.sound import choose_for_sound
 from elmedge.nodes.windows import draw_filters, draw_on_latest, draw_on_summary, floor_for, intervals_for, spectrum_for
+from elmedge.search.candidates import Ensemble, Setting
+from elmedge.search.frugal import choose_frugally, most_promising
+from elmedge.search.pools import Pool, Search
+from elmedge.search.sound import choose_for_sound
 from elmedge.solvers.held_out import Sharing
+from elmedge.validation.folds import folds_of_versions
 from elmedge_exporters.layers.filters.integer import LEAST_INTEGER_FLOOR
 from elmedge_exporters.layers.filters.pieces import shared_reads
 from elmedge_runtime.model.filters import MAX_STEP

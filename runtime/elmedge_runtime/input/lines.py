@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.capture import Capture, cells_of
+from elmedge_runtime.input.logs import OrderCheck
+from elmedge_runtime.input.rows import bind
+from elmedge_runtime.input.serial import labelled_values
 from elmedge_runtime.model.schema import NUMBER_PATTERN, Schema, find_name, fold, listed
-from elmedge_runtime.serve.capture import Capture, cells_of
-from elmedge_runtime.serve.inputs import bind
-from elmedge_runtime.serve.logs import OrderCheck
-from elmedge_runtime.serve.serial import labelled_values
 
 LONGEST_CELL = 1 << 24
 CUT_SHORT = "the last line is cut short."

@@ -13,10 +13,10 @@ from typing import cast
 import numpy as np
 
 from elmedge.fusion.measure import hedged
-from elmedge.methods.candidates import Candidate, Ensemble, Rung
-from elmedge.methods.ensemble import drop_idle
-from elmedge.methods.folds import describe_folds, held_rows
-from elmedge.methods.pools import Pool, Search
+from elmedge.search.candidates import Candidate, Ensemble, Rung
+from elmedge.search.ensemble import drop_idle
+from elmedge.search.pools import Pool, Search
+from elmedge.validation.folds import describe_folds, held_rows
 from elmedge_exporters.rounding import store
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.parts import Precision

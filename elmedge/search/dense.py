@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from elmedge.methods.budget import blank_dense
-from elmedge.methods.candidates import Candidate, Setting
-from elmedge.methods.folds import Fold, held_rows
 from elmedge.nodes.growth import Growth, Style
+from elmedge.search.budget import blank_dense
+from elmedge.search.candidates import Candidate, Setting
 from elmedge.solvers.logistic import design_matrix
+from elmedge.validation.folds import Fold, held_rows
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member

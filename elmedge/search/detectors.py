@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elmedge.methods.budget import Budget
 from elmedge.nodes.receptive import draw_fields, patches_for
 from elmedge.nodes.windows import draw_filters, intervals_for, spectrum_for
+from elmedge.search.budget import Budget
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.bands import Bands, BandStatistics
 from elmedge_runtime.model.inputs import Inputs

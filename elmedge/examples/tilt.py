@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from elmedge.dataset import Dataset, Stream, Total, windows_to_search
-from elmedge.training.ranges import widened
+from elmedge.ranges import widened
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema, listed

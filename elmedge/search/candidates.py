@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from elmedge.dataset import Dataset, Examples
-from elmedge.methods.budget import Budget
-from elmedge.methods.folds import Fold
 from elmedge.recipe import Progress, Recipe
+from elmedge.search.budget import Budget
 from elmedge.solvers.sums import Sums
 from elmedge.tasks.objective import HeldOutputs, Objective
+from elmedge.validation.folds import Fold
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.model.model import Member
 from elmedge_runtime.model.parts import Precision

@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from elmedge.dataset import Examples
-from elmedge.methods.candidates import Candidate, Setting
-from elmedge.methods.folds import Fold, held_rows
+from elmedge.search.candidates import Candidate, Setting
 from elmedge.solvers.held_out import RANKING_RIDGE, Sharing, eliminate, energy, ridge_solutions, strongest_units
 from elmedge.tasks.objective import HeldOutputs
+from elmedge.validation.folds import Fold, held_rows
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from elmedge.methods.budget import blank_dense, require_within_limits
-from elmedge.methods.candidates import Candidate, Ensemble, Setting
-from elmedge.methods.folds import describe_folds, held_rows, make_folds
-from elmedge.methods.ridge_member import fit_folds, fit_leave_one_out
+from elmedge.search.budget import blank_dense, require_within_limits
+from elmedge.search.candidates import Candidate, Ensemble, Setting
+from elmedge.search.ridge_member import fit_folds, fit_leave_one_out
+from elmedge.validation.folds import describe_folds, held_rows, make_folds
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.model.dense import Dense
 from elmedge_runtime.model.linear import Linear

@@ -11,8 +11,8 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.cutting import Cutter, clip_padding
 from elmedge_runtime.model.schema import Schema, Windowing
-from elmedge_runtime.serve.cutting import Cutter, clip_padding
 
 _OTHER_FORMATS = {b"fLaC": "FLAC", b"OggS": "Ogg", b"FORM": "AIFF", b"RF64": "RF64", b"RIFX": "big-endian WAV"}
 _FILE_BLOCK = 1 << 18

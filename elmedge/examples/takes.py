@@ -10,7 +10,7 @@ import numpy as np
 
 from elmedge.events.recordings import CODE_TYPE, REST, Recordings
 from elmedge_runtime.arrays import Bools, Floats, Ints
-from elmedge_runtime.serve.cutting import clip_padding
+from elmedge_runtime.input.cutting import clip_padding
 
 LEAST_TAKE = 0.25
 """A recording with less than this share of a window is a fragment, and is not padded to one."""

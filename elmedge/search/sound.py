@@ -8,16 +8,16 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.methods.candidates import Candidate, Ensemble, Setting
-from elmedge.methods.folds import Fold, held_rows, make_folds
-from elmedge.methods.frugal import choose_frugally
-from elmedge.methods.pools import Pool, Search
-from elmedge.methods.sound_copies import shifted, with_noise
+from elmedge.examples.sound_copies import shifted, with_noise
 from elmedge.nodes.receptive import draw_fields, patches_for
 from elmedge.nodes.windows import draw_on_summary
+from elmedge.search.candidates import Candidate, Ensemble, Setting
+from elmedge.search.frugal import choose_frugally
+from elmedge.search.pools import Pool, Search
 from elmedge.solvers.forward import forward_order, sums_for, sums_of
 from elmedge.solvers.ridge import CholeskyRidge
 from elmedge.solvers.sums import Sums
+from elmedge.validation.folds import Fold, held_rows, make_folds
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.bands import Bands, band_statistics
 from elmedge_runtime.model.linear import Linear

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.methods.stretches import alone_in_one_recording, apart_from, deal_windows
+from elmedge.validation.stretches import alone_in_one_recording, apart_from, deal_windows
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.errors import DataError
 

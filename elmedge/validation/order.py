@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from elmedge.dataset import Dataset
-from elmedge.methods.likeness import neighbours_alike, overlap_ends
+from elmedge.validation.likeness import neighbours_alike, overlap_ends
 from elmedge_runtime.arrays import Floats, Ints
 
 _LEAST_SHARE = 0.1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.methods.folds import Fold, by_time, describe_window_folds, make_folds
+from elmedge.validation.folds import Fold, by_time, describe_window_folds, make_folds
 from elmedge_runtime.errors import DataError
 
 _PARTS = 5

@@ -13,6 +13,8 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError, DataWarning
+from elmedge_runtime.input.cutting import Cutter, windows_at
+from elmedge_runtime.input.rows import Batch, CellError, RowReader, to_features
 from elmedge_runtime.model.schema import (
     Schema,
     Windowing,
@@ -22,8 +24,6 @@ from elmedge_runtime.model.schema import (
     marker_numbers,
     parse_number,
 )
-from elmedge_runtime.serve.cutting import Cutter, windows_at
-from elmedge_runtime.serve.inputs import Batch, CellError, RowReader, to_features
 
 _BLOCK_CELLS = 1 << 18
 DATE_AND_TIME = (

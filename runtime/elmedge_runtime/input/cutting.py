@@ -9,8 +9,8 @@ from typing import Union
 import numpy as np
 
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
+from elmedge_runtime.input.rows import CellError
 from elmedge_runtime.model.schema import Windowing
-from elmedge_runtime.serve.inputs import CellError
 
 Series = Union[Sequence[object], Array, None]
 RATE_TOLERANCE, _STEPS_TO_JUDGE_BY = 0.1, 200

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from elmedge.methods.candidates import Candidate, Setting
-from elmedge.methods.folds import Fold, held_rows
 from elmedge.nodes.rules import Grid, Table, TableGrower, cells_of
+from elmedge.search.candidates import Candidate, Setting
 from elmedge.solvers.cells import CellSolver, Loss, Schedule
 from elmedge.tasks.objective import HeldOutputs
+from elmedge.validation.folds import Fold, held_rows
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.files.limits import MAX_MODEL_BYTES, MAX_NODES
 from elmedge_runtime.model.model import Member

@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.methods.budget import blank_dense, require_within_limits
-from elmedge.methods.candidates import Candidate, Ensemble, Setting
-from elmedge.methods.ensemble import best_size, best_within, worth_growing
-from elmedge.methods.folds import Fold, by_time, describe_folds, held_rows, make_folds
-from elmedge.methods.rule_search import RuleSearch
-from elmedge.methods.search import search_member
 from elmedge.nodes.drawing import Family
 from elmedge.nodes.growth import Style
 from elmedge.recipe import Recipe
+from elmedge.search.budget import blank_dense, require_within_limits
+from elmedge.search.candidates import Candidate, Ensemble, Setting
+from elmedge.search.dense import search_member
+from elmedge.search.ensemble import best_size, best_within, worth_growing
+from elmedge.search.rule_search import RuleSearch
+from elmedge.validation.folds import Fold, by_time, describe_folds, held_rows, make_folds
 from elmedge_runtime.model.dense import Activation
 
 _STYLES = [

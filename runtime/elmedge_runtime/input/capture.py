@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+from elmedge_runtime.input.serial import LEAST_TAKE_ROWS, TERMINAL_STAMP, is_comment, labelled_values, uncommented
 from elmedge_runtime.model.schema import MISSING_MARKERS, NUMBER_PATTERN, Schema, fold
-from elmedge_runtime.serve.serial import LEAST_TAKE_ROWS, TERMINAL_STAMP, is_comment, labelled_values, uncommented
 
 Form = Literal["json", "labelled", "header", "numbers"]
 _MOST_BANNER_LINES = 200

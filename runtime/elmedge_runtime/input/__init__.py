@@ -1,0 +1,1 @@
+"""From samples, lines and rows to what a model reads. Training imports this too, so the two cannot disagree."""
