@@ -8,6 +8,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from elmedge.dataset import Dataset
 from elmedge.evaluation.scores import METRICS, Questions, Scores, share
+from elmedge.events.bounds import upper_bound
 from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
@@ -28,6 +29,8 @@ class AnomalyScores(Scores):
 
     def __init__(self, schema: Schema, questions: Questions) -> None:
         self.rows = 0
+        self.separate_share = min(1.0, schema.window.stride / schema.window.length) if schema.window else 1.0
+        """Overlapping windows tell no more than those that would tile the log."""
         self.asked = questions.head.false_alarms if isinstance(questions.head, Anomalies) else None
         self._parts: list[tuple[Floats, Bools]] = []
 
@@ -59,8 +62,10 @@ class AnomalyScores(Scores):
             "normal": ~faulty,
             "false_alarms": alarms & ~faulty,
         }
+        false, normal = (self.separate_share * counts[key].sum() for key in ("false_alarms", "normal"))
         return {
             **self.figures(np.ones(1)),
+            "false_alarm_rate_bound": min(1.0, upper_bound(false) / normal) if normal else None,
             "threshold": THRESHOLD,
             **{key: int(histogram.sum()) for key, histogram in counts.items()},
         }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from elmedge.evaluation.events import EventEvaluation
+from elmedge.events.bounds import CONFIDENCE, upper_bound
 from elmedge.reports import Listing
 from elmedge.reports.wording import rounded
 from elmedge_runtime.model.fields import Document
@@ -12,11 +13,19 @@ _ROWS_FOR_A_RATE = 10_000
 _DELAYS = {"delay_from_end": "a short event's end", "delay_from_start": "a lasting one's start"}
 
 
-def false_rate(false: int, rows: int, rate: float) -> tuple[float, str]:
+def false_rate(false: float, rows: int, rate: float) -> tuple[float, str]:
     """How often false events come, and in what."""
     if rate:
         return false * rate * 3600 / max(rows, 1), "an hour"
     return false * _ROWS_FOR_A_RATE / max(rows, 1), f"in {_ROWS_FOR_A_RATE:,} rows"
+
+
+def describe_false(false: int, rows: int, rate: float) -> str:
+    """A count of false events, with their rate and the bound on it that so many rows support."""
+    (often, unit), (most, _) = false_rate(false, rows, rate), false_rate(upper_bound(false), rows, rate)
+    seen = f"{rounded(often, 2)} {unit}, and " if false else ""
+    bound = f"under {rounded(most, 2)} {unit} with {CONFIDENCE:.0%} confidence"
+    return f"{false:,} false in {duration(rows, rate)} ({seen}{bound})"
 
 
 def duration(rows: int, rate: float) -> str:
@@ -29,8 +38,7 @@ def duration(rows: int, rate: float) -> str:
 def describe_events(facts: Mapping[str, int], rate: float, noun: str) -> list[str]:
     """From what EventScores.facts gives."""
     found, missed, false, rows = (facts[key] for key in ("found", "missed", "false", "rows"))
-    often, unit = false_rate(false, rows, rate)
-    counts = f"{false:,} false in {duration(rows, rate)}, or {rounded(often, 2)} {unit}"
+    counts = describe_false(false, rows, rate)
     if found + missed:
         counts = (
             f"{found:,} found, {missed:,} missed, and {counts}. F1 is {2 * found / (2 * found + missed + false):.1%}"

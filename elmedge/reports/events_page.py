@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from elmedge.evaluation.events import EventEvaluation
+from elmedge.events.bounds import upper_bound
 from elmedge.reports.charts import BLUE, GREY, MOST_LANES, PALE, RED, axes_below, chart, draw_lanes, name_rows
 from elmedge.reports.evaluation_page import member_card
 from elmedge.reports.events import describe_events, duration, event_listing, false_rate
@@ -20,9 +21,9 @@ _ORANGE = "#f2c572"
 
 def events_page(title: str, result: EventEvaluation, document: Document, warnings: Sequence[str]) -> bytes:
     facts, noun = result.scores.facts(), "alarms" if result.schema.task == "anomaly" else "events"
-    often, unit = false_rate(facts["false"], facts["rows"], result.rate)
+    most, unit = false_rate(upper_bound(facts["false"]), facts["rows"], result.rate)
     top = {f"{noun} found": f"{facts['found']:,}", "missed": f"{facts['missed']:,}", "false": f"{facts['false']:,}"}
-    top[f"false {unit}"] = rounded(often, 2)
+    top[f"false {unit}"] = f"under {rounded(most, 2)}"
     for key, origin in (("delay_from_end", "end"), ("delay_from_start", "start")):
         if key in facts:
             top[f"delay from the {origin}"] = duration(facts[key], result.rate)

@@ -12,6 +12,7 @@ from elmedge.evaluation.classes import ClassScores
 from elmedge.evaluation.importance import Importance
 from elmedge.evaluation.regression import RegressionScores
 from elmedge.evaluation.scores import METRICS, Metric, Scores
+from elmedge.events.bounds import CONFIDENCE
 from elmedge.reports import Listing
 from elmedge.reports.wording import rounded
 
@@ -69,7 +70,9 @@ def describe_alarms(scores: AnomalyScores) -> list[str]:
         lines.append(f"Faults caught: {facts['faults_caught']:,} of {facts['faults']:,} ({facts['recall']:.1%}).")
     if facts["normal"]:
         normal = counted(facts["normal"], f"normal {scores.noun}")
-        lines.append(f"False alarms: {facts['false_alarms']:,} in {normal} ({facts['false_alarm_rate']:.2%}{asked}).")
+        bound = f"under {facts['false_alarm_rate_bound']:.2%} with {CONFIDENCE:.0%} confidence"
+        rate = f"{facts['false_alarm_rate']:.2%}, and {bound}"
+        lines.append(f"False alarms: {facts['false_alarms']:,} in {normal} ({rate}{asked}).")
     return lines
 
 
