@@ -5,7 +5,7 @@ from contextlib import chdir
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from elmedge_exporters.c_text import number_literals
+from elmedge_exporters.writing.c_text import number_literals
 from tests.devices.cortex_m import Subject
 
 TREES, BANDS = 30, 16

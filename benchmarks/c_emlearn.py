@@ -28,7 +28,7 @@ from threadpoolctl import threadpool_limits
 
 import elmedge
 from benchmarks.common import Split, load_splits, print_table
-from elmedge_exporters.c_text import braced, number_literals
+from elmedge_exporters.writing.c_text import braced, number_literals
 from elmedge_runtime.input.rows import to_features
 from tests.devices.cortex_m import Subject, exported_subject
 

@@ -11,8 +11,8 @@ ROOT = Path(__file__).parent.parent
 ORDERS = {
     "runtime/elmedge_runtime": "version arrays errors model files input serve __init__ __main__",
     "exporters/elmedge_exporters": (
-        "rounding parity fixed_point onnx_builder c_text c_tables c_template emitters fronts layers readouts fused "
-        "heads registry integer_model lowering report onnx c __init__"
+        "rounding parity fixed_point writing emitters fronts layers readouts fused heads registry integer_model "
+        "lowering report onnx c __init__"
     ),
     "elmedge": (
         "events dataset applicability recipe ranges validation examples solvers fusion heads nodes tasks search "

@@ -30,7 +30,7 @@ from elmedge.tasks.objective import Objective
 from elmedge.training import fit_model
 from elmedge_exporters.lowering import lower
 from elmedge_exporters.onnx.file import build_onnx
-from elmedge_exporters.onnx_builder import OPSET
+from elmedge_exporters.writing.onnx_builder import OPSET
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model

@@ -20,7 +20,7 @@ from elmedge.recipe import Recipe
 from elmedge.training.channels import window_front
 from elmedge.training.detector import DEFAULT_FALSE_ALARMS
 from elmedge.training.scaling import linear_front
-from elmedge_exporters.onnx_builder import OPSET
+from elmedge_exporters.writing.onnx_builder import OPSET
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD

@@ -13,8 +13,8 @@ from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from elmedge_exporters.c_template import Cost, CPiece, flash_bytes
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_template import Cost, CPiece, flash_bytes
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.device import Arithmetic as Arithmetic
 from elmedge_runtime.model.model import Member, Model

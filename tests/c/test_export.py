@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from elmedge_exporters.c.file import export_c
-from elmedge_exporters.c_text import comment_text, number_literals, string_literal
 from elmedge_exporters.parity import ParityError
+from elmedge_exporters.writing.c_text import comment_text, number_literals, string_literal
 from elmedge_runtime import DataError
 from elmedge_runtime.model.schema import Column
 from tests.builders import random_model, with_arrays

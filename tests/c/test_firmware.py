@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import elmedge
-from elmedge_exporters.c_text import braced, number_literals
+from elmedge_exporters.writing.c_text import braced, number_literals
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.model.row import Transform

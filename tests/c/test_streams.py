@@ -8,8 +8,8 @@ import pytest
 import elmedge
 from elmedge_exporters.c.check import run_source
 from elmedge_exporters.c.source import write_source
-from elmedge_exporters.c_text import braced, number_literals
 from elmedge_exporters.lowering import lower_for_c
+from elmedge_exporters.writing.c_text import braced, number_literals
 from elmedge_runtime import DataError
 from elmedge_runtime.model.window import Channel
 from tests.anomaly.device import Device

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import elmedge
-from elmedge_exporters.c_text import braced, number_literals
 from elmedge_exporters.lowering import lower_for_c
+from elmedge_exporters.writing.c_text import braced, number_literals
 from tests.anomaly.machines import detector, readings
 from tests.builders import random_model
 from tests.c.cases import CASES, INTEGER_CASES

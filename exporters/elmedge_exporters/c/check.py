@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -54,12 +55,18 @@ def find_compiler() -> list[str]:
     )
     if not compiler:
         raise NoCompilerError("no C compiler was found (cc, gcc, clang or $CC)")
+    _require_working(tuple(compiler), os.environ.get("PATH"))
+    return compiler
+
+
+@cache
+def _require_working(compiler: tuple[str, ...], search_path: str | None) -> None:
+    """A compiler that works is probed once. `search_path` is in the cache's key, since it decides what a name runs."""
     with tempfile.TemporaryDirectory() as folder:
         try:
             _build_and_run(Path(folder), compiler, {"smallest.c": _SMALLEST_PROGRAM})
         except (OSError, subprocess.CalledProcessError):
             raise NoCompilerError(f"{shlex.join(compiler)} cannot build a program that runs on this machine") from None
-    return compiler
 
 
 def run_source(code: CSource, compiler: Sequence[str], features: Floats) -> CRun:

@@ -11,7 +11,6 @@ from elmedge_exporters.c.check import NoCompilerError, find_compiler, run_source
 from elmedge_exporters.c.cost import Footprint, instructions_without_fpu
 from elmedge_exporters.c.library import library_header, pack_library
 from elmedge_exporters.c.source import CSource, write_source
-from elmedge_exporters.c_text import header_name, symbol_prefix
 from elmedge_exporters.emitters import Arithmetic, InputType
 from elmedge_exporters.integer_model import IntegerModel
 from elmedge_exporters.lowering import Lowered, lower_for_c
@@ -24,6 +23,7 @@ from elmedge_exporters.parity import (
     require_parity,
 )
 from elmedge_exporters.report import ExportReport, make_report
+from elmedge_exporters.writing.c_text import header_name, symbol_prefix
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.atomic import atomic_write

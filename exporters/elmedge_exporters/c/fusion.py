@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers
-from elmedge_exporters.c_template import Cost, CPiece
 from elmedge_exporters.fixed_point import shares
 from elmedge_exporters.integer_model import fusion_weights
 from elmedge_exporters.lowering import Lowered
+from elmedge_exporters.writing.c_tables import Numbers
+from elmedge_exporters.writing.c_template import Cost, CPiece
 
 TEMPLATES = Path(__file__).parent / "templates"
 # The Choquet integral's scores on the stack: this many, or ten members' worth if that is more.

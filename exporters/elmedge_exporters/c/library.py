@@ -11,10 +11,10 @@ import numpy as np
 
 from elmedge_exporters.c.constants import column_constants
 from elmedge_exporters.c.source import CSource
-from elmedge_exporters.c_template import render
-from elmedge_exporters.c_text import number_literals
 from elmedge_exporters.emitters import learns
 from elmedge_exporters.lowering import Lowered
+from elmedge_exporters.writing.c_template import render
+from elmedge_exporters.writing.c_text import number_literals
 from elmedge_runtime.errors import DataError
 
 _TEMPLATES = Path(__file__).parent / "templates" / "library"

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from elmedge_exporters.c.fusion import TEMPLATES
-from elmedge_exporters.c_tables import Numbers, Table, c_type
-from elmedge_exporters.c_template import CPiece, render_needed
 from elmedge_exporters.fronts.window import WindowEmitter
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import TOLERANCE
+from elmedge_exporters.writing.c_tables import Numbers, Table, c_type
+from elmedge_exporters.writing.c_template import CPiece, render_needed
 from elmedge_runtime.files.probes import choose_probes, make_probes
 
 _CANDIDATE_WINDOWS = 16

@@ -12,14 +12,14 @@ from elmedge_exporters.c.constants import defines
 from elmedge_exporters.c.cost import CCost, Footprint, Memory, by_kernel
 from elmedge_exporters.c.fusion import TEMPLATES, fusion_piece
 from elmedge_exporters.c.self_test import checksum_functions, self_test_piece
-from elmedge_exporters.c_tables import Table
-from elmedge_exporters.c_template import CPiece, in_order, render, render_needed
-from elmedge_exporters.c_text import C_TYPES, numbered
 from elmedge_exporters.emitters import MemberEmitter, learns
 from elmedge_exporters.fixed_point import FACTOR_BITS, OUTPUT_BITS, SHARE_BITS
 from elmedge_exporters.heads.events import event_pieces
 from elmedge_exporters.integer_model import HEADS
 from elmedge_exporters.lowering import Lowered
+from elmedge_exporters.writing.c_tables import Table
+from elmedge_exporters.writing.c_template import CPiece, in_order, render, render_needed
+from elmedge_exporters.writing.c_text import C_TYPES, numbered
 from elmedge_runtime.files.document import stale_warning
 from elmedge_runtime.version import __version__
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers
-from elmedge_exporters.c_template import Cost, CPiece
+from elmedge_exporters.writing.c_tables import Numbers
+from elmedge_exporters.writing.c_template import Cost, CPiece
 
 _HERE = Path(__file__).parent
 _CODE_BYTES = 200

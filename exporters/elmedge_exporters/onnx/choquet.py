@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 from onnx import FunctionProto, helper
 
-from elmedge_exporters.onnx_builder import OPSET, Builder
+from elmedge_exporters.writing.onnx_builder import OPSET, Builder
 
 DOMAIN, DOMAIN_VERSION, FUNCTION = "ai.elmedge", 1, "ChoquetIntegral"
 _MOST_PAIRWISE = 8

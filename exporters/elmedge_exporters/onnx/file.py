@@ -10,9 +10,9 @@ from elmedge_exporters.emitters import Port
 from elmedge_exporters.lowering import Lowered, lower
 from elmedge_exporters.onnx.choquet import DOMAIN, DOMAIN_VERSION, choquet_function
 from elmedge_exporters.onnx.graph import add_model
-from elmedge_exporters.onnx_builder import IR_VERSION, OPSET, Builder, element_type
 from elmedge_exporters.parity import Parity, checked_rows, measure_parity, require_guard_parity, require_parity
 from elmedge_exporters.report import ExportReport, make_report
+from elmedge_exporters.writing.onnx_builder import IR_VERSION, OPSET, Builder, element_type
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.files import checksum
 from elmedge_runtime.files.atomic import atomic_write

@@ -8,7 +8,7 @@ from elmedge_exporters.emitters import Port
 from elmedge_exporters.heads.classes.novelty import novelty_nodes
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.onnx.choquet import DOMAIN, FUNCTION, add_choquet
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.serve.session import CLASS_INDEX, EMBEDDING, NOVELTY
 

@@ -7,7 +7,7 @@ from onnx import GraphProto
 from elmedge_exporters.emitters import GraphInputs
 from elmedge_exporters.lowering import lower
 from elmedge_exporters.onnx.file import serialise
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.files.document import describe_member, to_json
 from elmedge_runtime.files.probes import longest_probes
 from elmedge_runtime.model.model import Member, Model

@@ -17,7 +17,7 @@ from skl2onnx.common.data_types import (
 
 from elmedge_exporters.lowering import Lowered, lower
 from elmedge_exporters.onnx.graph import add_model
-from elmedge_exporters.onnx_builder import OPSET, Builder
+from elmedge_exporters.writing.onnx_builder import OPSET, Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model

@@ -8,9 +8,6 @@ from typing import Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers, Structs
-from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
-from elmedge_exporters.c_text import comment_text, number_literals, numbered
 from elmedge_exporters.emitters import (
     DOUBLE_BYTES,
     SAFE_MAGNITUDES,
@@ -20,7 +17,10 @@ from elmedge_exporters.emitters import (
     InputType,
     IntegerFront,
 )
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Numbers, Structs
+from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction
+from elmedge_exporters.writing.c_text import comment_text, number_literals, numbered
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model

@@ -12,12 +12,12 @@ from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers
-from elmedge_exporters.c_template import Cost, CPiece, PublicFunction, library_code
 from elmedge_exporters.emitters import GraphInputs, MemberEmitter, ReadoutEmitter
 from elmedge_exporters.fronts.sound.graph import onnx_logs
 from elmedge_exporters.fronts.window import WindowEmitter
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Numbers
+from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction, library_code
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.mel import BANDS, DEPTH, SILENCE, Mel, mel_of
 from elmedge_runtime.model.schema import Windowing

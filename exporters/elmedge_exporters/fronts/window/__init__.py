@@ -10,11 +10,11 @@ from typing import Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Structs
-from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
-from elmedge_exporters.c_text import comment_text, number_literals, numbered
 from elmedge_exporters.emitters import FrontEmitter, GraphInputs, InputFormat, InputType, learns
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Structs
+from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction
+from elmedge_exporters.writing.c_text import comment_text, number_literals, numbered
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Windowing

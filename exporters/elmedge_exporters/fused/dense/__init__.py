@@ -8,12 +8,12 @@ from typing import ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers, Structs, Table, c_type
-from elmedge_exporters.c_template import Cost, CPiece
 from elmedge_exporters.emitters import WEIGHT_COSTS, GraphInputs, GraphMember, MemberEmitter
 from elmedge_exporters.fronts.row import RowEmitter
-from elmedge_exporters.onnx_builder import Builder
 from elmedge_exporters.rounding import Stored, store, store_scaled
+from elmedge_exporters.writing.c_tables import Numbers, Structs, Table, c_type
+from elmedge_exporters.writing.c_template import Cost, CPiece
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.model.dense import Activation, Dense
 from elmedge_runtime.model.linear import Linear

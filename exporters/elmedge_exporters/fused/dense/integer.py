@@ -8,8 +8,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers, Structs, Table
-from elmedge_exporters.c_template import Cost, CPiece
 from elmedge_exporters.emitters import IntegerMember
 from elmedge_exporters.fixed_point import (
     FACTOR_BITS,
@@ -22,6 +20,8 @@ from elmedge_exporters.fixed_point import (
 )
 from elmedge_exporters.fronts.row.integer import IntegerRow
 from elmedge_exporters.fused.dense import DenseEmitter, activations, any_sparse, dense_piece
+from elmedge_exporters.writing.c_tables import Numbers, Structs, Table
+from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_runtime.arrays import Array, Floats, Ints
 
 _MOST_UNROLLED = 36

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers, Structs, Table, c_type
-from elmedge_exporters.c_template import Cost, CPiece
 from elmedge_exporters.emitters import GraphInputs, GraphMember, MemberEmitter
-from elmedge_exporters.onnx_builder import Builder
 from elmedge_exporters.rounding import Stored, store_scaled
+from elmedge_exporters.writing.c_tables import Numbers, Structs, Table, c_type
+from elmedge_exporters.writing.c_template import Cost, CPiece
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.model.rules import Lookup, Rules, Source
 

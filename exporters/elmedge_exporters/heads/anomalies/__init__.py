@@ -5,10 +5,10 @@ from typing import cast
 
 import numpy as np
 
-from elmedge_exporters.c_template import CPiece
 from elmedge_exporters.emitters import HeadEmitter, Port, Results
 from elmedge_exporters.heads.anomalies.learning import learning_piece
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_template import CPiece
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
 from elmedge_runtime.serve.session import CLASS_INDEX
 

@@ -8,10 +8,10 @@ from typing import cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers, Structs, Table
-from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
 from elmedge_exporters.heads.state import state_piece
 from elmedge_exporters.readouts.mixtures import c_numbers
+from elmedge_exporters.writing.c_tables import Numbers, Structs, Table
+from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction
 from elmedge_runtime.model import learning, mixtures
 from elmedge_runtime.model.learning import Learner
 from elmedge_runtime.model.model import Member, Model

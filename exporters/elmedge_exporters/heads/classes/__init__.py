@@ -5,13 +5,13 @@ from typing import cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Strings
-from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
-from elmedge_exporters.c_text import comment_text
 from elmedge_exporters.emitters import Arithmetic, HeadEmitter, Port, Results
 from elmedge_exporters.heads.classes.novelty import novelty_piece
 from elmedge_exporters.heads.classes.teaching import teaching_piece
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Strings
+from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction
+from elmedge_exporters.writing.c_text import comment_text
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.serve.session import CLASS_INDEX
 

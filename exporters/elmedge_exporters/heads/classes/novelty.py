@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers
-from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Numbers
+from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.model.embedding import Novelty
 
 _HERE = Path(__file__).parent

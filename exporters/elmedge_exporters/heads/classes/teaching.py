@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers
-from elmedge_exporters.c_template import LOGF, Cost, CPiece, PublicFunction
 from elmedge_exporters.heads.state import state_piece
+from elmedge_exporters.writing.c_tables import Numbers
+from elmedge_exporters.writing.c_template import LOGF, Cost, CPiece, PublicFunction
 from elmedge_runtime.model import teaching
 from elmedge_runtime.model.embedding import Teaching
 

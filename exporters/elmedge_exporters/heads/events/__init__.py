@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers
-from elmedge_exporters.c_template import Cost, CPiece, PublicFunction, in_order
 from elmedge_exporters.emitters import FrontEmitter
+from elmedge_exporters.writing.c_tables import Numbers
+from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction, in_order
 from elmedge_runtime.model.events import RELEASE, SETTLED, background_classes
 
 _HERE = Path(__file__).parent

@@ -5,11 +5,11 @@ from typing import cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers
-from elmedge_exporters.c_template import Cost, CPiece, PublicFunction
-from elmedge_exporters.c_text import comment_text, number_literals
 from elmedge_exporters.emitters import DOUBLE_BYTES, SAFE_MAGNITUDES, FloatType, HeadEmitter, Port, Results
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Numbers
+from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction
+from elmedge_exporters.writing.c_text import comment_text, number_literals
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.interval import Interval
 from elmedge_runtime.model.regression import Regression

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from elmedge_exporters.c_template import Cost, CPiece
 from elmedge_exporters.emitters import GraphInputs
 from elmedge_exporters.fronts.sound import Pooling, PoolingLayer, SoundEmitter
 from elmedge_exporters.fronts.sound.graph import against_loudest, onnx_weights
 from elmedge_exporters.layers.summaries import StatisticsEmitter, SummaryEmitter
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_template import Cost, CPiece
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.model.bands import LEAST_STEP, LEAST_VARIANCE
 from elmedge_runtime.model.mel import BANDS, DEPTH, WEIGHT_POWER
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers, Structs, Table
-from elmedge_exporters.c_template import Cost, CPiece
 from elmedge_exporters.emitters import GraphInputs, LayerEmitter
 from elmedge_exporters.fronts.sound import Pooling, PoolingLayer, SoundEmitter
 from elmedge_exporters.fronts.sound.graph import against_loudest, column, onnx_weights
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Numbers, Structs, Table
+from elmedge_exporters.writing.c_template import Cost, CPiece
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.model.mel import BANDS, DEPTH, TILE
 from elmedge_runtime.model.receptive import CEPSTRA, COSINES, LEAST_EXCESS, LEVEL_GAIN, QUIET_PENALTY, Fields

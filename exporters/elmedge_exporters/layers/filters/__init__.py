@@ -7,9 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Structs
-from elmedge_exporters.c_template import Cost, CPiece
-from elmedge_exporters.c_text import number_literals
 from elmedge_exporters.emitters import GraphInputs, LayerEmitter
 from elmedge_exporters.fronts.window import INPUT_AT, READ_CALL_INSTRUCTIONS, READ_STACK_BYTES, WindowEmitter
 from elmedge_exporters.layers.filters.graph import onnx_nodes
@@ -21,7 +18,10 @@ from elmedge_exporters.layers.filters.pieces import (
     pooling_work,
     row_for,
 )
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Structs
+from elmedge_exporters.writing.c_template import Cost, CPiece
+from elmedge_exporters.writing.c_text import number_literals
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.filters import MAX_STEP, TAPS, Filters

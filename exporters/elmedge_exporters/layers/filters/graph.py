@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.model.filters import MIXED, TAPS, Filters
 
 _RESPONSES_AT_ONCE = 8_192

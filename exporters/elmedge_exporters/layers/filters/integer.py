@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from elmedge_exporters.c_template import Cost, CPiece
 from elmedge_exporters.emitters import IntegerLayer
 from elmedge_exporters.fixed_point import NODE_ONE, quotient, to_integers
 from elmedge_exporters.fronts.window.integer import IntegerWindow
 from elmedge_exporters.layers.filters import HERE, FiltersEmitter
+from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_runtime.arrays import Array, Ints
 from elmedge_runtime.model.filters import Filters, respond
 

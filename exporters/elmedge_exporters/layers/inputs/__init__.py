@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers
-from elmedge_exporters.c_template import Cost, CPiece
 from elmedge_exporters.emitters import GraphInputs, LayerEmitter
 from elmedge_exporters.fronts.row import RowEmitter
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Numbers
+from elmedge_exporters.writing.c_template import Cost, CPiece
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.model.inputs import Inputs
 
 

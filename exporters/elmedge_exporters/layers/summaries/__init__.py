@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers, Structs
-from elmedge_exporters.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
 from elmedge_exporters.emitters import GraphInputs, LayerEmitter
 from elmedge_exporters.fronts.window import INPUT_AT, READ_CALL_INSTRUCTIONS, READ_STACK_BYTES, WindowEmitter
 from elmedge_exporters.layers.summaries.graph import onnx_statistics
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Numbers, Structs
+from elmedge_exporters.writing.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.model.statistics import Statistics
 from elmedge_runtime.model.summaries import (

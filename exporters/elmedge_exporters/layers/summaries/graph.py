@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.model.summaries import QUIET, QUIET_POWER, QUIET_SHARE, Intervals, Latest, Spectrum, Summary
 
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers
-from elmedge_exporters.c_template import Cost, CPiece, library_code
 from elmedge_exporters.emitters import IntegerLayer
 from elmedge_exporters.fixed_point import NODE_ONE, integer_log, product, quotient, to_integers
 from elmedge_exporters.fronts.window.integer import IntegerWindow
 from elmedge_exporters.layers.summaries import HERE, SummaryEmitter, intervals_piece, latest_piece, spectrum_frames
+from elmedge_exporters.writing.c_tables import Numbers
+from elmedge_exporters.writing.c_template import Cost, CPiece, library_code
 from elmedge_runtime.arrays import Array, Ints
 from elmedge_runtime.model.summaries import (
     FAN_IN,

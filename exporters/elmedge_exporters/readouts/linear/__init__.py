@@ -7,12 +7,12 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers, Structs, Table
-from elmedge_exporters.c_template import Cost, CPiece, flash_bytes
 from elmedge_exporters.emitters import WEIGHT_COSTS, IntegerFront, IntegerLayer, IntegerMember, ReadoutEmitter
 from elmedge_exporters.fixed_point import FACTOR_BITS, NODE_ONE, product, rescaling
-from elmedge_exporters.onnx_builder import Builder
 from elmedge_exporters.rounding import Stored, store_scaled
+from elmedge_exporters.writing.c_tables import Numbers, Structs, Table
+from elmedge_exporters.writing.c_template import Cost, CPiece, flash_bytes
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.linear import Linear
 

@@ -6,10 +6,10 @@ from typing import Self, cast
 
 import numpy as np
 
-from elmedge_exporters.c_tables import Numbers, Structs
-from elmedge_exporters.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
 from elmedge_exporters.emitters import ReadoutEmitter
-from elmedge_exporters.onnx_builder import Builder
+from elmedge_exporters.writing.c_tables import Numbers, Structs
+from elmedge_exporters.writing.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
+from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.mixtures import FARTHEST, Mixtures
 from elmedge_runtime.model.model import Member

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from elmedge_exporters.c_text import number_literals, string_literal, utf8
+from elmedge_exporters.writing.c_text import number_literals, string_literal, utf8
 from elmedge_runtime.arrays import Array
 
 # The narrow types are those of c/templates/helpers.c, which widens them where flash can only be read in words.

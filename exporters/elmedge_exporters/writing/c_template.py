@@ -14,8 +14,8 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
-from elmedge_exporters.c_tables import Table
-from elmedge_exporters.c_text import number_literals
+from elmedge_exporters.writing.c_tables import Table
+from elmedge_exporters.writing.c_text import number_literals
 
 _JINJA = jinja2.Environment(
     *("<%", "%>", "${", "}", "<#", "#>"), trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
