@@ -118,7 +118,10 @@ def command(
         return
     say()
     print_members(document)
-    if (watched := model.training["validation"].get("watched")) and watched["recall"] < 0.9 and not recipe.min_recall:
+    events, watched = (model.training["validation"].get(key) for key in ("events", "watched"))
+    if events and events["missed"]:
+        say("To miss fewer events, with more false ones, lower the threshold: `evaluate --events` shows by how much.")
+    if not events and watched and watched["recall"] < 0.9 and not recipe.min_recall:
         flags = f"--positive {shlex.quote(str(watched['class']))} --min-recall 0.9"
         say(f"It misses {1 - watched['recall']:.0%} of that class. To find more, with more false alarms, add {flags}.")
     say()

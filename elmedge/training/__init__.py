@@ -15,22 +15,30 @@ from elmedge_runtime.model.schema import Schema
 __all__ = ["fit_model", "fit_stream", "update_model"]
 
 
-def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -> Model:
+def fit_model(
+    data: Dataset, recipe: Recipe, progress: Progress = no_progress, on_held: fit.OnHeld | None = None
+) -> Model:
     """Raises DataError if the rows, or the recipe for these rows, cannot give a model."""
     _require_applicable(data.schema, recipe, data.weights is not None)
     data = find_order(with_guards(data, len(data)), recipe.shuffled).rows
     if data.schema.task == "anomaly":
         return detector.fit_detector(data, len(data), recipe, progress)
-    return fit.fit_model(data, recipe, progress)
+    return fit.fit_model(data, recipe, progress, on_held)
 
 
-def fit_stream(stream: Stream, recipe: Recipe, progress: Progress = no_progress, weighted: bool = False) -> Model:
+def fit_stream(
+    stream: Stream,
+    recipe: Recipe,
+    progress: Progress = no_progress,
+    weighted: bool = False,
+    on_held: fit.OnHeld | None = None,
+) -> Model:
     """The same for rows that are never held at once. `weighted` says that they have weights of their own."""
     sample = find_order(with_guards(stream.sample, stream.n_rows), recipe.shuffled).rows
     _require_applicable(sample.schema, recipe, weighted)
     if sample.schema.task == "anomaly":
         return detector.fit_detector(sample, stream.n_rows, recipe, progress)
-    return fit.fit_stream(stream, sample, recipe, progress, weighted)
+    return fit.fit_stream(stream, sample, recipe, progress, weighted, on_held)
 
 
 def update_model(

@@ -31,11 +31,15 @@ from elmedge.training.rounding import round_model
 from elmedge.training.rows import HeldStream, merge_repeats, sample_of, usable_rows
 from elmedge.training.scaling import range_front, robust_front
 from elmedge.training.state import UpdateState
+from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import MAX_MEMBERS
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Front, Precision
+
+OnHeld = Callable[[Dataset, Floats], None]
+"""Is given the rows that validation held out, and the outputs [n, k] of the members that did not learn them."""
 
 
 class Method(NamedTuple):
@@ -57,7 +61,7 @@ _WINDOWS = Method(window_front, choose_for_windows)
 _GROWING_ROWS, _GROWING_CELLS = 50_000, 50_000_000
 
 
-def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -> Model:
+def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress, on_held: OnHeld | None = None) -> Model:
     """Raises DataError if the rows, or the recipe for these rows, cannot give a model."""
     rows, stream = merge_repeats(usable_rows(data)), None
     most = min(_GROWING_ROWS, _GROWING_CELLS // (rows.schema.n_outputs + rows.schema.width))
@@ -65,12 +69,13 @@ def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -
         most = windows_to_search(rows.schema)
     if not recipe.published and len(rows) > most:
         stream = HeldStream(rows, sample_of(rows, most, np.random.default_rng(recipe.seed)), progress)
-    return _fit(
-        stream.sample if stream else rows, stream, _Given(data, len(data), data.weights is not None), recipe, progress
-    )
+    given = _Given(data, len(data), data.weights is not None)
+    return _fit(stream.sample if stream else rows, stream, given, recipe, progress, on_held)
 
 
-def fit_stream(stream: Stream, sample: Dataset, recipe: Recipe, progress: Progress, weighted: bool) -> Model:
+def fit_stream(
+    stream: Stream, sample: Dataset, recipe: Recipe, progress: Progress, weighted: bool, on_held: OnHeld | None
+) -> Model:
     """The same for rows that are never held at once. Scaling, nodes, C and fusion come from the sample.
 
     `weighted` says that the rows have weights of their own, as the sample always does.
@@ -78,10 +83,12 @@ def fit_stream(stream: Stream, sample: Dataset, recipe: Recipe, progress: Progre
     if math.inf == recipe.C:
         raise DataError("The pseudo-inverse needs every row in memory, and this input is streamed. Give a finite C.")
     given = _Given(sample, stream.n_rows, weighted)
-    return _fit(merge_repeats(usable_rows(sample)), stream, given, recipe, progress)
+    return _fit(merge_repeats(usable_rows(sample)), stream, given, recipe, progress, on_held)
 
 
-def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, progress: Progress) -> Model:
+def _fit(
+    sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, progress: Progress, on_held: OnHeld | None
+) -> Model:
     if (recipe.n_members or 1) > MAX_MEMBERS:
         raise DataError(f"The model would have {recipe.n_members:,} members, and the limit is {MAX_MEMBERS}.")
     schema = sample.schema
@@ -117,6 +124,8 @@ def _fit(sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, 
     scores = head.scores(np.array([member.outputs for member in judged]))
     fused, unencoded = fusion(scores), rows.take(ensemble.held_rows)
     warn_if_guessing(objective, fused, held, unencoded)
+    if on_held:
+        on_held(unencoded, head(fused))
     head, findings = objective.finish(head, head(fused), unencoded, recipe)
 
     validation = score_facts(objective.metric, objective.score(objective.errors(fused, held))) | findings
