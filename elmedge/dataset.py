@@ -32,7 +32,9 @@ class Dataset:
     files: Ints | None = None
     """[n], each row's file. In training, only if its label came from the file's name."""
     recordings: Recordings | None = None
-    """The whole of the log that `ends` count along, whichever windows are taken. Event settings are fitted on it."""
+    """All of the log or the sounds that `ends` count along, whichever windows are taken."""
+    window_given: bool = True
+    """False if the reader chose the window's length, so that training may choose another."""
 
     def __len__(self) -> int:
         return len(self.features)

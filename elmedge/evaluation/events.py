@@ -1,7 +1,7 @@
 """A model's events on data whose labels are known, as a device would give them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -86,7 +86,7 @@ def evaluate_events(
         (read, recordings, _), rate = table.in_memory(), usual_rate(table.table) or table.window.rate
         if schema.task == "anomaly":
             codes = recordings.codes.clip(max=1) if read.targets else np.zeros_like(recordings.codes)
-            recordings = replace(recordings, codes=codes)
+            recordings = Recordings.of(recordings.samples[:], codes, recordings.starts)
         else:
             recordings, takes = as_streams(read, recordings, np.random.default_rng(0))
             if takes:
@@ -104,7 +104,7 @@ def evaluate_events(
     curve = {level: score_events(played, schema, level) for level in THRESHOLDS}
     labels = labels if schema.task == "anomaly" else read.classes
     threshold = threshold or schema.events.threshold
-    return EventEvaluation(schema, labels, scores, threshold, curve, rate, first.samples, made_up)
+    return EventEvaluation(schema, labels, scores, threshold, curve, rate, first.samples[:], made_up)
 
 
 def _answer(predictor: Predictor, device: Model | None, features: Floats) -> tuple[Floats, Bools]:
@@ -118,7 +118,7 @@ def _answer(predictor: Predictor, device: Model | None, features: Floats) -> tup
 def _play(recordings: Recordings, schema: Schema, answer: Answer) -> Played:
     if schema.window:
         return play(recordings, schema, [answer])
-    return Played(*answer(recordings.samples), np.arange(len(recordings.codes)), recordings.runs)
+    return Played(*answer(recordings.samples[:]), np.arange(len(recordings.codes)), recordings.runs)
 
 
 def _codes(schema: Schema, targets: Ints) -> Ints:
@@ -139,14 +139,14 @@ def _sound_streams(table: ClipTable, schema: Schema, codes: Ints, is_clip: Bools
         yield joined_clips(list(map(samples, files)), codes[files], background, clips.window.length)
     for file in np.flatnonzero(~is_clip):
         sound = samples(int(file))
-        yield Recordings(sound, np.full(len(sound), codes[file]), np.zeros(1, np.int64))
+        yield Recordings.of(sound, np.full(len(sound), codes[file]), np.zeros(1, np.int64))
 
 
 def _row_streams(table: ModelTable) -> Iterator[Recordings]:
     """A detector's rows, with each file as a recording."""
     parts = [(rows.features, _codes(table.schema, rows.targets), rows.files) for rows, _ in table.pieces()]
     features, codes, files = map(np.concatenate, zip(*parts, strict=True))
-    yield Recordings(features, codes, np.flatnonzero(np.diff(files, prepend=-1)))
+    yield Recordings.of(features, codes, np.flatnonzero(np.diff(files, prepend=-1)))
 
 
 def _rate_of_rows(table: ModelTable) -> float:

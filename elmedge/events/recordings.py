@@ -1,12 +1,14 @@
-"""Signals with a label on each row, their runs of one label, and which class each window teaches."""
+"""Logs and sounds as recordings, their runs of one label, and which class each window teaches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from elmedge_runtime.arrays import Bools, Floats, Ints
+from elmedge_runtime.input.cutting import padded, windows_at
 from elmedge_runtime.model.schema import Windowing
 
 UNLABELLED, REST = -1, -2
@@ -16,6 +18,7 @@ SHORT_RUN = 1.5
 """A run of fewer windows' lengths than this is a short event. A longer one is a lasting state."""
 MOST_OF_AN_EVENT, _SLIVER, _RIVAL = 0.7, 0.2, 0.5
 """Shares of an event: a window that holds the first teaches it, unless it holds the last of another class's too."""
+_ROWS_AT_ONCE = 1 << 21
 
 
 class Runs(NamedTuple):
@@ -49,33 +52,77 @@ class Runs(NamedTuple):
         return np.isin(self.codes, np.flatnonzero(classes))
 
 
+class Samples(Protocol):
+    """[rows, channels] in float32. A log's are an array. Sound takes only slices, and decodes each from its files."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any, /) -> Floats: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Recordings:
-    """Unbroken recordings, laid end to end."""
+    """Unbroken recordings, laid end to end with no padding. The runs cover every row."""
 
-    samples: Floats  # [rows, channels]
-    codes: Ints  # [rows]
-    starts: Ints  # [recordings]
+    samples: Samples
+    runs: Runs
+    names: Sequence[str] = ()
+    """[recordings], the file of each, if they were read and not made up."""
+    groups: Ints | None = None
+    """[recordings], in the codes of `Dataset.groups`."""
+
+    @classmethod
+    def of(cls, samples: Floats, codes: Ints, starts: Ints) -> "Recordings":
+        """From a class for each row, and the first row of each recording."""
+        return cls(samples, Runs.of(codes, starts))
 
     @cached_property
-    def runs(self) -> Runs:
-        return Runs.of(self.codes, self.starts)
+    def codes(self) -> Ints:
+        """[rows], each row's class. For hours of sound, use the runs."""
+        return np.repeat(self.runs.codes, self.runs.lengths)
+
+    @cached_property
+    def starts(self) -> Ints:
+        return self.runs.starts[self.runs.opens]
+
+    @cached_property
+    def stops(self) -> Ints:
+        return np.append(self.starts[1:], len(self.samples))
 
     @property
-    def stops(self) -> Ints:
-        return np.append(self.starts[1:], len(self.codes))
+    def lengths(self) -> Ints:
+        return self.stops - self.starts
 
     def recording_at(self, rows: Ints) -> Ints:
         return np.searchsorted(self.starts, rows, "right") - 1
 
-    def window_ends(self, window: Windowing) -> Ints:
-        """The last row [n] of each window that a stream answers."""
-        spans = zip(self.starts + window.length - 1, self.stops, strict=True)
+    def window_ends(self, window: Windowing, with_short: bool = False) -> Ints:
+        """The last row [n] of each window that a stream answers. `with_short` adds recordings too short for one."""
+        firsts = self.starts + (self.lengths.clip(max=window.length) if with_short else window.length) - 1
+        spans = zip(firsts, self.stops, strict=True)
         return np.concatenate([np.arange(first, stop, window.stride) for first, stop in spans])
 
+    def windows(self, ends: Ints, length: int) -> Floats:
+        """[n, channels, length], ending at the rows `ends` [n]. One that would begin before its recording is padded."""
+        windows = np.empty((len(ends), self.samples[:0].shape[1], length), np.float32)
+        order, owners = np.argsort(ends, kind="stable"), self.recording_at(ends)
+        is_short = ends + 1 - length < self.starts[owners]
+        for i in np.flatnonzero(is_short):
+            windows[i] = padded(self.samples[self.starts[owners[i]] : ends[i] + 1], length).T
+        order = order[~is_short[order]]
+        # Windows that overlap are read together.
+        breaks = (np.diff(ends[order]) > length) | (np.diff(ends[order] // _ROWS_AT_ONCE) > 0)
+        for near in np.split(order, np.flatnonzero(breaks) + 1) if len(order) else ():
+            start = ends[near[0]] + 1 - length
+            windows[near] = windows_at(self.samples[start : ends[near[-1]] + 1], ends[near] - start, length)
+        return windows
+
     def part(self, start: int, stop: int) -> "Recordings":
-        inside = self.starts[(self.starts > start) & (self.starts < stop)]
-        return Recordings(self.samples[start:stop], self.codes[start:stop], np.append(0, inside - start))
+        """These rows, in memory."""
+        first, last = self.runs.at(np.array([start, stop - 1]))
+        runs = Runs._make(values[first : last + 1] for values in self.runs)
+        starts, stops = runs.starts.clip(start) - start, runs.stops.clip(max=stop) - start
+        return Recordings(self.samples[start:stop], Runs(starts, stops, runs.codes, runs.opens | (starts == 0)))
 
 
 def short_classes(runs: Runs, length: int, count: int) -> Bools:

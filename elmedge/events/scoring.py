@@ -9,7 +9,6 @@ import numpy as np
 
 from elmedge.events.recordings import SHORT_RUN, UNLABELLED, Recordings, Runs
 from elmedge_runtime.arrays import Bools, Floats, Ints
-from elmedge_runtime.input.cutting import windows_at
 from elmedge_runtime.model.events import background_classes
 from elmedge_runtime.model.schema import Schema
 from elmedge_runtime.serve.listening import EventFinder, Spans
@@ -62,7 +61,7 @@ def play(recordings: Recordings, schema: Schema, answers: Sequence[Answer], turn
         places = np.arange(len(ends)) if turns is None else np.flatnonzero(turns == turn)
         for start in range(0, len(places), step):
             block = places[start : start + step]
-            outputs[block], ignored[block] = answer(windows_at(recordings.samples, ends[block], length))
+            outputs[block], ignored[block] = answer(recordings.windows(ends[block], length))
     return Played(outputs, ignored, ends, recordings.runs)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from elmedge.events.recordings import CODE_TYPE, REST, Recordings
 from elmedge_runtime.arrays import Bools, Floats, Ints
-from elmedge_runtime.input.cutting import clip_padding
+from elmedge_runtime.input.cutting import padded
 
 LEAST_TAKE = 0.25
 """A recording with less than this share of a window is a fragment, and is not padded to one."""
@@ -35,11 +35,6 @@ class Staged(NamedTuple):
         return rows if self.sources is None else self.sources[rows]
 
 
-def padded_take(samples: Floats, length: int) -> Floats:
-    """A take [rows, channels] in the middle of a window, if it is shorter, with its first and last samples held."""
-    return np.pad(samples, (clip_padding(len(samples), length), (0, 0)), "edge")
-
-
 def cut_out_takes(recordings: Recordings, length: int, classes: Bools) -> Ints:
     """The recordings that are nothing but one run of the classes marked [k]."""
     runs = recordings.runs
@@ -55,9 +50,9 @@ def with_takes_padded(recordings: Recordings, length: int, takes: Ints) -> Stage
         return Staged(recordings)
     parts = [np.arange(start, stop) for start, stop in zip(recordings.starts, recordings.stops, strict=True)]
     for take in short:
-        parts[take] = np.pad(parts[take], clip_padding(len(parts[take]), length), "edge")
+        parts[take] = padded(parts[take], length)
     sources = np.concatenate(parts)
-    return Staged(Recordings(recordings.samples[sources], recordings.codes[sources], _starts(parts)), sources)
+    return Staged(Recordings.of(recordings.samples[sources], recordings.codes[sources], _starts(parts)), sources)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +72,7 @@ class Stage:
         """
         spans = zip(self.recordings.starts[takes], self.recordings.stops[takes], strict=True)
         samples, codes, sources = zip(*(self._scene(start, stop, to_learn) for start, stop in spans), strict=True)
-        joined = Recordings(np.concatenate(samples), np.concatenate(codes), _starts(codes))
+        joined = Recordings.of(np.concatenate(samples), np.concatenate(codes), _starts(codes))
         return Staged(joined, np.concatenate(sources))
 
     @cached_property
@@ -142,7 +137,9 @@ class Stage:
 def end_to_end(parts: Sequence[Recordings]) -> Recordings:
     offsets = _starts([part.codes for part in parts])
     starts = np.concatenate([part.starts + offset for part, offset in zip(parts, offsets, strict=True)])
-    return Recordings(np.concatenate([p.samples for p in parts]), np.concatenate([p.codes for p in parts]), starts)
+    return Recordings.of(
+        np.concatenate([p.samples[:] for p in parts]), np.concatenate([p.codes for p in parts]), starts
+    )
 
 
 def joined_clips(clips: Sequence[Floats], codes: Ints, background: Bools, length: int) -> Recordings:
@@ -154,7 +151,7 @@ def joined_clips(clips: Sequence[Floats], codes: Ints, background: Bools, length
             parts.append((np.repeat(clip[-1:], length, axis=0), REST))
     samples, labels = zip(*parts, strict=True)
     rows = np.repeat(np.array(labels, CODE_TYPE), list(map(len, samples)))
-    return Recordings(np.concatenate(samples), rows, np.zeros(1, np.int64))
+    return Recordings.of(np.concatenate(samples), rows, np.zeros(1, np.int64))
 
 
 def _starts(parts: Sequence[Ints]) -> Ints:

@@ -30,7 +30,8 @@ _CLIPS_AT_ONCE = 100
 def with_events(model: Model, ensemble: Ensemble, rows: Dataset, rng: np.random.Generator) -> Model:
     """`rows` are those that the ensemble's folds count. Windows that are of no log need a background to be fitted."""
     schema, makers = model.schema, [candidate.fold_members for candidate in ensemble.candidates]
-    if not schema.has_events or not all(makers) or (rows.recordings is None and not schema.events.background):
+    is_log = rows.recordings is not None and isinstance(rows.recordings.samples, np.ndarray)
+    if not schema.has_events or not all(makers) or not (is_log or schema.events.background):
         return model
     bare = replace(model, novelty=None, teaching=None)
     folds_members = zip(*(make() for make in makers if make), strict=True)
@@ -40,7 +41,7 @@ def with_events(model: Model, ensemble: Ensemble, rows: Dataset, rng: np.random.
         turns[fold.held] = turn
     parts, windows, events = list[Played](), 0, 0
     most = min(_MOST_WINDOWS, _MOST_SAMPLES // int(np.prod(schema.shape)))
-    for part in (_from_clips if rows.recordings is None else _from_log)(rows, turns, answers, rng):
+    for part in (_from_log if is_log else _from_clips)(rows, turns, answers, rng):
         parts.append(part)
         windows, events = (
             windows + len(part.ends),

@@ -15,7 +15,6 @@ from elmedge.data.for_training import load_dataset
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles, Seconds
-from elmedge.data.sounds import clips as clips_module
 from elmedge_runtime.files.elm import save_model
 from tests.cli.running import predictions, run
 from tests.sound.models import sound_model
@@ -68,7 +67,7 @@ def test_channels_are_mixed_with_a_note():
 
 @pytest.mark.parametrize(("rate", "up", "down"), [(44_100, 80, 441), (16_000, 1, 2)])
 def test_a_long_file_is_resampled_in_parts_as_it_would_be_whole(rate, up, down, monkeypatch):
-    monkeypatch.setattr(clips_module, "_SAMPLES_AT_ONCE", 5_000)
+    monkeypatch.setattr("elmedge.events.recordings._ROWS_AT_ONCE", 5_000)
     write("a.wav", samples := room(3 * rate + 17, np.random.default_rng(0)) * 50, rate, subtype="FLOAT")
     rows, resampled = (
         windows_of("a.wav", rate=RATE, window=Seconds(0.5), stride=1_700),
@@ -84,7 +83,7 @@ def test_the_window_comes_from_the_clips_and_short_ones_are_padded():
         write(f"{i}.wav", np.resize(SAMPLES, length), subtype="FLOAT")
     rows = windows_of("*.wav")
     assert rows.schema.window.length == 3_001
-    np.testing.assert_array_equal(rows.features[0, 0], np.pad(SAMPLES[:2_000], (500, 501)))
+    np.testing.assert_array_equal(rows.features[0, 0], np.pad(SAMPLES[:2_000], (500, 501), "edge"))
     assert np.bincount(rows.groups).tolist() == [1, 1, 1, (100_000 - 3_001) // rows.schema.window.stride + 1]
     assert windows_of("3.wav").schema.window.length == RATE
 

@@ -92,10 +92,8 @@ class Sound:
         return -(-self.samples * rate // self.rate)
 
     def read(self, rate: int, start: int, stop: int) -> Floats:
-        """Samples at this rate in float32, mixed to one channel, with zeros before its start and past its end."""
-        first, last = max(start, 0), min(stop, self.length(rate))
-        samples = self._decoded(first, last) if rate == self.rate else self._resampled(rate, first, last)
-        return np.pad(samples, (first - start, stop - last)) if len(samples) < stop - start else samples
+        """Samples at this rate in float32, mixed to one channel."""
+        return self._decoded(start, stop) if rate == self.rate else self._resampled(rate, start, stop)
 
     def check(self) -> None:
         """Raises DamagedSound if any of it cannot be decoded."""

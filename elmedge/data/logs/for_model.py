@@ -32,11 +32,11 @@ from elmedge.data.logs.short_events import (
 from elmedge.data.sounds.for_model import ClipTable
 from elmedge.dataset import Dataset
 from elmedge.events.recordings import CODE_TYPE, UNLABELLED, Recordings
-from elmedge.examples.takes import LEAST_TAKE, padded_take
+from elmedge.examples.takes import LEAST_TAKE
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.input.cutting import RATE_TOLERANCE, Cutter, run_lengths, windows_at
+from elmedge_runtime.input.cutting import RATE_TOLERANCE, Cutter, padded, run_lengths
 from elmedge_runtime.input.rows import Batch, CellError, Unseen
 from elmedge_runtime.model.schema import Label, Schema, Windowing, category_text, find_name, listed
 from elmedge_runtime.serve.listening import Spans
@@ -135,7 +135,7 @@ class LogTable(ModelTable):
                 takes = (
                     joined[stop - cut.places[end] : stop] for end, stop in zip(ends, len(tail) + ends + 1, strict=True)
                 )
-                windows = np.concatenate([cut.windows, *(padded_take(take, length).T[None] for take in takes)])
+                windows = np.concatenate([cut.windows, *(padded(take, length).T[None] for take in takes)])
                 ends = np.append(cut.ends, ends)
                 yield cut._replace(ends=np.sort(ends), windows=windows[np.argsort(ends)])
                 yield from waiting[1:]
@@ -263,7 +263,7 @@ class LogTable(ModelTable):
         self.note_short_events(schema, recordings)
         step = max(1, _CELLS_AT_ONCE // math.prod(schema.shape))
         for block in (slice(start, start + step) for start in range(0, len(ends), step)):
-            windows = windows_at(staged.recordings.samples, ends[block], self.window.length).astype(float)
+            windows = staged.recordings.windows(ends[block], self.window.length).astype(float)
             shares = None if weights is None else weights[staged.source_rows(ends[block])]
             yield Dataset(schema, windows, targets[block], shares, ends=ends[block]), {}
 

@@ -103,7 +103,7 @@ def _load(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple
 
     recordings, schema = gathered.recordings(), parts[-1].schema
     del gathered
-    signal = recordings.samples
+    signal = recordings.samples[:]
     columns = tuple(map(_measured, schema.columns, signal.T))
     period, other_rates = usual_period(steps, log.window.time) if steps else (0.0, [])
     # The step that the log was cut by came from its first rows alone.
@@ -135,10 +135,10 @@ def _load(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple
 
     index = replace(indexed(taught)[0], recordings=taught.staged.recordings if schema.classes else None)
     warnings = [*typing.warnings, *log.warnings(), *other_rates, *_unlearned(index, log)]
-    warnings += channel_warnings(recorded.staged.recordings.samples, *indexed(recorded))
+    warnings += channel_warnings(recorded.staged.recordings.samples[:], *indexed(recorded))
     typing = replace(typing, schema=schema, rows=len(signal), warnings=tuple(dict.fromkeys(warnings)))
     counts = _counts(index, log) | ({"shifted_takes": taught.shifted_takes} if taught.shifted_takes else {})
-    return LogWindows(taught.staged.recordings.samples, index=index, seed=seed), replace(typing, windows=counts)
+    return LogWindows(taught.staged.recordings.samples[:], index=index, seed=seed), replace(typing, windows=counts)
 
 
 class _Owners:

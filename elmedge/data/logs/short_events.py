@@ -19,7 +19,6 @@ from elmedge.events.recordings import (
 )
 from elmedge.examples.takes import Stage, Staged, cut_out_takes, end_to_end, with_takes_padded
 from elmedge_runtime.arrays import Floats, Ints
-from elmedge_runtime.input.cutting import windows_at
 from elmedge_runtime.model.schema import Label, Schema, Windowing
 
 _WINDOWS_FOR_STILLNESS = 1_000
@@ -52,7 +51,7 @@ class Gathered:
         self.rows += len(samples)
 
     def recordings(self) -> Recordings:
-        return Recordings(np.concatenate(self._samples), np.concatenate(self._codes), np.concatenate(self._starts))
+        return Recordings.of(np.concatenate(self._samples), np.concatenate(self._codes), np.concatenate(self._starts))
 
 
 def with_new_short_classes(schema: Schema, recordings: Recordings, known: int = 0) -> Schema:
@@ -124,7 +123,7 @@ def with_stillness(schema: Schema, taught: Taught) -> Schema:
     if len(schema.events.short) < len(schema.classes):
         return schema
     chosen = slice(None, None, 1 + len(taught.ends) // _WINDOWS_FOR_STILLNESS)
-    windows = windows_at(taught.staged.recordings.samples, taught.ends[chosen], schema.shape[1])
+    windows = taught.staged.recordings.windows(taught.ends[chosen], schema.shape[1])
     return replace(schema, events=replace(schema.events, still=fit_stillness(windows, taught.targets[chosen])))
 
 

@@ -9,17 +9,43 @@ import pyarrow as pa
 from elmedge.data.formats.block import Block, Origin
 from elmedge.data.formats.sound import Sound
 from elmedge.data.formats.table import Table
+from elmedge.events.recordings import CODE_TYPE, UNLABELLED, Recordings, Runs
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.input.cutting import clip_padding, windows_at
+from elmedge_runtime.input.cutting import padded
 from elmedge_runtime.model.schema import Windowing, listed
 
 _SAMPLES_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
+class Track:
+    """Sounds laid end to end at one rate, as `Recordings.samples`. A slice is decoded each time it is asked for."""
+
+    sounds: tuple[Sound, ...]
+    rate: int
+
+    @cached_property
+    def edges(self) -> Ints:
+        """[sounds + 1], where each begins, and where the last ends."""
+        return np.cumsum([0, *(sound.length(self.rate) for sound in self.sounds)])
+
+    def __len__(self) -> int:
+        return int(self.edges[-1])
+
+    def __getitem__(self, rows: slice) -> Floats:
+        (start, stop, _), parts = rows.indices(len(self)), [np.empty(0, np.float32)]
+        while start < stop:
+            file = np.searchsorted(self.edges, start, "right") - 1
+            first, last = self.edges[file : file + 2].tolist()
+            parts.append(self.sounds[file].read(self.rate, start - first, min(stop, last) - first))
+            start = last
+        return np.concatenate(parts)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
 class Clips:
-    """The sounds laid end to end, each padded to a window if it is shorter. `ends` count samples along them all."""
+    """The sounds laid end to end. `ends` count samples along them all."""
 
     sounds: tuple[Sound, ...]
     window: Windowing
@@ -29,51 +55,36 @@ class Clips:
         return round(self.window.rate)
 
     @cached_property
-    def lengths(self) -> Ints:
-        """[files], at the model's rate and before padding."""
-        return np.array([sound.length(self.rate) for sound in self.sounds])
+    def recordings(self) -> Recordings:
+        track, count = Track(self.sounds, self.rate), len(self.sounds)
+        runs = Runs(track.edges[:-1], track.edges[1:], np.full(count, UNLABELLED, CODE_TYPE), np.ones(count, bool))
+        return Recordings(track, runs, [sound.origin.name for sound in self.sounds])
 
-    @cached_property
-    def _starts(self) -> Ints:
-        padded = np.maximum(self.lengths, self.window.length)
-        return np.asarray(np.cumsum(padded) - padded)
+    @property
+    def lengths(self) -> Ints:
+        return self.recordings.lengths
 
     @cached_property
     def ends(self) -> Ints:
-        """[windows], the last sample of each."""
-        length, stride = self.window.length, self.window.stride
-        spans = zip(self._starts, np.maximum(self.lengths, length), strict=True)
-        return np.concatenate([start + np.arange(length - 1, samples, stride) for start, samples in spans])
+        return self.recordings.window_ends(self.window, with_short=True)
 
     def files(self, ends: Ints) -> Ints:
-        return np.searchsorted(self._starts, ends, "right") - 1
+        return self.recordings.recording_at(ends)
 
     def samples_in_file(self, ends: Ints) -> Ints:
         """The sample of its own file at which each window ends, counted from 1."""
-        files = self.files(ends)
-        return np.asarray(np.minimum(ends - self._starts[files] + 1, self.lengths[files]))
+        return np.asarray(ends - self.recordings.starts[self.files(ends)] + 1)
 
     @property
     def windows_at_once(self) -> int:
         return _SAMPLES_AT_ONCE // self.window.length + 1
 
     def windows(self, ends: Ints) -> Floats:
-        """[n, 1, length] in float32, for rising ends [n]."""
-        length, files = self.window.length, self.files(ends)
-        windows, stops = np.empty((len(ends), 1, length), np.float32), ends - self._starts[files] + 1
-        breaks = (np.diff(files) != 0) | (np.diff(stops // _SAMPLES_AT_ONCE) != 0)
-        for rows in np.split(np.arange(len(ends)), np.flatnonzero(breaks) + 1) if len(ends) else ():
-            file, start = files[rows[0]], int(stops[rows[0]]) - length
-            before, _ = clip_padding(int(self.lengths[file]), length)
-            samples = self.sounds[file].read(self.rate, start - before, int(stops[rows[-1]]) - before)
-            windows[rows] = windows_at(samples[:, None], stops[rows] - start - 1, length)
-        return windows
+        return self.recordings.windows(ends, self.window.length)
 
     def start_of(self, file: int, most: int) -> Floats:
         """A sound's first samples, with its padding."""
-        samples = int(self.lengths[file])
-        before, after = clip_padding(samples, self.window.length)
-        return self.sounds[file].read(self.rate, -before, min(samples, most) + after)
+        return padded(self.sounds[file].read(self.rate, 0, min(int(self.lengths[file]), most)), self.window.length)
 
     def resampling_warnings(self) -> list[str]:
         """Only a rate below the model's is a worry, since the highest bands are then empty."""

@@ -17,6 +17,7 @@ from elmedge.data.infer.targets import plan_targets
 from elmedge.data.sounds.clips import Clips, file_rows, require_labels
 from elmedge.data.windows import WindowStream
 from elmedge.dataset import Dataset, windows_to_search
+from elmedge.events.recordings import CODE_TYPE
 from elmedge.training.rows import sample_of
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_window_limit
@@ -62,8 +63,12 @@ def load_sounds(table: Table, spec: TableSpec, seed: int) -> tuple[ClipWindows, 
     schema = schema.with_background(roles.background)
 
     files, targets = clips.files(clips.ends), plan.encode(labels, len(rows), schema)
-    groups = pd.factorize(rows.cells[roles.group].to_numpy())[0][files] if roles.group else files
-    index = Dataset(schema, np.empty((len(files), 0)), targets[files], groups=groups, ends=clips.ends)
+    groups = pd.factorize(rows.cells[roles.group].to_numpy())[0] if roles.group else np.arange(len(rows))
+    recordings = replace(clips.recordings, groups=groups)
+    if schema.classes:
+        recordings = replace(recordings, runs=recordings.runs._replace(codes=targets.astype(CODE_TYPE)))
+    index = Dataset(schema, np.empty((len(files), 0)), targets[files], groups=groups[files], ends=clips.ends)
+    index = replace(index, recordings=recordings, window_given=roles.window not in (None, "auto"))
     counts = {"learned": len(index), "mixed": 0, "unlabelled": 0, "recordings": len(table.sounds)}
     counts |= {"padded": int((clips.lengths < clips.window.length).sum())}
     counts |= {"resampled": sum(sound.rate != clips.rate for sound in table.sounds)}

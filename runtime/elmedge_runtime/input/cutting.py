@@ -43,10 +43,10 @@ def clock_steps(times: Floats, before: float) -> Floats:
     return steps
 
 
-def clip_padding(samples: int, length: int) -> tuple[int, int]:
-    """The zeros before and after a clip of sound that make it a window long."""
-    missing = max(length - samples, 0)
-    return missing // 2, missing - missing // 2
+def padded(take: Array, length: int) -> Array:
+    """A take [rows, ...] in the middle of a window, if it is shorter. Holding its ends adds no step, as zeros would."""
+    missing = max(length - len(take), 0)
+    return np.pad(take, [(missing // 2, missing - missing // 2)] + [(0, 0)] * (take.ndim - 1), "edge")
 
 
 class Cutter:

@@ -11,7 +11,7 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.input.cutting import Cutter, clip_padding
+from elmedge_runtime.input.cutting import Cutter, padded
 from elmedge_runtime.model.schema import Schema, Windowing
 
 _OTHER_FORMATS = {b"fLaC": "FLAC", b"OggS": "Ogg", b"FORM": "AIFF", b"RF64": "RF64", b"RIFX": "big-endian WAV"}
@@ -50,7 +50,7 @@ def sound_windows(
     if not count:
         raise DataError("The sound holds no samples.")
     if not cutter.windows:
-        yield [count], np.pad(start, clip_padding(count, window.length))[None, None]
+        yield [count], padded(start, window.length)[None, None]
 
 
 def _reader(source: io.BufferedReader, rate: int, live: bool, warn: Callable[[str], None]) -> Callable[[int], Floats]:
