@@ -48,6 +48,12 @@ class Dataset:
         """[n]; splits and samples keep each stratum's share. They are the classes, if there are any."""
         return self.targets if self.schema.classes else np.zeros(len(self), np.int64)
 
+    @property
+    def spaced_ends(self) -> Ints:
+        """The `ends`, with a window's length between recordings, so that short ones do not seem to overlap."""
+        ends = np.asarray(self.ends)
+        return ends + self.schema.shape[-1] * self.recordings.recording_at(ends) if self.recordings else ends
+
     def take(self, rows: Array | slice) -> Self:
         names = ("features", "targets", "weights", "groups", "times", "ends", "clock", "files")
         taken = {name: getattr(self, name)[rows] for name in names if getattr(self, name) is not None}

@@ -89,7 +89,7 @@ def window_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fo
     part = deal_windows(data.strata, data.groups, data.ends, parts, rng)
     helds = (np.flatnonzero(part == i) for i in np.unique(part))
     length = data.schema.window.length + data.schema.window.horizon if data.schema.window else 1
-    folds = [Fold(apart_from(data.ends, held, length), held) for held in helds]
+    folds = [Fold(apart_from(data.spaced_ends, held, length), held) for held in helds]
     if not (folds := [fold for fold in folds if len(fold.train) > 1]):
         raise DataError(
             f"The log gives {len(data):,} windows, too few to validate on some that share no sample with the rest. "
