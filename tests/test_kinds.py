@@ -50,8 +50,8 @@ def test_every_kind_has_an_emitter_and_a_model_here():
     pairs = {(member.layer.kind, member.readout.kind) for model in models for member in model.members}
     assert {model.front.kind for model in models} == set(kinds.FRONTS) == set(registry.FRONTS)
     assert {model.head.kind for model in models} == set(kinds.HEADS) == set(registry.HEADS)
-    assert set(kinds.LAYERS) == {*registry.LAYERS, *registry.FUSED}
-    assert tuple(map(set, zip(*pairs, strict=True))) == (set(kinds.LAYERS), set(kinds.READOUTS))
+    assert {*kinds.LAYERS, *kinds.SOUND_LAYERS} == {*registry.LAYERS, *registry.FUSED}
+    assert tuple(map(set, zip(*pairs, strict=True))) == ({*kinds.LAYERS, *kinds.SOUND_LAYERS}, set(kinds.READOUTS))
 
 
 def precisions(model):

@@ -83,8 +83,8 @@ def window_statistics(data: Dataset) -> Callable[[Floats], Floats]:
     front, summaries = window_front(data), [of(*data.schema.shape) for of in (spectrum_for, intervals_for)]
 
     def statistics(features: Floats) -> Floats:
-        if mel := mel_of(data.schema):
-            return _sound_statistics(mel(front(features)))
+        if mel_of(data.schema):
+            return _sound_statistics(Frames.of(front(features)))
         return np.hstack([summary(front(features)) for summary in summaries])
 
     usual = statistics(data.features)

@@ -11,7 +11,7 @@ from elmedge.search.budget import Budget
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.bands import Bands, BandStatistics
 from elmedge_runtime.model.inputs import Inputs
-from elmedge_runtime.model.mel import Mel
+from elmedge_runtime.model.mel import Frames, Mel
 from elmedge_runtime.model.mixtures import Clusters, Mixture, Mixtures
 from elmedge_runtime.model.model import Member
 from elmedge_runtime.model.parts import Layer
@@ -82,13 +82,13 @@ def window_plans(windows: Floats, updatable: bool, rng: np.random.Generator) -> 
             yield [Plan(name, layer, count, merit, standardise=True) for name, layer, merit in layers[:members]]
 
 
-def sound_plans(mel: Mel, windows: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
-    """The same for windows of sound: the bands' statistics for its texture, and fields for knocks and squeals."""
-    frames, share = mel(windows.astype(np.float32)), _UPDATABLE_SHARE if updatable else 1
-    patch, strata = patches_for(frames.levels.shape[1])[-1], np.zeros(len(windows), np.int64)
+def sound_plans(mel: Mel, power: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
+    """The same for mel power: the bands' statistics for a sound's texture, and fields for knocks and squeals."""
+    frames, share = Frames.of(power.astype(np.float32)), _UPDATABLE_SHARE if updatable else 1
+    patch, strata = patches_for(frames.levels.shape[1])[-1], np.zeros(len(power), np.int64)
     pool, bands = draw_fields(frames, strata, mel, patch, _FIELDS, rng), BandStatistics(Bands(mel.rate), 1)
     for shrunk in 0.9 ** np.arange(30):
-        count = min(len(windows), max(1, round(share * _SOUND_SPHERES * shrunk)))
+        count = min(len(power), max(1, round(share * _SOUND_SPHERES * shrunk)))
         layers = [("bands", bands, 0.6), ("fields", pool.take(np.arange(round(_FIELDS * shrunk))), 0.4)]
         yield [
             Plan(name, layer, count, merit, standardise=True)

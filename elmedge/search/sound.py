@@ -52,7 +52,7 @@ class _Draw(NamedTuple):
 def choose_for_sound(setting: Setting, mel: Mel) -> Ensemble:
     rng, setting = np.random.default_rng(setting.recipe.seed), _with_work_limited(setting, mel)
     search = _SoundSearch(setting, _enough_folds(setting.rows, rng), rng)
-    setting.progress("computing mel frames", 0.0)
+    setting.progress("making altered copies", 0.0)
     sounds = _Sounds.of(search, mel)
     pools = []
     for i, patch in enumerate(patches_for(sounds.frames.levels.shape[1])):
@@ -99,7 +99,7 @@ class _Sounds:
 
     @classmethod
     def of(cls, search: Search, mel: Mel) -> "_Sounds":
-        power, rng = mel.power(search.setting.examples.inputs), search.rng
+        power, rng = search.setting.examples.inputs, search.rng
         copies = range(int(np.clip(_COPIED_FRAMES // power[..., 0].size, 1, _MOST_COPIES)))
         noisy = [Frames.of(with_noise(power, mel, rng)) for _ in copies]
         return cls(search, mel, Frames.of(power), noisy, [Frames.of(shifted(power, rng)) for _ in copies])

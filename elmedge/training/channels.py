@@ -1,6 +1,7 @@
 """Fitting the window front: each channel's center and scale, and how it behaves within a window."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.mel import mel_of
+from elmedge_runtime.model.schema import Windowing
+from elmedge_runtime.model.sound import Sound
 from elmedge_runtime.model.window import HARDLY_ANY, Channel, Window
 
 _MOST_SAMPLES = 1 << 18
@@ -16,9 +19,9 @@ _FAINTEST_SOUND = 1e-9
 
 
 def window_front(data: Dataset) -> Window:
+    window = cast(Windowing, data.schema.window)
     if mel_of(data.schema):  # Gain does not matter to sound, so only a microphone that never changes is too faint.
-        length = data.features.shape[2]
-        return Window((Channel(0.0, 0, _FAINTEST_SOUND, 2 / length),), length).widened(data.features)
+        return Sound.of(Channel(0.0, 0, _FAINTEST_SOUND, 2 / window.length), window).widened(data.features)
     names, sampled = data.schema.names, data.features[:: math.ceil(data.features[:, 0].size / _MOST_SAMPLES)]
     channels = (_channel(name, sampled[:, i]) for i, name in enumerate(names))
     return Window(tuple(channels), data.features.shape[2]).widened(data.features)

@@ -15,7 +15,8 @@ from elmedge_runtime.model.mel import Mel, sound_windowing
 from elmedge_runtime.model.model import Member
 from elmedge_runtime.model.receptive import Patch
 from elmedge_runtime.model.schema import Column, Schema
-from elmedge_runtime.model.window import Channel, Window
+from elmedge_runtime.model.sound import Sound
+from elmedge_runtime.model.window import Channel
 from tests.builders import random_model
 from tests.sound.sounds import RATE, clip, machine
 
@@ -32,7 +33,7 @@ def sound_model(rate=RATE, length=4_000, stride=None, fields=(10, 7), task="clas
     layers = [draw_fields(frames, strata, mel, patch, count, rng) for patch, count in patches]
     layers.append(draw_on_summary(Bands(rate), band_statistics(frames), 30, rng))
     readouts = (Linear.of(rng.normal(size=(len(layer) + 1, 3)) * 0.5 / np.sqrt(len(layer))) for layer in layers)
-    front = Window((Channel(0.0, 0),), length)
+    front = Sound.of(Channel(0.0, 0), schema.window)
     return replace(model, schema=schema, front=front, members=tuple(map(Member, layers, readouts)))
 
 

@@ -46,7 +46,7 @@ def test_a_fields_nodes_are_as_their_definition_says():
     peaks = (responses + 0.1 * fall[:, None]).max(axis=0)
     excess = np.average(responses.clip(0), axis=0, weights=np.exp(fall / 4))
     expected = (np.column_stack([peaks, np.sqrt(excess + 0.01)]) - layer.centers) * layer.scales
-    np.testing.assert_allclose(layer(window)[0], expected.ravel(), atol=1e-9)
+    np.testing.assert_allclose(layer(layer.mel.power(window))[0], expected.ravel(), atol=1e-9)
 
 
 def test_a_steady_tone_has_its_peak_in_its_band_and_no_steps():
@@ -65,6 +65,17 @@ def test_gain_and_offset_do_not_matter(gain, offset):
     model, windows = sound_model(), clips(3, 1)[0][..., :4_000]
     assert np.ptp(model(windows), axis=0).max() > 0.1
     np.testing.assert_allclose(model(gain * windows + offset), model(windows), atol=2e-3)
+
+
+def test_a_stream_s_frames_are_computed_once_and_equal_each_window_s_own(monkeypatch):
+    front, samples = sound_model().front, np.random.default_rng(0).normal(size=20_000).astype(np.float32)
+    windows = np.lib.stride_tricks.sliding_window_view(samples, front.length)[:: front.stride, None]
+    windows = np.delete(windows, 7, axis=0)  # A break, after which a whole window is new.
+    alone, computed, power = np.vstack([front(window[None]) for window in windows]), [], Mel.power
+    monkeypatch.setattr(Mel, "power", lambda mel, given: computed.append(power(mel, given)) or computed[-1])
+    np.testing.assert_allclose(front(windows), alone, rtol=1e-12)
+    frames_in_a_stride = front.stride // front.mel.hop
+    assert sum(part[..., 0].size for part in computed) == 2 * alone.shape[1] + (len(windows) - 2) * frames_in_a_stride
 
 
 def test_a_field_is_the_mean_of_five_distinct_patches_or_more():

@@ -22,8 +22,10 @@ from elmedge_runtime.files.limits import MAX_MODEL_BYTES
 from elmedge_runtime.files.probes import make_probes
 from elmedge_runtime.model import fields
 from elmedge_runtime.model.embedding import Novelty
-from elmedge_runtime.model.kinds import FRONTS, LAYERS, READOUTS, UNSTATED
+from elmedge_runtime.model.kinds import FRONTS, LAYERS, READOUTS, SOUND_LAYERS, UNSTATED
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.model import Member, Model
+from elmedge_runtime.model.sound import Sound
 
 _MAX_DOCUMENT_BYTES = 32 << 20
 _STATE, _NOVELTY = "state.", "novelty."
@@ -80,12 +82,14 @@ def _read_model(archive: zipfile.ZipFile) -> tuple[Description, Model]:
         raise ModelFileError(f"it unpacks to {unpacked / 2**30:.1f} GiB, and the limit for a model is 1 GiB")
     about = read_description(_read_array(archive, "", "document", dtype="|u1", most=_MAX_DOCUMENT_BYTES).tobytes())
     document, schema = about.document, about.schema
-    front = FRONTS[fields.choice(document, "front", FRONTS, UNSTATED["front"])].read(document, schema)
+    front_kind = FRONTS[fields.choice(document, "front", FRONTS, UNSTATED["front"])]
+    front_kind, layers = (Sound, SOUND_LAYERS) if mel_of(schema) else (front_kind, LAYERS)
+    front = front_kind.read(document, schema)
     require_within_limits(front.width, schema, about.nodes)
     members = []
     for i, (entry, nodes) in enumerate(zip(document["members"], about.nodes)):
         load = partial(_read_array, archive, f"member{i}.")
-        layer = LAYERS[fields.choice(entry, "layer", LAYERS, UNSTATED["layer"])].read(entry, load, front, nodes)
+        layer = layers[fields.choice(entry, "layer", layers, UNSTATED["layer"])].read(entry, load, front, nodes)
         readout = READOUTS[fields.choice(entry, "readout", READOUTS, UNSTATED["readout"])]
         members.append(Member(layer, readout.read(entry, load, layer, schema.n_outputs + about.embedding_size)))
     names = [name[len(_STATE) : -len(".npy")] for name in archive.namelist() if name.startswith(_STATE)]

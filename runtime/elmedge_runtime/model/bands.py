@@ -11,6 +11,7 @@ from elmedge_runtime.model import fields
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.mel import BANDS, DEPTH, WEIGHT_POWER, Frames, Mel, loudness_weights
 from elmedge_runtime.model.parts import Front, Load
+from elmedge_runtime.model.sound import mel_for
 from elmedge_runtime.model.statistics import Statistics
 from elmedge_runtime.model.summaries import Summary, SummaryLayer
 
@@ -46,8 +47,8 @@ class Bands(Summary):
         mel = self.mel
         return mel.skipped(length) + mel.hop * np.arange(mel.count(length)), mel.size
 
-    def __call__(self, windows: Floats) -> Floats:
-        return band_statistics(self.mel(windows))
+    def __call__(self, power: Floats) -> Floats:
+        return band_statistics(Frames.of(power))
 
 
 def band_statistics(frames: Frames) -> Floats:
@@ -81,6 +82,6 @@ class BandStatistics(Statistics):
 
     @classmethod
     def read(cls, entry: Document, load: Load, front: Front, nodes: int) -> BandStatistics:
-        layer = cls(Bands(Mel.read(entry, front).rate), 1)
+        layer = cls(Bands(mel_for(entry, front).rate), 1)
         fields.require(nodes == len(layer), "nodes", "one for each statistic")
         return layer

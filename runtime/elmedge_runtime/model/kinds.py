@@ -32,6 +32,8 @@ LAYERS: dict[str, type[Layer]] = {
     LatestLayer.kind: LatestLayer,
     Inputs.kind: Inputs,
     Statistics.kind: Statistics,
+}
+SOUND_LAYERS: dict[str, type[Layer]] = {
     Fields.kind: Fields,
     BandsLayer.kind: BandsLayer,
     BandStatistics.kind: BandStatistics,

@@ -146,7 +146,8 @@ class Learner:
         """Which rows [n] have no missing or wild value."""
         inner = tuple(range(1, features.ndim))
         usable = np.asarray(np.isfinite(features).all(axis=inner))
-        usable[usable] = np.abs(self._model.front(features[usable])).max(axis=inner) <= MOST_INPUT
+        if not self._model.schema.window:  # A window's front clips its samples.
+            usable[usable] = np.abs(self._model.front(features[usable])).max(axis=inner) <= MOST_INPUT
         return usable
 
     def learn(self, features: Floats, all_healthy: bool = False) -> Bools:

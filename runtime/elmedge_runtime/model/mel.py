@@ -13,11 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elmedge_runtime.arrays import Floats, Ints
-from elmedge_runtime.model import fields
-from elmedge_runtime.model.fields import Document
-from elmedge_runtime.model.parts import Front
 from elmedge_runtime.model.schema import Schema, Windowing
-from elmedge_runtime.model.window import window_shape
 
 BANDS = 32
 FRAMES_A_SECOND = 50
@@ -67,12 +63,6 @@ class Mel:
     """How sound at one rate is framed. A window's last frame ends at its last sample."""
 
     rate: int
-
-    @classmethod
-    def read(cls, entry: Document, front: Front) -> Mel:
-        (channels, length), mel = window_shape(front), cls(fields.get(entry, "rate", int))
-        fields.require(channels == 1 and mel.suits(length), "rate", "one that gives a window of sound enough frames")
-        return mel
 
     def suits(self, length: int) -> bool:
         return LOWEST_RATE <= self.rate <= HIGHEST_RATE and self.count(length) >= FEWEST_FRAMES

@@ -11,6 +11,7 @@ from elmedge_runtime.model import fields
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.mel import BANDS, DEPTH, TILE, Frames, Mel, loudness_weights
 from elmedge_runtime.model.parts import Front, Layer, Load
+from elmedge_runtime.model.sound import mel_for
 from elmedge_runtime.model.window import window_shape
 
 CEPSTRA = 15
@@ -82,7 +83,7 @@ class Fields(Layer):
 
     @classmethod
     def read(cls, entry: Document, load: Load, front: Front, nodes: int) -> Fields:
-        mel, count = Mel.read(entry, front), nodes // NODES
+        mel, count = mel_for(entry, front), nodes // NODES
         patch = Patch(fields.get(entry, "taps", int), fields.get(entry, "spacing", int))
         fields.require(nodes % NODES == 0, "nodes", f"{NODES} for each field")
         fields.require(2 <= patch.taps <= MOST_TAPS, "taps", f"from 2 to {MOST_TAPS}")
@@ -103,7 +104,7 @@ class Fields(Layer):
         return replace(self, **{name: values[chosen] for name, values in self.arrays().items()})  # type: ignore[arg-type]
 
     def __call__(self, inputs: Floats) -> Floats:
-        return self.nodes(self.mel(inputs))
+        return self.nodes(Frames.of(inputs))
 
     def nodes(self, frames: Frames) -> Floats:
         """H [n, m] from the windows' frames."""

@@ -37,7 +37,7 @@ class Summary(ABC):
         """Where the stretches that it looks at begin, and how long each is."""
 
     @abstractmethod
-    def __call__(self, windows: Floats) -> Floats: ...
+    def __call__(self, windows: Floats, /) -> Floats: ...
 
     def _framed(self, signal: Floats, length: int) -> Floats:
         starts, size = self.frames(length)

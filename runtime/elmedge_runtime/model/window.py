@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -92,6 +92,10 @@ class Window(Front):
 
     def __call__(self, features: Floats) -> Floats:
         """Inputs [n, channels, length]."""
+        return self.scaled(features).astype(np.float64)
+
+    def scaled(self, features: Floats) -> Floats:
+        """In float32."""
         with np.errstate(over="ignore"):
             inputs = features.astype(np.float32)
             inputs -= self.centers
@@ -101,7 +105,7 @@ class Window(Front):
         if missing.any():
             latest = np.maximum.accumulate(np.where(missing, 0, np.arange(self.length)), axis=2)
             inputs = np.take_along_axis(np.where(missing, 0, inputs), latest, axis=2)
-        return np.asarray(inputs, np.float64)
+        return inputs
 
     def widened(self, features: Floats) -> Window:
         channels, (ranges, pinned) = [], swings(features)
@@ -110,7 +114,7 @@ class Window(Front):
             swing = min([channel.least_swing, *known[int(HARDLY_ANY * len(known)) :][:1]])
             share = max([channel.most_pinned, *lively[int(HARDLY_ANY * len(lively)) :][:1]])
             channels.append(channel._replace(least_swing=float(f"{swing:.2g}"), most_pinned=round(float(share), 2)))
-        return Window(tuple(channels), self.length)
+        return replace(self, channels=tuple(channels))
 
     def synthetic(self, schema: Schema, count: int, seed: int = 0) -> Floats:
         """Fewer than `count` if windows are long, since each sample of them tests a filter as a row does a node."""
