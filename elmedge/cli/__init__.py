@@ -19,11 +19,12 @@ __all__ = ["main"]
 
 _COMMANDS = {
     "demo": "Train, export, verify and predict on a bundled data set.",
-    "train": "Train a model on a table.",
+    "record": "Record from a board's serial port, or from the microphone.",
+    "train": "Train a model on sensor logs, sound or a table.",
     "export": "Write a model as ONNX or as C.",
-    "predict": "Predict each row of a table.",
-    "evaluate": "Score a model on rows whose answers are known.",
-    "compare": "Compare methods on your own table.",
+    "predict": "Give a model's answers or events for files, a port or the microphone.",
+    "evaluate": "Score a model on data whose answers are known.",
+    "compare": "Compare methods on your own data.",
     "update": "Teach an updatable model new rows.",
     "inspect": "Show a model's columns, classes and members.",
     "verify": "Check that a model file computes what it should.",

@@ -1,0 +1,1 @@
+"""Taking samples from a board's serial port, or from a microphone, as they come."""
