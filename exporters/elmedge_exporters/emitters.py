@@ -14,6 +14,7 @@ from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 import numpy as np
 
 from elmedge_exporters.writing.c_template import Cost, CPiece, flash_bytes
+from elmedge_exporters.writing.c_text import C_TYPES
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.device import Arithmetic as Arithmetic
@@ -136,6 +137,10 @@ class FrontEmitter(ABC):
     @abstractmethod
     def c_guard(self) -> CPiece:
         """Defines the public `check`."""
+
+    def c_feature_type(self, prefix: str) -> str:
+        """What `predict` takes a pointer to."""
+        return C_TYPES[self.input_type]
 
     def c_extras(self) -> list[CPiece]:
         """More public functions, which may call `predict`."""

@@ -22,7 +22,11 @@ DAMAGER = """
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
-int pump_self_test(void);
+#include "pump.h"
+#ifdef PUMP_RATE
+static pump_stream stream;
+#define pump_self_test() pump_self_test(&stream)
+#endif
 int main(void)
 {
     unsigned long address;

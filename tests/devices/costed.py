@@ -97,19 +97,19 @@ def every_case():
 
 # How a firmware calls each function, with the variables of _CALLER.
 _CALLS = {
-    "predict": "pump_predict(features, results)",
+    "predict": "pump_predict(WINDOW, results)",
     "predict_fixed": "pump_predict_fixed(features, scores)",
-    "self_test": "pump_self_test()",
-    "check": "pump_check(features, causes)",
+    "self_test": "SELF_TEST",
+    "check": "pump_check(WINDOW, causes)",
     "interval": "pump_interval(features, results, results, results)",
     "init": "pump_init(&state)",
-    "learn": "for (int i = 0; i < LEARNED_ROWS; i++) pump_learn(&state, features)",
-    "score": "pump_score(&state, features, results)",
+    "learn": "for (int i = 0; i < LEARNED_ROWS; i++) pump_learn(&state, WINDOW)",
+    "score": "pump_score(&state, WINDOW, results)",
     "forget": "pump_forget(&state, 0.5f)",
-    "novelty": "pump_novelty(features, answers, answers + 63)",
-    "teach": "for (int i = 0; i < 8; i++) pump_teach(&state, features, PUMP_N_CLASSES)",
-    "classify": "pump_classify(&state, features, answers)",
-    "classify_novelty": "pump_classify_novelty(&state, features, answers, answers + 63)",
+    "novelty": "pump_novelty(WINDOW, answers, answers + 63)",
+    "teach": "for (int i = 0; i < 8; i++) pump_teach(&state, WINDOW, PUMP_N_CLASSES)",
+    "classify": "pump_classify(&state, WINDOW, answers)",
+    "classify_novelty": "pump_classify_novelty(&state, WINDOW, answers, answers + 63)",
     "push_classify": "for (int i = 0; i < STREAMED; i++) pump_push_classify(&state, &stream, features, answers)",
     "push_teach": "for (int i = 0; i < STREAMED; i++) pump_push_teach(&state, &stream, features, 0)",
     "lessons": "pump_lessons(&state, 0)",
@@ -140,12 +140,27 @@ FEATURE buffer[4 * PUMP_N_CHANNELS];
 #else
 #define STREAMED 2
 #endif
+#ifdef PUMP_RATE
+#define WINDOW &stream
+#define SELF_TEST pump_self_test(&stream)
+#else
+#define WINDOW features
+#define SELF_TEST pump_self_test()
+#endif
 #ifdef PUMP_NO_EVENT
 pump_listener listener;
 #endif
 static int call;
 int subject(const FEATURE *features, RESULT *results)
 {
+#ifdef PUMP_RATE
+    static int filled; /* on a call of its own, so that this stack is not counted */
+    if ((filled = !filled)) {
+        pump_stream_init(&stream);
+        for (int t = 0; t < PUMP_WINDOW; t++) pump_add_sample(&stream, features + t);
+        return 0;
+    }
+#endif
     switch (call++ / ROWS) { CASES }
     return 0;
 }
@@ -181,7 +196,7 @@ def stated_and_measured_memory(model, folder, *options, core="M4F", flags=("-O2"
     """Each is a Memory. The stacks are those of the functions that a firmware calls over and over, or that are deep."""
     lowered, code = write_c(model, folder, *options)
     names = [name for name in _CALLS if name in code.memory.stacks]
-    rows, types = hard_rows(lowered, 2), (code.fields["feature_type"], code.fields["result_type"])
+    rows, types = hard_rows(lowered, 2), (code.fields["sample_type"], code.fields["result_type"])
     cases = "".join(
         f"case {index}: {_CALLS[name]}; break;\n" for index, name in enumerate(["baseline", *names]) if index
     )
@@ -192,7 +207,9 @@ def stated_and_measured_memory(model, folder, *options, core="M4F", flags=("-O2"
     (folder / "caller.c").write_text(f"#define FEATURE {types[0]}\n#define RESULT {types[1]}\n{text}")
     caller = Subject(folder / "caller.c", core, ["-O1", "-fno-shrink-wrap"])
     exported = Subject(folder / "pump.c", core, flags).object
-    run = caller.run(np.tile(rows, (len(names) + 1, 1)), model.schema.n_outputs, lowered.head.output_type, [exported])
-    frame, *stacks = run.stacks.reshape(-1, len(rows)).max(axis=1).tolist()
+    calls = 2 if code.fields["sound"] else 1
+    given = np.tile(rows, (len(names) + 1, 1)).repeat(calls, axis=0)
+    run = caller.run(given, model.schema.n_outputs, lowered.head.output_type, [exported])
+    frame, *stacks = run.stacks[calls - 1 :: calls].reshape(-1, len(rows)).max(axis=1).tolist()
     owned = code.memory.owned | {name: caller.symbol_bytes(f"size_of_{name}") for name in structs}
     return code.memory, Memory({name: stack - frame for name, stack in zip(names, stacks, strict=True)}, owned)

@@ -101,8 +101,9 @@ def sources(tmp_path_factory):
         code = write_source(lower_for_c(model, *options), name, f"{name}.h")
         (folder / f"{name}.h").write_text(code.header)
         (folder / f"{name}.c").write_text(code.source)
-    declarations = "".join(f"int {name}_self_test(void);\n" for name in BUILT)
+    declarations = "".join(f'#include "{name}.h"\n' for name in BUILT) + "static sound_stream stream;"
     failures = "".join(f"{name}_self_test() ? {place} : " for place, name in enumerate(BUILT, 1)) + "0"
+    failures = failures.replace("sound_self_test()", "sound_self_test(&stream)")
     (folder / "start.c").write_text(START % (declarations, failures))
     return folder
 

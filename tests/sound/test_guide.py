@@ -36,7 +36,8 @@ void wake_up(float confidence)
 int main(void)
 {
     keep_listening();
-    return wake_self_test();
+    static wake_stream stream;
+    return wake_self_test(&stream);
 }
 """
 

@@ -78,7 +78,7 @@ def test_blocks_of_any_size_give_the_answers_of_whole_windows(rate, length, stri
     np.testing.assert_allclose(firmware.blocks(samples, len(samples)), answers[-1:], atol=1e-4)
 
 
-def test_single_samples_may_be_missing_or_infinite_and_the_ring_stands_for_the_window(tmp_path):
+def test_single_samples_may_be_missing_or_infinite_and_the_stream_stands_for_the_window(tmp_path):
     model, samples = sound_model(), (recording(8_000) / 32768).astype(np.float32)
     samples[[1_000, 1_001, 9_000]], samples[5_000] = np.nan, np.inf
     firmware, statuses, answers = Firmware(model, tmp_path), [], []

@@ -90,10 +90,14 @@ class CCost:
         stacks = {"predict": predict}
         if lowered.arithmetic == "integer":
             stacks = {"predict": predict + 4 * schema.n_outputs + 16, "predict_fixed": predict}
-        probe = _MADE_UP_WINDOW_BYTES if schema.window else features
-        stacks |= {"self_test": stacks["predict"] + _SELF_TEST_BYTES + probe + results, "weights_id": 8}
         for function in (function for piece in (*pieces, self._guard) for function in piece.functions):
-            stacks[function.name] = function.stack_bytes + (stacks[function.calls] if function.calls else 0)
+            calls = [function.calls] if function.calls else []
+            if function.name.startswith(("push", "listen")) and "add_sample" in stacks:
+                calls.append("add_sample")
+            stacks[function.name] = function.stack_bytes + max((stacks[name] for name in calls), default=0)
+        probe = _MADE_UP_WINDOW_BYTES if schema.window else features
+        deepest = max(stacks["predict"], stacks.get("add_sample", 0))
+        stacks |= {"self_test": deepest + _SELF_TEST_BYTES + probe + results, "weights_id": 8}
         # A stream holds the features.
         owned = {} if schema.window else {"features": features}
         owned |= {struct: size for piece in pieces for struct, size in piece.structs.items()}

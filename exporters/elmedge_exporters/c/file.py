@@ -63,7 +63,7 @@ def export_c(
         parity = _check(code, lowered, rows)
     except NoCompilerError as reason:
         parity = None
-        notes.append(f"Parity was not checked, since {reason}. Call {prefix}_self_test() on the device.")
+        notes.append(f"Parity was not checked, since {reason}. Call {prefix}_self_test on the device.")
     if zipped:
         files = {path: pack_library(code, lowered, prefix)}
     else:

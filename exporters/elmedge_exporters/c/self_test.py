@@ -28,7 +28,8 @@ def self_test_piece(lowered: Lowered, tables: Sequence[Table]) -> CPiece:
         "checksum_lines": [line for table in checked for line in table.checksum_lines()],
         "checksum": f"{checksum:#010x}ul",
     }
-    return CPiece(TEMPLATES / "self_test.c", fields, probes, header=TEMPLATES / "self_test.h")
+    needs = [lowered.front.c_made_up()] if isinstance(lowered.front, WindowEmitter) else []
+    return CPiece(TEMPLATES / "self_test.c", fields, probes, needs=needs, header=TEMPLATES / "self_test.h")
 
 
 def checksum_functions(self_test: str, file_fields: Mapping[str, object]) -> str:

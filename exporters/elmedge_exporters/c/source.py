@@ -53,7 +53,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     self_test = self_test_piece(lowered, tables)
     tables += self_test.tables
 
-    test_text = self_test.source_text(fields)
+    test_text = "\n".join(piece.source_text(fields) for piece in in_order([self_test]))
     texts = [*(piece.source_text(fields) for piece in pieces), checksum_functions(test_text, fields), test_text]
     body = "\n".join(text for text in texts if text)
     helpers = render_needed(TEMPLATES / "helpers.c", {**fields, "too_large_for_avr": _too_large_for_avr(tables)}, body)
@@ -117,7 +117,8 @@ def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
         "teachable": model.teaching is not None,
         "output_bits": OUTPUT_BITS,
         "results": lowered.head.results,
-        "feature_type": C_TYPES[lowered.front.input_type],
+        "feature_type": lowered.front.c_feature_type(name),
+        "sample_type": C_TYPES[lowered.front.input_type],
         "result_type": C_TYPES[lowered.head.output_type],
         "has_gaps": lowered.front.input_type != "int16",
         "precision": model.precision,

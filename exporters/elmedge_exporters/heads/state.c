@@ -14,10 +14,7 @@ NOINLINE uint32_t state_checksum(const ${name}_state *state)
     uint32_t sum = STAMP;
     for (int32_t i = 0; i < STATE_NUMBERS; i++) {
         sum ^= (uint32_t)float_bits(&state->numbers[i]);
-        UNROLLED
-        for (int byte = 0; byte < 4; byte++) {
-            sum = (sum >> 8) ^ crc_steps[sum & 0xffu];
-        }
+        UNROLLED(byte, 4, sum = (sum >> 8) ^ crc_steps[sum & 0xffu]);
     }
 %% if name_bytes
     for (int i = 0; i < STATE_NAME_BYTES; i++) {

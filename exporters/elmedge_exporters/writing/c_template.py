@@ -43,7 +43,7 @@ class PublicFunction(NamedTuple):
     """Without the model's prefix."""
     stack_bytes: int
     calls: str | None = None
-    """The public function whose stack lies on top of that."""
+    """The public function whose stack lies on top of that. Those that push or listen also add samples."""
 
 
 @dataclass(frozen=True, eq=False)

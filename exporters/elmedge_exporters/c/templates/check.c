@@ -14,14 +14,25 @@
 
 int main(void)
 {
-    static ${feature_type} features[${features}];
+    static ${sample_type} ${"samples" if sound else "features"}[${features}];
+%% if sound
+    static ${name}_stream features[1];
+%% endif
     static ${result_type} results[RESULTS];
     static double record[2 + RESULTS];
     FILE *in = fopen("features.bin", "rb"), *out = fopen("results.bin", "wb"), *fixed = fopen("fixed.bin", "wb");
     if (!in || !out || !fixed) {
         return 2;
     }
+%% if sound
+    while (fread(samples, sizeof samples, 1, in) == 1) {
+        ${name}_stream_init(features);
+        for (long t = 0; t < ${NAME}_WINDOW; t++) {
+            ${name}_add_sample(features, samples + t);
+        }
+%% else
     while (fread(features, sizeof features, 1, in) == 1) {
+%% endif
         record[0] = ${name}_predict(features, results);
 #ifdef ${NAME}_COVERAGE
         ${name}_interval(features, results, results + ${outputs}, results + 2 * ${outputs});
@@ -48,6 +59,6 @@ int main(void)
     if (fclose(in) || fclose(out) || fclose(fixed)) {
         return 2;
     }
-    printf("%d\n", ${name}_self_test());
+    printf("%d\n", ${name}_self_test(${"features" if sound else ""}));
     return 0;
 }

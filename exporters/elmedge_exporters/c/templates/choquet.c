@@ -14,29 +14,21 @@ ${tables}
 static score_type choquet_integral(const score_type *scores)
 {
     score_type total = 0;
-%% if unrolled
-    UNROLLED
-%% endif
-    for (int i = 0; i < MEMBERS; i++) {
+%% set loop_over = "UNROLLED" if unrolled else "LOOPED"
+    ${loop_over}(i, MEMBERS, {
         score_type weight = densities[i];
-%% if unrolled
-        UNROLLED
-%% endif
-        for (int j = 0; j < i; j++) { /* of two that tie, the earlier ranks above */
+        ${loop_over}(j, i, { /* of two that tie, the earlier ranks above */
             if (scores[j] >= scores[i]) {
                 weight = multiply_by_share(weight, growths[j]);
             }
-        }
-%% if unrolled
-        UNROLLED
-%% endif
-        for (int j = i + 1; j < MEMBERS; j++) {
-            if (scores[j] > scores[i]) {
-                weight = multiply_by_share(weight, growths[j]);
+        });
+        ${loop_over}(later, MEMBERS - 1 - i, {
+            if (scores[i + 1 + later] > scores[i]) {
+                weight = multiply_by_share(weight, growths[i + 1 + later]);
             }
-        }
+        });
         total += multiply_by_share(weight, scores[i]);
-    }
+    });
     return total;
 }
 

@@ -79,26 +79,55 @@ typedef ${type}_t table_${type};
 #define PARTS 1
 #endif
 %% endif
+%% if uses("LOOPED")
+
+#define LOOPED(index, count, ...)                   \
+    for (int index = 0; index < (count); index++) { \
+        __VA_ARGS__;                                \
+    }                                               \
+    (void)0
+%% endif
 %% if uses("UNROLLED")
 
-/* In an unrolled loop, a block's sums stay in registers. Where there are vectors, GCC must be left a loop to
- * vectorise first, and then unrolls the four vectors that remain. Clang decides for itself. */
-#if !defined(__GNUC__) || __GNUC__ < 8 || defined(__clang__) || defined(__AVR__)
-#define UNROLLED
+/* As LOOPED, for a constant count. Up to 28 steps are written out, so that a block's sums stay in registers under
+ * any compiler, and at -Os too. Where there are vectors, the compiler must be left a loop to vectorise. */
+#if !defined(__OPTIMIZE__) || defined(__AVR__)
+#define UNROLLED LOOPED
 %% if not integer
 #elif defined(__SOFTFP__) || defined(__XTENSA_SOFT_FLOAT__) || (defined(__riscv) && !defined(__riscv_flen))
-#define UNROLLED /* with no FPU it would only cost flash */
+#define UNROLLED LOOPED /* with no FPU it would only cost flash */
 %% endif
+#elif PARTS == 4 && defined(__GNUC__) && __GNUC__ >= 8
+#define UNROLLED(...) _Pragma("GCC unroll 4") LOOPED(__VA_ARGS__)
 #elif PARTS == 4
-#define UNROLLED _Pragma("GCC unroll 4")
+#define UNROLLED LOOPED
 #else
-#define UNROLLED _Pragma("GCC unroll 28")
+#define STEP(index, count, ...) if (index < (count)) { __VA_ARGS__; index++; }
+#define FOUR_STEPS(...) STEP(__VA_ARGS__) STEP(__VA_ARGS__) STEP(__VA_ARGS__) STEP(__VA_ARGS__)
+#define TWELVE_STEPS(...) FOUR_STEPS(__VA_ARGS__) FOUR_STEPS(__VA_ARGS__) FOUR_STEPS(__VA_ARGS__)
+#define UNROLLED(index, count, ...)                 \
+    if ((count) <= 28) {                            \
+        int index = 0;                              \
+        TWELVE_STEPS(index, count, __VA_ARGS__)     \
+        TWELVE_STEPS(index, count, __VA_ARGS__)     \
+        FOUR_STEPS(index, count, __VA_ARGS__)       \
+    } else {                                        \
+        LOOPED(index, count, __VA_ARGS__);          \
+    }                                               \
+    (void)0
+#endif
+%% endif
+%% if uses("ARM_ASSEMBLY")
+
+/* Define ELMEDGE_NO_ASSEMBLY to compile plain C in place of all inline assembly. */
+#if defined(__GNUC__) && defined(__arm__) && !defined(ELMEDGE_NO_ASSEMBLY)
+#define ARM_ASSEMBLY
 #endif
 %% endif
 %% if uses("IN_REGISTER")
 
 /* Keeps a variable in a register and hides its value, or GCC would work out an array's address again at every use. */
-#if defined(__GNUC__) && defined(__arm__)
+#ifdef ARM_ASSEMBLY
 #define IN_REGISTER(variable) __asm__("" : "+r"(variable))
 #else
 #define IN_REGISTER(variable) ((void)0)
@@ -107,14 +136,11 @@ typedef ${type}_t table_${type};
 %% if uses("CLEAR")
 
 /* The zero is hidden, or GCC would call memset, which a small C library runs a byte at a time. */
-#define CLEAR(type, values, count)                      \
-    do {                                                \
-        int zero = 0;                                   \
-        IN_REGISTER(zero);                              \
-        UNROLLED                                        \
-        for (int place = 0; place < (count); place++) { \
-            (values)[place] = (type)zero;               \
-        }                                               \
+#define CLEAR(type, values, count)                            \
+    do {                                                      \
+        int zero = 0;                                         \
+        IN_REGISTER(zero);                                    \
+        UNROLLED(place, count, (values)[place] = (type)zero); \
     } while (0)
 %% endif
 %% if uses("STRICT_FLOAT")
@@ -166,19 +192,19 @@ INLINE int${bits}_t ${type}_magnitude(const ${type} *value)
 %% endfor
 %% if uses("is_missing")
 
-INLINE int is_missing(const feature_type *feature)
+INLINE int is_missing(const ${sample_type} *feature)
 {
-    return ${feature_type}_magnitude(feature) > ${feature_type.upper()}_INFINITY;
+    return ${sample_type}_magnitude(feature) > ${sample_type.upper()}_INFINITY;
 }
 %% endif
 %% if uses("is_infinite")
 
-INLINE int is_infinite(const feature_type *feature)
+INLINE int is_infinite(const ${sample_type} *feature)
 {
-    return ${feature_type}_magnitude(feature) == ${feature_type.upper()}_INFINITY;
+    return ${sample_type}_magnitude(feature) == ${sample_type.upper()}_INFINITY;
 }
 %% endif
-%% for function, type in (("set_missing", feature_type), ("set_no_result", result_type)) if uses(function)
+%% for function, type in (("set_missing", sample_type), ("set_no_result", result_type)) if uses(function)
 
 /* Writes NAN, which under -ffast-math cannot be named. */
 INLINE void ${function}(${type} *value)
@@ -213,6 +239,13 @@ INLINE score_type absolute(score_type value)
     return ${"value < 0 ? -value : value" if integer else "fabsf(value)"};
 }
 %% endif
+%% if uses("greater")
+
+INLINE float greater(float a, float b)
+{
+    return a > b ? a : b;
+}
+%% endif
 %% if uses("widen")
 
 INLINE score_type widen(weight_type weight)
@@ -245,7 +278,7 @@ INLINE int32_t multiply_shift(int32_t value, int32_t factor, int bits)
 %% if uses("SATURATE")
 
 /* Brings an int32_t variable within 0 to 2^bits - 1. */
-#if defined(__GNUC__) && defined(__ARM_FEATURE_SAT)
+#if defined(ARM_ASSEMBLY) && defined(__ARM_FEATURE_SAT)
 #define SATURATE(x, bits) __asm__("usat %0, %2, %1" : "=r"(x) : "r"(x), "n"(bits))
 #else
 #define SATURATE(x, bits) ((x) = (x) < 0 ? 0 : (x) >> (bits) ? ((int32_t)1 << (bits)) - 1 : (x))

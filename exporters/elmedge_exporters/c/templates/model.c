@@ -34,6 +34,9 @@
 #define READOUT_WIDTH ${outputs + embedding} /* the outputs of each member */
 
 typedef ${feature_type} feature_type;
+%% if window
+typedef ${sample_type} sample_type;
+%% endif
 typedef ${result_type} result_type;
 %% if "double" in (feature_type, result_type)
 

@@ -1,5 +1,6 @@
 /* ---- The self-test ---- */
 
+%% set stream = "%s_stream *stream" % name if sound else ""
 #define PROBES ${probes}
 
 ${tables}
@@ -13,20 +14,11 @@ NOINLINE int tables_are_sound(void)
     return sum == ${checksum};
 }
 
-NOINLINE int probe_passes(int probe)
+NOINLINE int probe_passes(${stream + ", " if sound else ""}int probe)
 {
     result_type results[OUTPUTS];
 %% if window
-    score_type scores[READOUT_WIDTH];
-    struct window window;
-%% if sound
-    pool_samples(0, (uint32_t)probe_seeds[probe], &window);
-%% else
-    window.samples = 0;
-    window.seed = (uint32_t)probe_seeds[probe];
-%% endif
-    fuse_members(0, &window, scores);
-    int passed = answer(scores, results) >= 0;
+    int passed = predict_made_up(${"stream, " if sound else ""}(uint32_t)probe_seeds[probe], results) >= 0;
 %% else
     feature_type features[FEATURES];
     for (int feature = 0; feature < FEATURES; feature++) {
@@ -45,11 +37,11 @@ NOINLINE int probe_passes(int probe)
     return passed;
 }
 
-int ${name}_self_test(void)
+int ${name}_self_test(${stream or "void"})
 {
     int failures = !tables_are_sound();
     for (int probe = 0; probe < PROBES; probe++) {
-        failures += !probe_passes(probe);
+        failures += !probe_passes(${"stream, " if sound else ""}probe);
     }
     return failures;
 }

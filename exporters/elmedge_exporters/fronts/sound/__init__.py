@@ -1,14 +1,14 @@
 """Exporting the window front of a model for sound, whose layers all read the same mel frames.
 
-A graph computes the frames once, as its inputs. C keeps no window: each layer pools frames as they arrive.
+A graph computes the frames once, as its inputs. C keeps no window: each layer takes frames as they arrive.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self, cast
+from typing import Literal, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from elmedge_exporters.fronts.sound.graph import onnx_logs
 from elmedge_exporters.fronts.window import WindowEmitter
 from elmedge_exporters.writing.c_tables import Numbers
 from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction, library_code
+from elmedge_exporters.writing.c_text import C_TYPES
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.mel import BANDS, DEPTH, SILENCE, Mel, mel_of
@@ -26,35 +27,45 @@ from elmedge_runtime.model.window import FARTHEST
 _HERE = Path(__file__).parent
 _FULL_SCALE = 32768
 # Fitted to what tests/devices/test_sound.py measures, as are the counts of instructions here and in the layers.
-_FRAMES_BYTES, _PASS_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 910, 290, 100, 900, 600
+_FRAMES_BYTES, _PASS_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 1250, 290, 100, 60, 1250
 _SQRTF = library_code("sqrtf", 200)
-_RING_BYTES, _FRAME_BYTES = 24, 4 * (2 * BANDS + 3)
+_FRAME_BYTES = 4 * (2 * BANDS + 3)
 
 
-class Pooling(NamedTuple):
+class Kept(NamedTuple):
+    """An array in the stream, which begins as zeros. Layers that give one name share it, at the larger size."""
+
+    name: str
+    count: int
+    dtype: Literal["float32", "int32", "int16"] = "float32"
+
+
+class FrameStep(NamedTuple):
     """What a layer does as each frame arrives."""
 
     piece: CPiece
-    """Defines `void NAME_pool(framer, frame, windows)`. Its instructions are for one stride of a stream."""
-    first_age: int
+    """Defines `void NAME_add_frame(stream, frame)`. Its instructions are for one stride of a stream."""
+    kept: Sequence[Kept] = ()
+    """Its state for all windows. An answer finds it through `window->stream`."""
+    first_age: int = 1
     """The frames that a window must have had before the layer adds to its pool."""
-    peaks: int
-    sums: int
-    """The floats in its part of a pool, which has the peaks first."""
-    kept: Mapping[str, int]
-    """The arrays of floats that it needs in the framer. Layers may share one, which has the larger size."""
+    peaks: int = 0
+    sums: int = 0
+    """Its state for each window: the floats in its part of a pool, which has the peaks first."""
+    scratch: int = 0
+    """The floats of `stream->scratch` that it uses. Nothing there outlasts the call."""
     shared: tuple[str, CPiece] | None = None
-    """A function of the framer and the frame, to be called before any layer's; once, if layers share it."""
+    """A function of the stream and the frame, to be called before any layer's; once, if layers share it."""
 
 
-class PoolingLayer(ABC):
+class SoundLayer(ABC):
     @abstractmethod
-    def pooling(self, name: str, index: int) -> Pooling: ...
+    def frame_step(self, name: str) -> FrameStep: ...
 
 
 @dataclass(frozen=True, eq=False)
 class SoundEmitter(WindowEmitter):
-    poolings: tuple[Pooling, ...] = ()
+    steps: tuple[FrameStep, ...] = ()
     """Each member's, once `around` has been given them."""
 
     @property
@@ -84,8 +95,8 @@ class SoundEmitter(WindowEmitter):
         return np.full((1, 1), 1.0 if self.has_gaps else float(_FULL_SCALE))
 
     def around(self, members: Sequence[MemberEmitter]) -> Self:
-        layers = (cast(PoolingLayer, cast(ReadoutEmitter, member).layer) for member in members)
-        return replace(self, poolings=tuple(layer.pooling(f"layer_{i}", i) for i, layer in enumerate(layers)))
+        layers = (cast(SoundLayer, cast(ReadoutEmitter, member).layer) for member in members)
+        return replace(self, steps=tuple(layer.frame_step(f"layer_{i}") for i, layer in enumerate(layers)))
 
     def made_up(self, seeds: Ints) -> Floats:
         """The windows [n, 1, length] that `made_up_sample` gives the self-test."""
@@ -101,95 +112,122 @@ class SoundEmitter(WindowEmitter):
         samples = super().onnx(b, features, inline).inputs
         return GraphInputs(features, onnx_logs(b, self.mel, samples, self.shape[1]), None)
 
+    def c_feature_type(self, prefix: str) -> str:
+        return f"{prefix}_stream"
+
     def c(self, encoded: bool) -> CPiece:
-        shared = dict(pooling.shared for pooling in self.poolings if pooling.shared)
-        layers = [pooling.piece for pooling in self.poolings]
-        fields = {"pools": self._pools, "before": list(shared), "skipped": self.mel.skipped(self.shape[1])}
-        frames = self._frames_piece()
-        each_frame = frames.cost.instructions + sum(piece.cost.instructions for piece in shared.values())
+        layers, frames, hop = [step.piece for step in self.steps], self._frames_piece(), self.mel.hop
+        each_frame = sum(piece.cost.instructions for piece in (frames, *self._shared.values()))
         instructions = self.frames_for_an_answer * each_frame + sum(piece.cost.instructions for piece in layers)
-        instructions += self.stride_frames * (6 * self.mel.hop + 4 * (self.mel.size - self.mel.hop) + 150)
-        instructions += self._pool_size * (12 + 4 * len(layers))
-        # A whole window is pooled before any member runs, so the framer's stack and theirs are never both in use.
-        stack = 4 * self._pool_size + self._framer_bytes + 96 + self._frame_stack
-        cost = Cost(_ENCODE_BYTES + 40 * len(layers), instructions, stack)
-        return CPiece(
-            _HERE / "encode.c", {**fields, "farthest": FARTHEST}, (), cost, [frames, *shared.values(), *layers]
-        )
+        instructions += self.stride_frames * ((5 if self.has_gaps else 3) * hop + 3 * (self.mel.size - hop) + 150)
+        cost = Cost(_ENCODE_BYTES + 50 * len(layers), instructions + 9 * self._pool_size, 24)
+        return CPiece(_HERE / "encode.c", self._layout, cost=cost, needs=[frames, *self._shared.values(), *layers])
 
     def c_extras(self) -> list[CPiece]:
-        window_stream, *pushing_and_queue = super().c_extras()
-        slots = max((self.open_windows(pooling.first_age) for pooling in self.poolings), default=1)
-        adding = 64 + self._frame_stack
+        window_stream, push, queue = super().c_extras()
+        fields = {
+            "each_frame": [*self._shared, *(f"{pool['name']}_add_frame" for pool in self._pools)],
+            "skipped": self.mel.skipped(self.shape[1]),
+            "farthest": FARTHEST,
+        }
+        adding = 96 + _FRAME_BYTES + max([200, *(step.piece.cost.stack_bytes for step in self.steps)])
         stream = CPiece(
             _HERE / "stream.c",
-            {**window_stream.fields, "slots": slots, "pool_size": self._pool_size, "hop": self.mel.hop},
+            {**window_stream.fields, **self._layout, **fields},
             cost=Cost(_STREAM_BYTES),
             header=_HERE / "stream.h",
             functions=[
                 PublicFunction("stream_init", 64),
                 PublicFunction("add_sample", adding),
                 PublicFunction("add_block", adding),
-                PublicFunction("push_block", 48, "predict"),
+                PublicFunction("push_block", 56, "predict"),
             ],
-            structs={"stream": _RING_BYTES + self._framer_bytes + 4 * slots * self._pool_size},
+            structs={"stream": self._stream_bytes},
         )
-        return [stream, *pushing_and_queue]
+        return [stream, push, queue]
+
+    def c_made_up(self) -> CPiece:
+        return CPiece(_HERE / "made_up.c")
+
+    def c_guard(self) -> CPiece:
+        judged = min(self.mel.hop, 128)
+        return self._guard_on(f"window->samples + FRAME_SIZE - {judged}", judged, np.full(1, float(_FULL_SCALE)))
 
     def c_description(self) -> str:
-        scale = "as fractions of full scale" if self.has_gaps else "of 16 bits"
+        scale = "a fraction of full scale" if self.has_gaps else "of 16 bits too"
         return (
-            f" * The features are {self.shape[1]:,} samples of sound at {self.mel.rate:,} Hz, {scale}, oldest first.\n"
-            " * The microphone's gain does not matter. A stream needs no such array: give it each block as it comes."
+            f" * A window is {self.shape[1]:,} samples of sound at {self.mel.rate:,} Hz. The microphone's gain does not "
+            f"matter.\n * Blocks of samples are of 16 bits, and a single sample is {scale}."
         )
+
+    @property
+    def _shared(self) -> dict[str, CPiece]:
+        return dict(step.shared for step in self.steps if step.shared)
 
     @property
     def _pools(self) -> list[dict[str, object]]:
-        starts = np.cumsum([0, *(pooling.peaks + pooling.sums for pooling in self.poolings)]).tolist()
-        return [{"name": f"layer_{i}", "start": starts[i], "peaks": p.peaks} for i, p in enumerate(self.poolings)]
+        starts = np.cumsum([0, *(step.peaks + step.sums for step in self.steps)]).tolist()
+        return [
+            {"name": f"layer_{i}", "start": starts[i], "peaks": step.peaks, "sums": step.sums}
+            for i, step in enumerate(self.steps)
+        ]
 
     @property
     def _pool_size(self) -> int:
-        return sum(pooling.peaks + pooling.sums for pooling in self.poolings)
+        return sum(step.peaks + step.sums for step in self.steps)
 
     @property
-    def _kept(self) -> dict[str, int]:
-        kept = {"latest": 1} if self.has_gaps else {}
-        for name, floats in (item for pooling in self.poolings for item in pooling.kept.items()):
-            kept[name] = max(floats, kept.get(name, 0))
-        return kept
+    def _slots(self) -> int:
+        """How many pools a stream has."""
+        return max((self.open_windows(step.first_age) for step in self.steps if step.peaks + step.sums), default=1)
 
     @property
-    def _framer_bytes(self) -> int:
-        return 4 * (self.mel.size + sum(self._kept.values()) + 5 + len(self.poolings))
+    def _scratch(self) -> int:
+        return max([self.mel.size, *(step.scratch for step in self.steps)])
 
     @property
-    def _frame_stack(self) -> int:
-        """Of `add_frame`."""
-        deepest = max([4 * self.mel.size + 160, *(pooling.piece.cost.stack_bytes for pooling in self.poolings)])
-        return _FRAME_BYTES + 48 + deepest
+    def _kept(self) -> list[Kept]:
+        by_size = sorted((kept for step in self.steps for kept in step.kept), key=lambda kept: kept.count)
+        return list({kept.name: kept for kept in by_size}.values())
+
+    @property
+    def _stream_bytes(self) -> int:
+        kept = [(kept.name, kept.dtype, kept.count) for kept in self._kept]
+        fields = [("samples", self.input_type, self.mel.size), *kept, ("counters", "int32", 4)]
+        return np.dtype(fields, align=True).itemsize + 4 * (self._scratch + self._slots * self._pool_size)
+
+    @property
+    def _layout(self) -> dict[str, object]:
+        """What the templates need to know of the stream's struct."""
+        return {
+            "size": self.mel.size,
+            "hop": self.mel.hop,
+            "scratch": self._scratch,
+            "slots": self._slots,
+            "pool_size": self._pool_size,
+            "pools": self._pools,
+            "kept": [f"{C_TYPES[kept.dtype]} {kept.name}[{kept.count}];" for kept in self._kept],
+        }
 
     def _frames_piece(self) -> CPiece:
         """Its instructions are for one frame."""
         mel = self.mel
         passes, has_radix_2 = divmod(int(math.log2(mel.size // 2)), 2)
+        bits = int(math.log2(mel.size // 8))
         tables = [
+            Numbers("reversed_places", np.array([4 * int(f"{i:0{bits}b}"[::-1], 2) for i in range(2**bits)], np.uint16)),
             Numbers("cosines", np.cos(2 * np.pi / mel.size * np.arange(mel.size // 4 + 1)).astype(np.float32)),
             Numbers("band_edges", mel.edges.astype(np.uint16)),
             # The taper and the parting of the two transforms each double an amplitude.
             Numbers("band_gains", (mel.gains / (4 * _FULL_SCALE) ** 2).astype(np.float32)),
         ]
         fields = {
+            **self._layout,
             "rate": mel.rate,
             "length": self.shape[1],
-            "size": mel.size,
-            "hop": mel.hop,
             "bands": BANDS,
             "frames": self.frames,
             "stride_frames": self.stride_frames,
-            "pool_size": self._pool_size,
-            "pools": self._pools,
-            "kept": self._kept,
             "depth": DEPTH,
             "least_share": math.exp(-DEPTH),
             "silence": SILENCE,

@@ -1,11 +1,12 @@
 /* ---- Mel frames ----
  *
- * No window of samples is kept. As each frame comes, every layer adds it to a pool of peaks and sums for each of the
- * windows that it lies in. */
+ * No window of samples is kept. Each frame is analysed once, as it comes. A layer then adds it to what the stream keeps
+ * for all windows, or to a pool of peaks and sums for each of the windows that it lies in. */
 
 #define CHANNELS 1
 #define LENGTH ${NAME}_WINDOW
 #define INPUTS 1
+#define WINDOW_OF(stream) (stream)
 #define FRAME_SIZE ${size}
 #define HOP ${hop}
 #define QUARTER (FRAME_SIZE / 4)
@@ -13,13 +14,15 @@
 #define WINDOW_FRAMES ${frames}
 #define STRIDE_FRAMES ${stride_frames}L
 #define POOL_SIZE ${pool_size}
+#define OPEN_WINDOWS ${slots}
 #define DEPTH ${float_literal(depth)} /* how far under a frame's loudest band the others are followed */
 %% for layer in pools
 #define ${layer.name | upper}_POOL ${layer.start}
 %% endfor
 
 struct window {
-    float pool[POOL_SIZE];
+    const ${name}_stream *stream;
+    const float *pool;
 };
 typedef struct window encoded_type;
 
@@ -30,18 +33,7 @@ struct frame {
     float weight;        /* what the frame counts for in a mean */
 };
 
-/* The pools of the windows that a frame may lie in, oldest first from the framer's `oldest`. */
-struct open_windows {
-    float *pools;
-    int count;
-};
-
 ${tables}
-
-INLINE float greater(float a, float b)
-{
-    return a > b ? a : b;
-}
 
 /* For a positive number that is not tiny. It takes a fifth of the time of a small C library's logf. */
 INLINE float logarithm(float value)
@@ -96,10 +88,11 @@ INLINE void butterfly(struct phasor a, struct phasor b, struct phasor c, struct 
     out[3 * gap].imaginary = even_step.imaginary + odd_step.real;
 }
 
+%% set offset_type = "float" if has_gaps else "int32_t"
 /* Two samples as one point, under the taper 1 + cosine. */
-INLINE struct phasor tapered(const float *samples, float offset, float cosine, float next_cosine)
+INLINE struct phasor tapered(const sample_type *samples, ${offset_type} offset, float cosine, float next_cosine)
 {
-    struct phasor point = {samples[0] - offset, samples[1] - offset};
+    struct phasor point = {(float)(samples[0] - offset), (float)(samples[1] - offset)};
     point.real = multiply_add(point.real, cosine, point.real);
     point.imaginary = multiply_add(point.imaginary, next_cosine, point.imaginary);
     return point;
@@ -122,23 +115,17 @@ INLINE void join_transforms(struct phasor *points, int gap)
 }
 
 /* The FFT of the tapered samples, taken as half as many complex points. Radix 4, by decimation in time. */
-NOINLINE void transform(const float *RESTRICT samples, struct phasor *RESTRICT points)
+NOINLINE void transform(const sample_type *RESTRICT samples, struct phasor *RESTRICT points)
 {
-    enum { POINTS = FRAME_SIZE / 2 };
     /* An offset reaches no band, but a large one would cost float32 its digits. */
-    const float offset = samples[FRAME_SIZE / 2];
-    for (int i = 0, reversed = 0; i < QUARTER; i += 2) {
+    const ${offset_type} offset = samples[FRAME_SIZE / 2];
+    for (int i = 0; i < QUARTER; i += 2) {
         const float cosine = cosines[i], next_cosine = cosines[i + 1];
         const float sine = cosines[QUARTER - i], next_sine = cosines[QUARTER - i - 1];
         butterfly(tapered(samples + i, offset, -cosine, -next_cosine),
             tapered(samples + i + QUARTER, offset, sine, next_sine),
             tapered(samples + i + 2 * QUARTER, offset, cosine, next_cosine),
-            tapered(samples + i + 3 * QUARTER, offset, -sine, -next_sine), points + reversed, 1);
-        int bit = POINTS / 2;
-        for (; reversed & bit; bit >>= 1) {
-            reversed ^= bit;
-        }
-        reversed |= bit;
+            tapered(samples + i + 3 * QUARTER, offset, -sine, -next_sine), points + reversed_places[i / 2], 1);
     }
 %% for gap in gaps
     join_transforms(points, ${gap});
@@ -159,21 +146,25 @@ NOINLINE void transform(const float *RESTRICT samples, struct phasor *RESTRICT p
 %% endif
 }
 
-/* The power in each mel band of a frame's samples. */
-NOINLINE void band_power(const float *samples, float *power)
+/* Parts the transforms of the even and the odd samples, and leaves two bins' power in their real parts. */
+INLINE void part_transforms(struct phasor *low, struct phasor *high, struct phasor turn)
 {
-    struct phasor points[FRAME_SIZE / 2];
-    transform(samples, points);
-    /* Part the transforms of the even and the odd samples, and leave each bin's power in its real part. */
-    for (int bin = 1; bin <= QUARTER; bin++) {
-        struct phasor *low = points + bin, *high = points + FRAME_SIZE / 2 - bin;
-        const struct phasor even = {low->real + high->real, low->imaginary - high->imaginary};
-        const struct phasor unturned = {low->imaginary + high->imaginary, high->real - low->real};
-        const struct phasor odd = rotated(unturned, turn_by(bin));
-        const struct phasor sum = {even.real + odd.real, even.imaginary + odd.imaginary};
-        const struct phasor step = {even.real - odd.real, even.imaginary - odd.imaginary};
-        low->real = multiply_add(sum.real, sum.real, sum.imaginary * sum.imaginary);
-        high->real = multiply_add(step.real, step.real, step.imaginary * step.imaginary);
+    const struct phasor even = {low->real + high->real, low->imaginary - high->imaginary};
+    const struct phasor unturned = {low->imaginary + high->imaginary, high->real - low->real};
+    const struct phasor odd = rotated(unturned, turn);
+    const struct phasor sum = {even.real + odd.real, even.imaginary + odd.imaginary};
+    const struct phasor step = {even.real - odd.real, even.imaginary - odd.imaginary};
+    low->real = multiply_add(sum.real, sum.real, sum.imaginary * sum.imaginary);
+    high->real = multiply_add(step.real, step.real, step.imaginary * step.imaginary);
+}
+
+/* The power in each mel band of the stream's frame. */
+NOINLINE void band_power(${name}_stream *stream, float *RESTRICT power)
+{
+    struct phasor *const points = (struct phasor *)(void *)stream->scratch;
+    transform(stream->samples, points);
+    for (int first = 1; first <= QUARTER; first += 4) {
+        UNROLLED(i, 4, part_transforms(points + first + i, points + FRAME_SIZE / 2 - first - i, turn_by(first + i)));
     }
     /* Between two edges, one band's triangle falls as the next one's rises. */
     float rising = 0.0f;
@@ -198,31 +189,41 @@ NOINLINE void band_power(const float *samples, float *power)
     }
 }
 
-NOINLINE void analyse_frame(const float *samples, struct frame *frame)
+NOINLINE void analyse_frame(${name}_stream *stream, struct frame *RESTRICT frame)
 {
-    float loudest = ${float_literal(silence)};
-    band_power(samples, frame->power);
+    /* Positive floats are in the order of their bits, which are quicker to compare. */
+    union {
+        int32_t bits;
+        float value;
+    } loudest = {0}, least, power;
+    band_power(stream, frame->power);
     for (int band = 0; band < BANDS; band++) {
-        loudest = greater(loudest, frame->power[band]);
+        power.value = frame->power[band];
+        loudest.bits = power.bits > loudest.bits ? power.bits : loudest.bits;
     }
+    least.value = loudest.value * ${float_literal(least_share)};
     for (int band = 0; band < BANDS; band++) {
-        frame->power[band] = greater(frame->power[band], loudest * ${float_literal(least_share)});
-        frame->shape[band] = logarithm(frame->power[band] / loudest);
+        power.value = frame->power[band];
+        power.bits = power.bits > least.bits ? power.bits : least.bits;
+        frame->power[band] = power.value;
+        frame->shape[band] = logarithm(power.value / loudest.value);
     }
-    frame->loudest = loudest;
-    frame->level = logarithm(loudest);
-    frame->weight = sqrtf(sqrtf(loudest));
+    frame->loudest = loudest.value;
+    frame->level = logarithm(loudest.value);
+    frame->weight = sqrtf(sqrtf(loudest.value));
 }
+%% if pool_size
 
 /* How many of the open windows have had at least so many frames. */
-INLINE int windows_with(const ${name}_framer *framer, const struct open_windows *windows, int age)
+INLINE int windows_with(const ${name}_stream *stream, int age)
 {
-    const int32_t count = framer->age < age ? 0 : (framer->age - age) / STRIDE_FRAMES + 1;
-    return count < windows->count ? (int)count : windows->count;
+    const int32_t count = stream->age < age ? 0 : (stream->age - age) / STRIDE_FRAMES + 1;
+    return count < OPEN_WINDOWS ? (int)count : OPEN_WINDOWS;
 }
 
 /* The pool of the oldest open window, or of one so many later. */
-INLINE float *pool_of(const ${name}_framer *framer, const struct open_windows *windows, int later)
+INLINE float *pool_of(${name}_stream *stream, int later)
 {
-    return windows->pools + (int32_t)((framer->oldest + later) % windows->count) * POOL_SIZE;
+    return stream->pools + (stream->oldest + later) % OPEN_WINDOWS * POOL_SIZE;
 }
+%% endif

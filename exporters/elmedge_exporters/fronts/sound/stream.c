@@ -1,52 +1,86 @@
 /* ---- Streams ---- */
+%% if pool_size
 
-#define OPEN_WINDOWS ${slots}
-
-/* Sets the mark in `ring`, and the address that says whether an answer is due. */
-NOINLINE void mark_stream(${name}_stream *stream, int due)
+NOINLINE void clear_pool(float *pool)
 {
-    unsigned char *bytes = (unsigned char *)stream->ring;
-    const uintptr_t address = due ? (uintptr_t)stream->ring : 0;
-    for (int byte = 0; byte < MARK_BYTES; byte++) {
-        bytes[byte] = MARK_AT(byte);
-    }
-    for (size_t byte = 0; byte < sizeof address; byte++) {
-        bytes[MARK_BYTES + byte] = (unsigned char)(address >> 8 * byte);
-    }
+%% for layer in pools if layer.peaks + layer.sums
+    LOOPED(i, ${layer.peaks + layer.sums}, pool[${layer.name | upper}_POOL + i] = i < ${layer.peaks} ? -1e30f : 0.0f);
+%% endfor
 }
+%% endif
 
 void ${name}_stream_init(${name}_stream *stream)
 {
     if (stream) {
-        const struct open_windows windows = {stream->pools, OPEN_WINDOWS};
-        start_framer(&stream->framer, &windows);
-        mark_stream(stream, 0);
+        for (size_t byte = 0; byte < sizeof *stream; byte++) {
+            ((unsigned char *)stream)[byte] = 0;
+        }
+        stream->awaited = FRAME_SIZE + ${skipped}; /* a window's last frame ends at its last sample */
+%% if pool_size
+        LOOPED(later, OPEN_WINDOWS, clear_pool(pool_of(stream, later)));
+%% endif
     }
 }
 
-/* Before more samples: a stream that was never begun is begun, and an answer that was due no longer is. */
-INLINE void resume(${name}_stream *stream)
+/* Begins a stream that never was begun, rather than write outside it. */
+INLINE void begin_if_unused(${name}_stream *stream)
 {
-    const ${name}_framer *framer = &stream->framer;
-    if ((uint32_t)framer->awaited - 1u >= FRAME_SIZE + HOP || (unsigned)framer->oldest >= OPEN_WINDOWS) {
+    if ((uint32_t)stream->awaited - 1u >= FRAME_SIZE + HOP || (uint32_t)stream->oldest >= OPEN_WINDOWS) {
         ${name}_stream_init(stream);
-    } else if (framer->awaited == HOP && framer->age == WINDOW_FRAMES) {
-        mark_stream(stream, 0);
     }
 }
 
-int ${name}_add_sample(${name}_stream *stream, const feature_type *sample)
+/* Takes the frame that has just been filled. Returns 1 if that completes the oldest window. */
+NOINLINE int add_frame(${name}_stream *stream)
+{
+    if (stream->age == WINDOW_FRAMES) {
+%% if pool_size
+        clear_pool(pool_of(stream, 0));
+        stream->oldest = (stream->oldest + 1) % OPEN_WINDOWS;
+%% endif
+        stream->age -= STRIDE_FRAMES;
+    }
+    if (++stream->age > 0) {
+        struct frame frame;
+        analyse_frame(stream, &frame);
+%% for call in each_frame
+        ${call}(stream, &frame);
+%% endfor
+    }
+    /* Volatile, or GCC would call memmove, which a small C library runs a byte at a time. */
+    volatile sample_type *sample = stream->samples;
+    for (; sample < stream->samples + (FRAME_SIZE - HOP) / 16 * 16; sample += 16) {
+        UNROLLED(i, 16, sample[i] = sample[HOP + i]);
+    }
+    LOOPED(i, (FRAME_SIZE - HOP) % 16, sample[i] = sample[HOP + i]);
+    stream->awaited = HOP;
+    stream->spoilt = stream->spoilt > HOP ? stream->spoilt - HOP : 0;
+    return stream->age == WINDOW_FRAMES;
+}
+
+int ${name}_add_sample(${name}_stream *stream, const sample_type *sample)
 {
     if (!stream || !sample) {
         return 0;
     }
-    const struct open_windows windows = {stream->pools, OPEN_WINDOWS};
-    resume(stream);
-    if (!add_to_frame(&stream->framer, &windows, sample)) {
-        return 0;
+    begin_if_unused(stream);
+    /* The first few samples of a recording lie in no frame, and are written over. */
+    const int32_t place = stream->awaited > FRAME_SIZE ? 0 : FRAME_SIZE - stream->awaited;
+    stream->awaited--;
+%% if has_gaps
+    const float farthest = ${float_literal(farthest)};
+    float value = *sample * 32768.0f;
+    if (float_magnitude(sample) > float_bits(&farthest)) {
+        value = (float_bits(sample) < 0 ? -farthest : farthest) * 32768.0f;
+        if (is_missing(sample)) {
+            value = stream->samples[place ? place - 1 : 0];
+        } else if (is_infinite(sample)) {
+            stream->spoilt = LENGTH + HOP - stream->awaited;
+        }
     }
-    mark_stream(stream, 1);
-    return 1;
+%% endif
+    stream->samples[place] = ${"value" if has_gaps else "*sample"};
+    return !stream->awaited && add_frame(stream);
 }
 
 size_t ${name}_add_block(${name}_stream *stream, const int16_t *samples, size_t count, int *due)
@@ -58,33 +92,19 @@ size_t ${name}_add_block(${name}_stream *stream, const int16_t *samples, size_t 
     if (!stream || !samples || !due) {
         return count;
     }
-    const struct open_windows windows = {stream->pools, OPEN_WINDOWS};
-    ${name}_framer *framer = &stream->framer;
+    begin_if_unused(stream);
     while (taken < count && !*due) {
-        resume(stream);
-        /* The first few samples of a recording lie in no frame, and are written over. */
-        const int32_t awaited = framer->awaited, room = awaited > FRAME_SIZE ? awaited - FRAME_SIZE : awaited;
+        const int32_t awaited = stream->awaited, room = awaited > FRAME_SIZE ? 1 : awaited;
         const size_t part = count - taken < (size_t)room ? count - taken : (size_t)room;
-        float *place = framer->samples + (awaited > FRAME_SIZE ? 0 : FRAME_SIZE - awaited);
+        sample_type *place = stream->samples + (awaited > FRAME_SIZE ? 0 : FRAME_SIZE - awaited);
         const int16_t *sample = samples + taken;
-        for (size_t left = part / 8; left; left--) {
-            UNROLLED
-            for (int i = 0; i < 8; i++) {
-                *place++ = (float)*sample++;
-            }
+        for (size_t left = part / 16; left; left--, place += 16, sample += 16) {
+            UNROLLED(i, 16, place[i] = (sample_type)sample[i]);
         }
-        for (size_t left = part % 8; left; left--) {
-            *place++ = (float)*sample++;
-        }
-%% if has_gaps
-        framer->latest[0] = place[-1];
-%% endif
+        LOOPED(i, (int)(part % 16), place[i] = (sample_type)sample[i]);
         taken += part;
-        framer->awaited -= (int32_t)part;
-        *due = !framer->awaited && add_frame(framer, &windows);
-    }
-    if (*due) {
-        mark_stream(stream, 1);
+        stream->awaited -= (int32_t)part;
+        *due = !stream->awaited && add_frame(stream);
     }
     return taken;
 }
@@ -98,7 +118,7 @@ int ${name}_push_block(${name}_stream *stream, const int16_t *samples, size_t co
     for (size_t taken = 0; taken < count;) {
         taken += ${name}_add_block(stream, samples + taken, count - taken, &due);
         if (due) {
-            status = ${name}_predict(stream->ring, results);
+            status = ${name}_predict(stream, results);
         }
     }
     return status;

@@ -1,14 +1,6 @@
 #define ${NAME}_STRIDE ${stride}L /* samples from one of a stream's answers to the next */
 #define ${NAME}_NOT_READY (-100)
 
-/* What is kept of one sound: its latest frame, and peaks and sums for each window that has begun. The caller owns it,
- * and it may be moved between samples. */
-typedef struct {
-    ${feature_type} ring[24 / sizeof(${feature_type})]; /* stands for the window, but holds no samples */
-    ${name}_framer framer;
-    float pools[${slots * pool_size}L];
-} ${name}_stream;
-
 /* Begins a recording. Call it again after a gap in the samples. */
 void ${name}_stream_init(${name}_stream *stream);
 
@@ -22,6 +14,6 @@ int ${name}_push_block(${name}_stream *stream, const int16_t *samples, size_t co
 size_t ${name}_add_block(${name}_stream *stream, const int16_t *samples, size_t count, int *due);
 
 /* Takes one sample. Every ${hop}th completes a frame, which takes time and floats, so an interrupt handler should use
- * a queue. Returns 1 when an answer is due: until the next sample, `ring` may then be given to any function here that
+ * a queue. Returns 1 when an answer is due: until the next sample, the stream may then be given to any function here that
  * takes features. Otherwise it returns 0. */
-int ${name}_add_sample(${name}_stream *stream, const ${feature_type} *sample);
+int ${name}_add_sample(${name}_stream *stream, const ${sample_type} *sample);

@@ -22,11 +22,11 @@ from elmedge_runtime.model.window import FARTHEST, Window
 from elmedge_runtime.serve.window_guards import window_limits
 
 _HERE = Path(__file__).parent
-_CODE_BYTES, _STREAM_BYTES, _QUEUE_BYTES = 420, 270, 330
+_CODE_BYTES, _STREAM_BYTES, _QUEUE_BYTES = 200, 270, 330
 READ_CALL_INSTRUCTIONS = 26
 """What a call of `read_samples` takes, beside `WindowEmitter.read_instructions` for each sample."""
 READ_STACK_BYTES = 16
-INPUT_AT = CPiece(_HERE / "input_at.c", cost=Cost(130))
+INPUT_AT = CPiece(_HERE / "input_at.c", cost=Cost(110))
 """Defines `input_at`, for a layer that begins to read in the middle of a window that may have gaps."""
 _INT16 = np.iinfo(np.int16)
 # Samples are taken for a sensor's counts if some channel's spread is this many; or this many, if they are not integers.
@@ -175,14 +175,22 @@ class WindowEmitter(FrontEmitter):
         )
         return [stream, push, queue]
 
+    def c_made_up(self) -> CPiece:
+        """Defines `predict_made_up`, for the self-test."""
+        return CPiece(_HERE / "made_up.c")
+
     def c_guard(self) -> CPiece:
+        return self._guard_on("window + (int32_t)channel * LENGTH", self.shape[1], self.counts_per_unit[:, 0])
+
+    def _guard_on(self, samples: str, length: int, counts_per_unit: Floats) -> CPiece:
         *limits, share = window_limits(self.model.schema, self.window)
-        length, most = self.shape[1], np.finfo(np.float32).max
-        received = np.clip(np.array(limits) * self.counts_per_unit[:, 0], -most, most).astype(np.float32)
+        most = np.finfo(np.float32).max
+        received = np.clip(np.array(limits) * counts_per_unit, -most, most).astype(np.float32)
         fields: dict[str, Array] = dict(zip(("lower", "upper", "least_swing", "lively_swing"), received, strict=True))
         fields["most_pinned"] = (np.arange(1, length + 1) / length <= share[:, None]).sum(axis=1, dtype=np.int32)
         return CPiece(
             _HERE / "guard.c",
+            {"samples": samples, "judged": length},
             tables=[Structs("guards", "guard", fields)],
             header=_HERE / "guard.h",
             functions=[

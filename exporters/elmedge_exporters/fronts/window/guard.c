@@ -8,12 +8,12 @@ struct guard {
 ${tables}
 
 %% set sample = "window[t]" if has_gaps else "(float)window[t]"
-static int check_channel(const feature_type *window, const FLASH struct guard *guard)
+static int check_channel(const sample_type *window, const FLASH struct guard *guard)
 {
     float low = 0.0f, high = 0.0f;
     int32_t present = 0, pinned = 0;
     int causes = 0;
-    for (int t = 0; t < LENGTH; t++) {
+    for (int t = 0; t < ${judged}; t++) {
 %% if has_gaps
         if (is_missing(&window[t])) {
             causes |= ${NAME}_WARNING_GAP;
@@ -32,7 +32,7 @@ static int check_channel(const feature_type *window, const FLASH struct guard *g
         return causes;
     }
 %% endif
-    for (int t = 0; t < LENGTH; t++) {
+    for (int t = 0; t < ${judged}; t++) {
         pinned += ${"!is_missing(&window[t]) && " if has_gaps else ""}(${sample} <= low || ${sample} >= high);
     }
     if (low < guard->lower || high > guard->upper) {
@@ -59,16 +59,8 @@ int ${name}_check(const feature_type *window, unsigned char *causes)
         found = ${NAME}_WARNING_UNKNOWN;
     }
 %% endif
-%% if sound
-    if (is_stream(window)) { /* It keeps no samples to judge. */
-        if (causes) {
-            causes[0] = 0;
-        }
-        return found;
-    }
-%% endif
     for (int channel = 0; channel < CHANNELS; channel++) {
-        const int channel_causes = check_channel(window + (int32_t)channel * LENGTH, &guards[channel]);
+        const int channel_causes = check_channel(${samples}, &guards[channel]);
         if (causes) {
             causes[channel] = (unsigned char)channel_causes;
         }

@@ -19,12 +19,12 @@
 /* Byte by byte, so that neither the FPU nor the C library is used. */
 INLINE void copy_sample(volatile void *to, const volatile void *from)
 {
-    for (unsigned byte = 0; byte < CHANNELS * sizeof(feature_type); byte++) {
+    for (unsigned byte = 0; byte < CHANNELS * sizeof(sample_type); byte++) {
         ((volatile unsigned char *)to)[byte] = ((const volatile unsigned char *)from)[byte];
     }
 }
 
-void ${name}_queue_init(${name}_queue *queue, feature_type *buffer, unsigned capacity)
+void ${name}_queue_init(${name}_queue *queue, sample_type *buffer, unsigned capacity)
 {
 #ifdef __AVR__
     capacity = capacity < 256 ? capacity : 256; /* a longer index could change while it is half read */
@@ -38,7 +38,7 @@ void ${name}_queue_init(${name}_queue *queue, feature_type *buffer, unsigned cap
     }
 }
 
-INTERRUPT_SAFE int ${name}_store(${name}_queue *queue, const feature_type *sample)
+INTERRUPT_SAFE int ${name}_store(${name}_queue *queue, const sample_type *sample)
 {
     if (!queue || !queue->buffer || !sample) {
         return ${NAME}_ERROR_NULL;
@@ -57,7 +57,7 @@ INTERRUPT_SAFE int ${name}_store(${name}_queue *queue, const feature_type *sampl
     return 0;
 }
 
-int ${name}_take(${name}_queue *queue, feature_type *sample)
+int ${name}_take(${name}_queue *queue, sample_type *sample)
 {
     if (!queue || !queue->buffer || !sample) {
         return ${NAME}_ERROR_NULL;
@@ -81,7 +81,7 @@ int ${name}_take(${name}_queue *queue, feature_type *sample)
 int ${name}_drain(${name}_queue *queue, ${name}_stream *stream)
 {
     while (stream) {
-        feature_type sample[CHANNELS];
+        sample_type sample[CHANNELS];
         const int status = ${name}_take(queue, sample);
         if (status == ${NAME}_ERROR_FULL) {
             ${name}_stream_init(stream);

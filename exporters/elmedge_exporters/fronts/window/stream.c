@@ -8,16 +8,16 @@ void ${name}_stream_init(${name}_stream *stream)
     }
 }
 
-NOINLINE void reverse(feature_type *first, feature_type *last)
+NOINLINE void reverse(sample_type *first, sample_type *last)
 {
     for (; first < last; first++, last--) {
-        const feature_type kept = *first;
+        const sample_type kept = *first;
         *first = *last;
         *last = kept;
     }
 }
 
-int ${name}_add_sample(${name}_stream *stream, const feature_type *sample)
+int ${name}_add_sample(${name}_stream *stream, const sample_type *sample)
 {
     if (!stream || !sample) {
         return 0;
@@ -34,7 +34,7 @@ int ${name}_add_sample(${name}_stream *stream, const feature_type *sample)
     }
     /* Turning the ring in place, until its oldest sample is first, saves the RAM of a copy. */
     for (int channel = 0; channel < CHANNELS && stream->next; channel++) {
-        feature_type *first = stream->ring + (int32_t)channel * LENGTH, *last = first + LENGTH - 1;
+        sample_type *first = stream->ring + (int32_t)channel * LENGTH, *last = first + LENGTH - 1;
         reverse(first, first + stream->next - 1);
         reverse(first + stream->next, last);
         reverse(first, last);

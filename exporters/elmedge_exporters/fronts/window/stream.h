@@ -3,7 +3,7 @@
 
 /* The latest samples of one signal. The caller owns it, and it holds no pointers. */
 typedef struct {
-    ${feature_type} ring[${NAME}_N_FEATURES];
+    ${sample_type} ring[${NAME}_N_FEATURES];
     unsigned long awaited;
     int next;
 } ${name}_stream;
@@ -13,4 +13,4 @@ void ${name}_stream_init(${name}_stream *stream);
 
 /* Takes one value for each channel, and does no inference. Returns 1 when an answer is due: until the next sample,
  * `ring` is then the window to give to any function here that takes features. Otherwise it returns 0. */
-int ${name}_add_sample(${name}_stream *stream, const ${feature_type} *sample);
+int ${name}_add_sample(${name}_stream *stream, const ${sample_type} *sample);

@@ -5,10 +5,11 @@
 #define CHANNELS ${NAME}_N_CHANNELS
 #define LENGTH ${NAME}_WINDOW
 #define INPUTS 1
+#define WINDOW_OF(stream) ((stream)->ring)
 
 struct window {
-    const feature_type *samples; /* NULL for a made-up window of the self-test */
-    uint32_t seed;               /* which one that is */
+    score_type (*read)(const struct window *window, int channel, int first, int count, score_type held, score_type *inputs);
+    const sample_type *samples;
 };
 typedef struct window encoded_type;
 
@@ -24,21 +25,7 @@ struct channel {
 
 ${tables}
 
-static int encode(const feature_type *features, struct window *window)
-{
-%% if has_gaps
-    for (const feature_type *sample = features; sample < features + FEATURES; sample++) {
-        if (is_infinite(sample)) {
-            return ${NAME}_ERROR_INFINITE;
-        }
-    }
-%% endif
-    window->samples = features;
-    window->seed = 0;
-    return 0;
-}
-
-NOINLINE score_type scale_samples(const feature_type *sample, const FLASH struct channel *channel, int count,
+INLINE score_type scale_samples(const feature_type *sample, const FLASH struct channel *channel, int count,
     score_type held, score_type *RESTRICT inputs)
 {
     const feature_type *end = sample + count;
@@ -95,34 +82,24 @@ NOINLINE score_type scale_samples(const feature_type *sample, const FLASH struct
     return held;
 }
 
-/* A sample of a made-up window: a triangle wave with noise${", and for an odd seed some gaps" if has_gaps else ""}. */
-NOINLINE void make_up_sample(uint32_t seed, int channel, int t, feature_type *sample)
-{
-    const uint32_t place = (uint32_t)channel * LENGTH + (uint32_t)t;
-    uint32_t noise = (place + (seed << 24)) * (uint32_t)2654435761ul;
-    noise = (noise ^ (noise >> 15)) * (uint32_t)2246822519ul;
-    const int32_t phase = (int32_t)(place * (3u + seed) & 255u) - 128;
-    const int32_t level = 2 * (phase < 0 ? -phase : phase) - 256 + (int32_t)(noise >> 24);
-    const float value = channels[channel].center + (float)level * (1.0f / 128) / channels[channel].scale;
-%% if has_gaps
-    *sample = value;
-    if ((seed & 1u) && (noise & 0x1f00u) == 0) {
-        set_missing(sample);
-    }
-%% else
-    *sample = (int16_t)(value > 32767.0f ? 32767.0f : value < -32768.0f ? -32768.0f : value);
-%% endif
-}
-
-NOINLINE score_type read_made_up_samples(uint32_t seed, int channel, int first, int count, score_type held,
+static score_type read_given(const struct window *window, int channel, int first, int count, score_type held,
     score_type *inputs)
 {
-    for (int i = 0; i < count; i++) {
-        feature_type sample;
-        make_up_sample(seed, channel, first + i, &sample);
-        held = scale_samples(&sample, &channels[channel], 1, held, inputs + i);
+    return scale_samples(window->samples + (int32_t)channel * LENGTH + first, &channels[channel], count, held, inputs);
+}
+
+static int encode(const feature_type *features, struct window *window)
+{
+%% if has_gaps
+    for (const feature_type *sample = features; sample < features + FEATURES; sample++) {
+        if (is_infinite(sample)) {
+            return ${NAME}_ERROR_INFINITE;
+        }
     }
-    return held;
+%% endif
+    window->samples = features;
+    window->read = read_given;
+    return 0;
 }
 
 /* Writes a channel's inputs for `count` samples from number `first` on, all within the window, and returns the last.
@@ -130,8 +107,5 @@ NOINLINE score_type read_made_up_samples(uint32_t seed, int channel, int first, 
 INLINE score_type read_samples(const struct window *window, int channel, int first, int count, score_type held,
     score_type *inputs)
 {
-    if (!window->samples) {
-        return read_made_up_samples(window->seed, channel, first, count, held, inputs);
-    }
-    return scale_samples(window->samples + (int32_t)channel * LENGTH + first, &channels[channel], count, held, inputs);
+    return window->read(window, channel, first, count, held, inputs);
 }

@@ -80,25 +80,16 @@ INLINE void apply_relu(float *hidden)
 static void sum_full_nodes(const FLASH weight_type *row, int width, const float *inputs, float *RESTRICT hidden)
 {
     float sums[LANES];
-    UNROLLED
-    for (int lane = 0; lane < LANES; lane++) {
-        sums[lane] = 0.0f;
-    }
+    UNROLLED(lane, LANES, sums[lane] = 0.0f);
     for (int input = 0; input < INPUTS; input++, row += width) {
 %% if skip_zeros
         if (inputs[input] == 0.0f) { /* as most one-hots and flags are */
             continue;
         }
 %% endif
-        UNROLLED
-        for (int lane = 0; lane < LANES; lane++) {
-            sums[lane] = multiply_add(inputs[input], widen(row[lane]), sums[lane]);
-        }
+        UNROLLED(lane, LANES, sums[lane] = multiply_add(inputs[input], widen(row[lane]), sums[lane]));
     }
-    UNROLLED
-    for (int lane = 0; lane < LANES; lane++) {
-        hidden[lane] = sums[lane];
-    }
+    UNROLLED(lane, LANES, hidden[lane] = sums[lane]);
 }
 
 INLINE float add_bias(const FLASH struct dense *member, float sum, int node)
@@ -132,10 +123,7 @@ INLINE void read_out(const FLASH struct dense *member, int first, int width, flo
             continue;
         }
 %% endif
-        UNROLLED
-        for (int output = 0; output < READOUT_WIDTH; output++) {
-            parts[output] = multiply_add(node, widen(row[output * LANES]), parts[output]);
-        }
+        UNROLLED(output, READOUT_WIDTH, parts[output] = multiply_add(node, widen(row[output * LANES]), parts[output]));
     }
 #else
 %% endif
@@ -154,16 +142,13 @@ INLINE void read_out(const FLASH struct dense *member, int first, int width, flo
 %% endif
     for (int output = 0; output < READOUT_WIDTH; output++, row += LANES) {
         float weights[LANES];
-        UNROLLED
-        for (int lane = 0; lane < LANES; lane++) {
-            weights[lane] = widen(row[lane]);
-        }
+        UNROLLED(lane, LANES, weights[lane] = widen(row[lane]));
         for (int part = 0; part < PARTS; part++) {
             float sum = hidden[part] * weights[part];
-            UNROLLED
-            for (int lane = PARTS; lane < LANES; lane += PARTS) {
-                sum = multiply_add(hidden[lane + part], weights[lane + part], sum);
-            }
+            UNROLLED(step, LANES / PARTS - 1, {
+                const int lane = (step + 1) * PARTS + part;
+                sum = multiply_add(hidden[lane], weights[lane], sum);
+            });
             parts[output * PARTS + part] += sum;
         }
     }

@@ -26,8 +26,7 @@ ${tables}
  * in which the dual multiply-accumulate unpacks them. */
 INLINE void add_four(const FLASH table_int8 **weights, const int16_t *x, int32_t *first, int32_t *second)
 {
-#if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_SIMD32) && defined(__thumb2__) && defined(__ARMEL__) \
-    && defined(__GNUC__)
+#if defined(ARM_ASSEMBLY) && defined(__ARM_FEATURE_SIMD32) && defined(__thumb2__) && defined(__ARMEL__)
     /* The constraint Uv allows just the addresses that ldrd can take. */
     typedef int64_t four_values __attribute__((aligned(4), may_alias));
     uint32_t low, high, upper_row, lower_row, pair;
@@ -58,17 +57,13 @@ INLINE void add_rows(const FLASH table_int8 **weights, const int16_t *x, int cou
 #ifdef __ARM_FEATURE_SIMD32
 %% if long_rows
     for (; count > ${most_unrolled}; count -= 16, x += 16) {
-        UNROLLED
-        for (int i = 0; i < 16; i += 4) {
-            add_four(weights, x + i, first, second);
-        }
+        UNROLLED(i, 4, add_four(weights, x + 4 * i, first, second));
     }
 %% endif
-    UNROLLED
+    UNROLLED(i, count / 4, add_four(weights, x + 4 * i, first, second));
+#else
+    LOOPED(i, count / 4, add_four(weights, x + 4 * i, first, second));
 #endif
-    for (int i = 0; i < count; i += 4) {
-        add_four(weights, x + i, first, second);
-    }
 }
 
 INLINE int16_t activate(const FLASH struct dense *member, int32_t sum, int32_t factor)

@@ -55,20 +55,14 @@ static void rules_run(int index, const feature_type *features, const encoded_typ
     IN_REGISTER(keys);
     for (int table = member->n_tables; table; table--, cells += (int32_t)CELL_WIDTH << depth) {
         int cell = 0;
-%% if depth
-        UNROLLED
-%% endif
-        for (int level = 0; level < depth; level++) {
+        ${"UNROLLED" if depth else "LOOPED"}(level, depth, {
             cell += cell;
             if (keys[*pick++] > *cut++) {
                 cell++;
             }
-        }
+        });
         const FLASH weight_type *row = cells + (int32_t)CELL_WIDTH * cell;
-        UNROLLED
-        for (int i = 0; i < CELL_WIDTH; i++) {
-            sums[i] += ${"row[i]" if precision == "int8" else "widen(row[i])"};
-        }
+        UNROLLED(i, CELL_WIDTH, sums[i] += ${"row[i]" if precision == "int8" else "widen(row[i])"});
     }
 %% if idle_outputs
     outputs[0] = member->intercept[0];

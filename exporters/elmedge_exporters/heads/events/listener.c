@@ -24,7 +24,7 @@ static int alarm_from(${name}_listener *listener, int status, float score, float
 %% if window
 int ${name}_listen_window(${name}_listener *listener, float *confidence)
 %% else
-int ${name}_listen(${name}_listener *listener, const feature_type *sample, float *confidence)
+int ${name}_listen(${name}_listener *listener, const ${sample_type} *sample, float *confidence)
 %% endif
 {
     float results[OUTPUTS]${", novelty" if guarded else ""};
@@ -32,14 +32,14 @@ int ${name}_listen(${name}_listener *listener, const feature_type *sample, float
         return ${NAME}_ERROR_NULL;
     }
 %% if gated
-    if (is_still(listener->stream.ring)) {
+    if (is_still(WINDOW_OF(&listener->stream))) {
         return ${name}_trigger_step(&listener->trigger, 0, OUTPUTS, 1, confidence);
     }
 %% endif
 %% if guarded
-    const int status = ${name}_novelty(listener->stream.ring, results, &novelty);
+    const int status = ${name}_novelty(WINDOW_OF(&listener->stream), results, &novelty);
 %% else
-    const int status = ${name}_predict(${"listener->stream.ring" if window else "sample"}, results);
+    const int status = ${name}_predict(${"WINDOW_OF(&listener->stream)" if window else "sample"}, results);
 %% endif
 %% if task == "anomaly"
     return alarm_from(listener, status, results[0], confidence);
@@ -49,7 +49,7 @@ int ${name}_listen(${name}_listener *listener, const feature_type *sample, float
 }
 %% if window
 
-int ${name}_listen(${name}_listener *listener, const feature_type *sample, float *confidence)
+int ${name}_listen(${name}_listener *listener, const ${sample_type} *sample, float *confidence)
 {
     if (!listener || !sample) {
         return ${NAME}_ERROR_NULL;
@@ -77,7 +77,7 @@ int ${name}_listen_block(${name}_listener *listener, const int16_t *samples, siz
 %% endif
 %% if learns
 
-int ${name}_listen_score(const ${name}_state *state, ${name}_listener *listener, const feature_type *sample,
+int ${name}_listen_score(const ${name}_state *state, ${name}_listener *listener, const ${sample_type} *sample,
     float *confidence)
 {
     float score;
@@ -89,13 +89,13 @@ int ${name}_listen_score(const ${name}_state *state, ${name}_listener *listener,
         return ${NAME}_NO_EVENT;
     }
 %% endif
-    const int status = ${name}_score(state, ${"listener->stream.ring" if window else "sample"}, &score);
+    const int status = ${name}_score(state, ${"WINDOW_OF(&listener->stream)" if window else "sample"}, &score);
     return alarm_from(listener, status, score, confidence);
 }
 %% endif
 %% if teachable
 
-int ${name}_listen_classify(const ${name}_state *state, ${name}_listener *listener, const feature_type *sample,
+int ${name}_listen_classify(const ${name}_state *state, ${name}_listener *listener, const ${sample_type} *sample,
     float *confidence)
 {
     float results[LEVELS], novelty = 0.0f;
@@ -106,11 +106,11 @@ int ${name}_listen_classify(const ${name}_state *state, ${name}_listener *listen
         return ${NAME}_NO_EVENT;
     }
 %% if gated
-    if (is_still(listener->stream.ring)) {
+    if (is_still(WINDOW_OF(&listener->stream))) {
         return ${name}_trigger_step(&listener->trigger, 0, LEVELS, 1, confidence);
     }
 %% endif
-    const int status = ${name}_classify${"_novelty" if guarded else ""}(state, listener->stream.ring, results${", &novelty" if guarded else ""});
+    const int status = ${name}_classify${"_novelty" if guarded else ""}(state, WINDOW_OF(&listener->stream), results${", &novelty" if guarded else ""});
     return status < 0 ? status : ${name}_trigger_step(&listener->trigger, results, LEVELS, novelty > 1.0f, confidence);
 }
 %% endif

@@ -11,7 +11,7 @@ void ${name}_listener_init(${name}_listener *listener);
 
 /* Takes one ${"value for each channel" if window else "row"}. Returns ${"1 once for each alarm" if task == "anomaly" else "a class once for each event"}, and then writes `confidence` unless it is NULL.
  * Otherwise it returns ${NAME}_NO_EVENT, or a negative ${NAME}_ERROR code. */
-int ${name}_listen(${name}_listener *listener, const ${feature_type} *sample, float *confidence);
+int ${name}_listen(${name}_listener *listener, const ${sample_type} *sample, float *confidence);
 %% if window
 
 /* The same for a listener whose `stream` was given its samples another way, as by ${name}_drain, and has an answer due. */
@@ -26,12 +26,12 @@ int ${name}_listen_block(${name}_listener *listener, const int16_t *samples, siz
 %% if learns
 
 /* As ${name}_listen, with what the state has learned. Use this one if there is a state. */
-int ${name}_listen_score(const ${name}_state *state, ${name}_listener *listener, const ${feature_type} *sample,
+int ${name}_listen_score(const ${name}_state *state, ${name}_listener *listener, const ${sample_type} *sample,
     float *confidence);
 %% endif
 %% if teachable
 
 /* As ${name}_listen, with what the state has been taught. A spare class is an event once it has had a lesson. */
-int ${name}_listen_classify(const ${name}_state *state, ${name}_listener *listener, const ${feature_type} *sample,
+int ${name}_listen_classify(const ${name}_state *state, ${name}_listener *listener, const ${sample_type} *sample,
     float *confidence);
 %% endif

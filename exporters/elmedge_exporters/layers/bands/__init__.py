@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from elmedge_exporters.emitters import GraphInputs
-from elmedge_exporters.fronts.sound import Pooling, PoolingLayer, SoundEmitter
+from elmedge_exporters.fronts.sound import FrameStep, Kept, SoundEmitter, SoundLayer
 from elmedge_exporters.fronts.sound.graph import against_loudest, onnx_weights
 from elmedge_exporters.layers.summaries import StatisticsEmitter, SummaryEmitter
 from elmedge_exporters.writing.c_template import Cost, CPiece
@@ -15,7 +15,7 @@ _HERE = Path(__file__).parent
 _FIRST_AGE = 2
 
 
-class _OfBands(PoolingLayer):
+class _OfBands(SoundLayer):
     front: SoundEmitter
 
     def onnx_summary(self, b: Builder, inputs: GraphInputs) -> str:
@@ -50,11 +50,11 @@ class _OfBands(PoolingLayer):
         floors = {"least_variance": LEAST_VARIANCE, "least_step": LEAST_STEP}
         return CPiece(_HERE / "statistics.c", {**fields, **floors}, cost=Cost(600, 115 * BANDS, 96))
 
-    def pooling(self, name: str, index: int) -> Pooling:
+    def frame_step(self, name: str) -> FrameStep:
         front = self.front
         instructions = BANDS * (18 * front.frames_for_an_answer + 28 * (front.frames - 1))
         piece = CPiece(_HERE / "pooling.c", {"layer": name}, cost=Cost(400, instructions, 4 * BANDS + 64))
-        return Pooling(piece, _FIRST_AGE, BANDS + 1, 4 * BANDS + 3, {f"{name}_logs": BANDS + 1})
+        return FrameStep(piece, [Kept(f"{name}_logs", BANDS + 1)], _FIRST_AGE, BANDS + 1, 4 * BANDS + 3)
 
 
 class BandsEmitter(_OfBands, SummaryEmitter):

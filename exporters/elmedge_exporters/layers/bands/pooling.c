@@ -1,11 +1,11 @@
 /* Statistics of the mel bands, as frames arrive. The pool has each band's peak and the loudest band's power; then sums
  * over time, of each band's shape, its square, its step and its power; and of the weight, the level's step and the
  * loudest band's power. */
-NOINLINE void ${layer}_pool(${name}_framer *framer, const struct frame *frame, const struct open_windows *windows)
+NOINLINE void ${layer}_add_frame(${name}_stream *stream, const struct frame *frame)
 {
-    const int open = windows_with(framer, windows, 2);
+    const int open = windows_with(stream, 2);
     const float weight = frame->weight;
-    float steps[BANDS + 1], *before = framer->${layer}_logs;
+    float steps[BANDS + 1], *before = stream->${layer}_logs;
     for (int band = 0; band <= BANDS; band++) {
         const float now = band < BANDS ? frame->shape[band] + frame->level : frame->level;
         const float step = absolute(now - before[band]);
@@ -13,7 +13,7 @@ NOINLINE void ${layer}_pool(${name}_framer *framer, const struct frame *frame, c
         before[band] = now;
     }
     for (int later = 0; later < open; later++) {
-        float *peaks = pool_of(framer, windows, later) + ${layer | upper}_POOL, *sums = peaks + BANDS + 1;
+        float *peaks = pool_of(stream, later) + ${layer | upper}_POOL, *sums = peaks + BANDS + 1;
         for (int band = 0; band < BANDS; band++) {
             const float shape = frame->shape[band] + DEPTH / 2, power = frame->power[band];
             peaks[band] = greater(peaks[band], power);

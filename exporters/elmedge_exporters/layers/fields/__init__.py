@@ -1,26 +1,26 @@
 """Exporting receptive fields on mel frames."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from elmedge_exporters.emitters import GraphInputs, LayerEmitter
-from elmedge_exporters.fronts.sound import Pooling, PoolingLayer, SoundEmitter
+from elmedge_exporters.fronts.sound import FrameStep, Kept, SoundEmitter, SoundLayer
 from elmedge_exporters.fronts.sound.graph import against_loudest, column, onnx_weights
+from elmedge_exporters.layers.fields.patches import REMEMBER_FRAME, history
 from elmedge_exporters.writing.c_tables import Numbers, Structs, Table
 from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.model.mel import BANDS, DEPTH, TILE
-from elmedge_runtime.model.receptive import CEPSTRA, COSINES, LEAST_EXCESS, LEVEL_GAIN, QUIET_PENALTY, Fields
+from elmedge_runtime.model.receptive import CEPSTRA, LEAST_EXCESS, LEVEL_GAIN, QUIET_PENALTY, Fields
 
 _HERE = Path(__file__).parent
 _NODE_BLOCK = 8
-_KERNEL_BYTES, _REMEMBERING_INSTRUCTIONS = 1700, 750
+_KERNEL = CPiece(_HERE / "pooling.c", {"quiet_penalty": QUIET_PENALTY}, cost=Cost(700))
 
 
-class FieldsEmitter(LayerEmitter[Fields], PoolingLayer):
+class FieldsEmitter(LayerEmitter[Fields], SoundLayer):
     front: SoundEmitter
 
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
@@ -72,7 +72,7 @@ class FieldsEmitter(LayerEmitter[Fields], PoolingLayer):
     def blocks(self) -> int:
         return -(-self._count // _NODE_BLOCK)
 
-    def pooling(self, name: str, index: int) -> Pooling:
+    def frame_step(self, name: str) -> FrameStep:
         layer, patch, pooled = self.layer, self.layer.patch, self._pooled
         tiles = self._padded(layer.patterns).reshape(-1, TILE, patch.width).transpose(0, 2, 1)
         patterns = Numbers(f"{name}_patterns", tiles.astype(np.int8))
@@ -87,12 +87,13 @@ class FieldsEmitter(LayerEmitter[Fields], PoolingLayer):
         )
         piece = CPiece(
             _HERE / "layer_pooling.c",
-            {"layer": name, "index": index, "first_age": self._first_age, "width": patch.width},
+            {"layer": name, "first_age": self._first_age},
             [patterns, fields, Structs(f"{name}_shape", "field_layer", record)],
-            Cost(120, int(instructions) + 30 * self.front.frames_for_an_answer, 4 * TILE * patch.width + 320),
+            Cost(120, int(instructions) + 30 * self.front.frames_for_an_answer, 320),
+            [_KERNEL],
         )
-        history = {"history": (patch.span + TILE - 1) * (CEPSTRA + 2)}
-        return Pooling(piece, self._first_age, pooled + 1, pooled + 1, history, ("remember_frame", _kernel()))
+        kept = [*history(patch.span + TILE - 1), Kept(f"{name}_pending", 1, "int32")]
+        return FrameStep(piece, kept, self._first_age, pooled + 1, pooled + 1, TILE * patch.width, REMEMBER_FRAME)
 
     def _open_at_each_tile(self) -> list[int]:
         """How many windows each tile of one stride is added to, as `must_pool` cuts them."""
@@ -114,11 +115,3 @@ class FieldsEmitter(LayerEmitter[Fields], PoolingLayer):
             Cost(30, 30 * self._count + 20 * self.blocks, 8 * _NODE_BLOCK + 160),
             [kernel],
         )
-
-
-@cache
-def _kernel() -> CPiece:
-    """Its instructions are for one frame."""
-    fields = {"cepstra": CEPSTRA, "tile": TILE, "level_gain": LEVEL_GAIN, "quiet_penalty": QUIET_PENALTY}
-    cosines = Numbers("cepstral_cosines", COSINES[: BANDS // 2].astype(np.float32))
-    return CPiece(_HERE / "pooling.c", fields, [cosines], Cost(_KERNEL_BYTES, _REMEMBERING_INSTRUCTIONS))

@@ -1,12 +1,11 @@
 ${tables}
 
-NOINLINE void ${layer}_pool(${name}_framer *framer, const struct frame *frame, const struct open_windows *windows)
+NOINLINE void ${layer}_add_frame(${name}_stream *stream, const struct frame *frame)
 {
-    int *pending = &framer->pending[${index}];
+    int32_t *pending = stream->${layer}_pending;
     (void)frame;
-    if (framer->age >= ${first_age} && must_pool(framer, ++*pending, ${first_age})) {
-        float values[${width} * TILE];
-        pool_patches(${layer}_shape, framer, *pending, windows, ${layer | upper}_POOL, values);
+    if (stream->age >= ${first_age} && must_pool(stream, (int)++*pending, ${first_age})) {
+        pool_patches(${layer}_shape, stream, (int)*pending, ${layer | upper}_POOL);
         *pending = 0;
     }
 }

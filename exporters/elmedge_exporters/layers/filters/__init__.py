@@ -173,6 +173,6 @@ class FiltersEmitter(LayerEmitter[Filters]):
                 total += (90 + 55 * piece.reads) if self.in_pieces else 60
                 if searching:
                     searched = length if piece.reads > 1 else piece.end - piece.first
-                    total += len(sources) * (30 * piece.reads + 11 * step * searched)
+                    total += len(sources) * (80 * piece.reads + 19 * step * searched)
         reads = 2 if self.in_pieces else 1
         return total + len(measured) * (60 + length * (12 + reads * each) + 50 * reads * -(-length // self.row))

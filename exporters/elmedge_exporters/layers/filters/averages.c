@@ -10,10 +10,7 @@ NOINLINE score_type read_means(const struct window *window, int channel, int fir
         held = read_samples(window, channel, (first + done) * ${step}, size * ${step}, held, inputs);
         for (int i = 0; i < size; i++) {
             score_type sum = 0;
-            UNROLLED
-            for (int t = 0; t < ${step}; t++) {
-                sum += inputs[i * ${step} + t] - base;
-            }
+            UNROLLED(t, ${step}, sum += inputs[i * ${step} + t] - base);
             means[done + i] = ${"sum / %d" % step if integer else "sum * " + float_literal(1 / step)};
         }
     }

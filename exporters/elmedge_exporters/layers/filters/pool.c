@@ -20,10 +20,7 @@ struct pool {
 INLINE void start_pool(struct pool *pool)
 {
     for (int part = 0; part < PARTS; part++) {
-        UNROLLED
-        for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-            pool->ramps[ramp][part] = 0.0f;
-        }
+        UNROLLED(ramp, FILTER_RAMPS, pool->ramps[ramp][part] = 0.0f);
         pool->greatest[part] = -3.0e38f;
         pool->least[part] = 3.0e38f;
     }
@@ -38,11 +35,11 @@ INLINE float doubled_ramp(float response, float low, float high)
 /* Adds `weight` times a block of samples to the responses `z`. */
 INLINE void add_tap(float weight, const float *x, float *RESTRICT z)
 {
-#if defined(__GNUC__) && !defined(__clang__) && defined(__OPTIMIZE__) && defined(__ARM_FEATURE_FMA) && \
+#if defined(ARM_ASSEMBLY) && !defined(__clang__) && defined(__OPTIMIZE__) && defined(__ARM_FEATURE_FMA) && \
     defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
     /* One instruction loads four samples, which GCC would load one by one. */
-    UNROLLED
-    for (int lane = 0; lane < FILTER_BLOCK; lane += 4) {
+    UNROLLED(four, FILTER_BLOCK / 4, {
+        const int lane = 4 * four;
         __asm__("vldmia %[x]!, {s28-s31}\n\t"
                 "vfma.f32 %[a], %[weight], s28\n\t"
                 "vfma.f32 %[b], %[weight], s29\n\t"
@@ -51,13 +48,10 @@ INLINE void add_tap(float weight, const float *x, float *RESTRICT z)
                 : [a] "+&t"(z[lane]), [b] "+&t"(z[lane + 1]), [c] "+&t"(z[lane + 2]), [d] "+&t"(z[lane + 3]), [x] "+r"(x)
                 : [weight] "t"(weight), "m"(*(const float(*)[4])x)
                 : "s28", "s29", "s30", "s31");
-    }
+    });
 #else
     IN_REGISTER(x);
-    UNROLLED
-    for (int lane = 0; lane < FILTER_BLOCK; lane++) {
-        z[lane] = multiply_add(weight, x[lane], z[lane]);
-    }
+    UNROLLED(lane, FILTER_BLOCK, z[lane] = multiply_add(weight, x[lane], z[lane]));
 #endif
 }
 
@@ -67,24 +61,17 @@ NOINLINE void add_responses(const FLASH struct filter *filter, const float *mix,
     int end, struct pool *RESTRICT pool)
 {
     float weights[FILTER_TAPS], ends[FILTER_RAMPS][2];
-    UNROLLED
-    for (int tap = 0; tap < FILTER_TAPS; tap++) {
-        weights[tap] = filter->gain * (float)filter->taps[tap];
-    }
-    UNROLLED
-    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
+    UNROLLED(tap, FILTER_TAPS, weights[tap] = filter->gain * (float)filter->taps[tap]);
+    UNROLLED(ramp, FILTER_RAMPS, {
         ends[ramp][0] = filter->knots[ramp] - 1.0f;
         ends[ramp][1] = filter->knots[ramp] + 1.0f;
-    }
+    });
     for (; first < end; first += FILTER_BLOCK) {
         /* The middle tap always meets the mix, and the others may lie wholly in the padding. */
         float z[FILTER_BLOCK];
         const float *x = mix + first;
         IN_REGISTER(x);
-        UNROLLED
-        for (int lane = 0; lane < FILTER_BLOCK; lane++) {
-            z[lane] = weights[FILTER_TAPS / 2] * x[lane];
-        }
+        UNROLLED(lane, FILTER_BLOCK, z[lane] = weights[FILTER_TAPS / 2] * x[lane]);
         for (int tap = FILTER_TAPS / 2 - 1, at = first - dilation; tap >= 0 && at > -FILTER_BLOCK; tap--, at -= dilation) {
             add_tap(weights[tap], mix + at, z);
         }
@@ -95,36 +82,30 @@ NOINLINE void add_responses(const FLASH struct filter *filter, const float *mix,
         if (end - first < FILTER_BLOCK) {
             /* Lanes past the end repeat the first, which leaves the peaks alone. Their ramps are taken off. */
             const int left = ${"end - first" if in_pieces else "FILTER_LENGTH % FILTER_BLOCK"};
-            UNROLLED
-            for (int lane = 0; lane < FILTER_BLOCK; lane++) {
-                z[lane] = lane < left ? z[lane] : z[0];
-            }
+            UNROLLED(lane, FILTER_BLOCK, z[lane] = lane < left ? z[lane] : z[0]);
             for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
                 pool->ramps[ramp][0] -= (float)(FILTER_BLOCK - left) * doubled_ramp(z[0], ends[ramp][0], ends[ramp][1]);
             }
         }
 %% endif
-        UNROLLED
-        for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
+        UNROLLED(ramp, FILTER_RAMPS, {
             for (int part = 0; part < PARTS; part++) {
                 float sum = doubled_ramp(z[part], ends[ramp][0], ends[ramp][1]);
-                UNROLLED
-                for (int lane = PARTS; lane < FILTER_BLOCK; lane += PARTS) {
-                    sum += doubled_ramp(z[lane + part], ends[ramp][0], ends[ramp][1]);
-                }
+                UNROLLED(step, FILTER_BLOCK / PARTS - 1,
+                    sum += doubled_ramp(z[(step + 1) * PARTS + part], ends[ramp][0], ends[ramp][1]));
                 pool->ramps[ramp][part] += sum;
             }
-        }
+        });
         for (int part = 0; part < PARTS; part++) {
             /* a + b ± |a - b| is twice the greater and twice the lesser, so each pair needs one comparison with each. */
             float greatest = pool->greatest[part], least = pool->least[part];
-            UNROLLED
-            for (int lane = 0; lane < FILTER_BLOCK; lane += 2 * PARTS) {
+            UNROLLED(pair, (FILTER_BLOCK / PARTS + 1) / 2, {
+                const int lane = 2 * PARTS * pair;
                 const float a = z[lane + part], b = z[lane + PARTS < FILTER_BLOCK ? lane + PARTS + part : part];
                 const float greater = a + b + fabsf(a - b), lesser = a + b - fabsf(a - b);
                 greatest = greatest > greater ? greatest : greater;
                 least = least < lesser ? least : lesser;
-            }
+            });
             pool->greatest[part] = greatest;
             pool->least[part] = least;
         }
@@ -140,14 +121,13 @@ INLINE float peak_node(float peak, float knot)
 INLINE void finish_pool(const FLASH struct filter *filter, const struct pool *pool, struct consumer *consumer)
 {
     float nodes[FILTER_NODES], greatest = pool->greatest[0], least = pool->least[0];
-    UNROLLED
-    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
+    UNROLLED(ramp, FILTER_RAMPS, {
         float sum = pool->ramps[ramp][0];
         for (int part = 1; part < PARTS; part++) {
             sum += pool->ramps[ramp][part];
         }
         nodes[ramp] = sum * (0.5f / FILTER_LENGTH);
-    }
+    });
     for (int part = 1; part < PARTS; part++) {
         greatest = greatest > pool->greatest[part] ? greatest : pool->greatest[part];
         least = least < pool->least[part] ? least : pool->least[part];

@@ -21,10 +21,7 @@ struct pool {
 
 INLINE void start_pool(struct pool *pool)
 {
-    UNROLLED
-    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-        pool->ramps[ramp] = (int32_t)-1024 * FILTER_LENGTH;
-    }
+    UNROLLED(ramp, FILTER_RAMPS, pool->ramps[ramp] = (int32_t)-1024 * FILTER_LENGTH);
     pool->greatest = -0x7fffffffL;
     pool->least = 0x7fffffffL;
 }
@@ -37,41 +34,30 @@ NOINLINE void respond(const FLASH table_int8 *taps, int count, const int32_t *fi
     CLEAR(int32_t, sums, FILTER_BLOCK);
     for (int tap = 0; tap < count; tap++) {
         const int32_t *x = first + tap * dilation, weight = taps[tap];
-        UNROLLED
-        for (int lane = 0; lane < FILTER_BLOCK; lane++) {
-            sums[lane] += weight * x[lane];
-        }
+        UNROLLED(lane, FILTER_BLOCK, sums[lane] += weight * x[lane]);
     }
-    UNROLLED
-    for (int lane = 0; lane < FILTER_BLOCK; lane++) {
-        responses[lane] = sums[lane];
-    }
+    UNROLLED(lane, FILTER_BLOCK, responses[lane] = sums[lane]);
 }
 
 NOINLINE void pool_run(const FLASH struct filter *filter, const int32_t *sum, int count, struct pool *RESTRICT pool)
 {
     const int32_t factor = filter->factor, *end = sum + count;
     int32_t ramps[FILTER_RAMPS], feet[FILTER_RAMPS], greatest = pool->greatest, least = pool->least;
-    UNROLLED
-    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
+    UNROLLED(ramp, FILTER_RAMPS, {
         ramps[ramp] = pool->ramps[ramp];
         feet[ramp] = filter->knots[ramp] - 1024;
-    }
+    });
     do {
         const int32_t response = multiply_shift(*sum, factor, ${gain_bits});
-        UNROLLED
-        for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
+        UNROLLED(ramp, FILTER_RAMPS, {
             int32_t height = response - feet[ramp];
             SATURATE(height, 11);
             ramps[ramp] += height;
-        }
+        });
         greatest = greatest > response ? greatest : response;
         least = least < response ? least : response;
     } while (++sum < end);
-    UNROLLED
-    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-        pool->ramps[ramp] = ramps[ramp];
-    }
+    UNROLLED(ramp, FILTER_RAMPS, pool->ramps[ramp] = ramps[ramp]);
     pool->greatest = greatest;
     pool->least = least;
 }
@@ -117,10 +103,7 @@ NOINLINE int32_t peak_node(int32_t peak, int32_t knot)
 INLINE void finish_pool(const FLASH struct filter *filter, const struct pool *pool, struct consumer *consumer)
 {
     int32_t nodes[FILTER_NODES];
-    UNROLLED
-    for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
-        nodes[ramp] = pool->ramps[ramp] * 4 / FILTER_LENGTH;
-    }
+    UNROLLED(ramp, FILTER_RAMPS, nodes[ramp] = pool->ramps[ramp] * 4 / FILTER_LENGTH);
     nodes[FILTER_RAMPS] = peak_node(pool->greatest, filter->knots[FILTER_RAMPS]);
 %% if peaks == 2
     nodes[FILTER_RAMPS + 1] = peak_node(-pool->least, filter->knots[FILTER_RAMPS + 1]);

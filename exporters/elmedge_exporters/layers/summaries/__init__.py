@@ -129,10 +129,10 @@ def latest_piece(latest: Latest, function: str, front: WindowEmitter, constants:
     """For either arithmetic, given its constants."""
     instructions = 20 + READ_CALL_INSTRUCTIONS + latest.samples * (front.read_instructions + 5 * bool(constants))
     if front.has_gaps:  # It may have to look back through the whole window for a sample.
-        instructions += 20 + 10 * (front.shape[1] - latest.samples)
+        instructions += 80 + 19 * (front.shape[1] - latest.samples)
     fields = {"function": function, "samples": latest.samples, **constants}
     needs = [INPUT_AT] if front.has_gaps else []
-    return CPiece(HERE / "latest.c", fields, cost=Cost(100, instructions, 90), needs=needs)
+    return CPiece(HERE / "latest.c", fields, cost=Cost(100, instructions, 150), needs=needs)
 
 
 def intervals_piece(

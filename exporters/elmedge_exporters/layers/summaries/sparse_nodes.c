@@ -17,18 +17,12 @@ NOINLINE void run_sparse_nodes(const FLASH struct sparse_node *node, int count, 
         for (int i = 0; i < size; i++, node++) {
 %% if integer
             int64_t sum = 0;
-            UNROLLED
-            for (int term = 0; term < ${fan_in}; term++) {
-                sum += (int64_t)node->weights[term] * statistics[node->sources[term]];
-            }
+            UNROLLED(term, ${fan_in}, sum += (int64_t)node->weights[term] * statistics[node->sources[term]]);
             sum = (sum >> 16) + node->bias;
             nodes[i] = (int32_t)(sum > 4096 ? 4096 : sum < -4096 ? -4096 : sum);
 %% else
             float sum = node->bias;
-            UNROLLED
-            for (int term = 0; term < ${fan_in}; term++) {
-                sum = multiply_add(node->weights[term], statistics[node->sources[term]], sum);
-            }
+            UNROLLED(term, ${fan_in}, sum = multiply_add(node->weights[term], statistics[node->sources[term]], sum));
             nodes[i] = sum > 1.0f ? 1.0f : sum < -1.0f ? -1.0f : sum;
 %% endif
         }

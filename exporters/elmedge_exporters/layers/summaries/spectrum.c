@@ -24,18 +24,16 @@ NOINLINE void ${function}(const struct window *window, int channel, float *RESTR
             /* Horner's rule, which needs no table of whole waves. */
             float real[${together}] = {0.0f}, imaginary[${together}] = {0.0f};
             for (int t = 0; t < size; t++) {
-                UNROLLED
-                for (int lane = 0; lane < ${together}; lane++) {
+                UNROLLED(lane, ${together}, {
                     const float cosine = ${function}_cosines[1 + band + lane], sine = ${function}_sines[1 + band + lane];
                     const float before = real[lane];
                     real[lane] = multiply_add(before, cosine, multiply_add(-imaginary[lane], sine, x[t]));
                     imaginary[lane] = multiply_add(before, sine, imaginary[lane] * cosine);
-                }
+                });
             }
-            UNROLLED
-            for (int lane = 0; lane < ${together}; lane++) {
+            UNROLLED(lane, ${together}, {
                 logs[band + lane] += real[lane] * real[lane] + imaginary[lane] * imaginary[lane];
-            }
+            });
         }
     }
     for (int band = 0; band < bands; band++) {

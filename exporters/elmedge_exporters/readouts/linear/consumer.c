@@ -11,20 +11,11 @@ NOINLINE void consume(struct consumer *consumer, int first, const score_type *no
     const FLASH weight_type *row = consumer->beta + (int32_t)first * READOUT_WIDTH;
 %% if unrolled
     score_type sums[READOUT_WIDTH];
-    UNROLLED
-    for (int output = 0; output < READOUT_WIDTH; output++) {
-        sums[output] = consumer->sums[output];
-    }
+    UNROLLED(output, READOUT_WIDTH, sums[output] = consumer->sums[output]);
     for (int node = 0; node < count; node++, row += READOUT_WIDTH) {
-        UNROLLED
-        for (int output = 0; output < READOUT_WIDTH; output++) {
-            sums[output] = multiply_add(nodes[node], widen(row[output]), sums[output]);
-        }
+        UNROLLED(output, READOUT_WIDTH, sums[output] = multiply_add(nodes[node], widen(row[output]), sums[output]));
     }
-    UNROLLED
-    for (int output = 0; output < READOUT_WIDTH; output++) {
-        consumer->sums[output] = sums[output];
-    }
+    UNROLLED(output, READOUT_WIDTH, consumer->sums[output] = sums[output]);
 %% else
     for (int output = 0; output < READOUT_WIDTH; output++) {
         score_type sum = consumer->sums[output];

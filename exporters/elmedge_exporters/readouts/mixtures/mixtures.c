@@ -35,20 +35,13 @@ static void mixtures_nodes(int index, const encoded_type *inputs, float *nodes)
 static float from_ellipsoid(const float *point, const FLASH_OR_RAM float *mean, const FLASH_OR_RAM float *triangle)
 {
     float away[AXES], total = 0.0f;
-%% if unrolled
-    UNROLLED
-%% endif
-    for (int row = 0; row < AXES; row++) {
+%% set loop_over = "UNROLLED" if unrolled else "LOOPED"
+    ${loop_over}(row, AXES, {
         float sum = 0.0f;
         away[row] = point[row] - mean[row];
-%% if unrolled
-        UNROLLED
-%% endif
-        for (int column = 0; column <= row; column++) {
-            sum = multiply_add(*triangle++, away[column], sum);
-        }
+        ${loop_over}(column, row + 1, sum = multiply_add(*triangle++, away[column], sum));
         total = multiply_add(sum, sum, total);
-    }
+    });
     return total;
 }
 %% endif
@@ -58,11 +51,10 @@ static float from_sphere(const float *point, const FLASH_OR_RAM float *mean, int
 {
     float parts[4] = {0.0f};
     for (; nodes >= 4; nodes -= 4, point += 4, mean += 4) {
-        UNROLLED
-        for (int part = 0; part < 4; part++) {
+        UNROLLED(part, 4, {
             const float away = point[part] - mean[part];
             parts[part] = multiply_add(away, away, parts[part]);
-        }
+        });
     }
     for (; nodes > 0; nodes--, point++, mean++) {
         const float away = *point - *mean;

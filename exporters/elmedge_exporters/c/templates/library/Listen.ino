@@ -31,7 +31,7 @@ static ${name}_state state; // Teach it healthy data with ${name}_learn.
 ${microphone}
 %% else
 // Read your sensor here, ${units}
-static void read_sensor(${feature_type} *${values})
+static void read_sensor(${sample_type} *${values})
 {
 %% for line in readings
     ${line}
@@ -45,7 +45,7 @@ void setup()
     if (${name}_weights_id() != ${NAME}_WEIGHTS_ID) {
         Serial.println(F("an old model was linked in: clean the build"));
     }
-    Serial.println(${name}_self_test() == 0 ? F("self-test passed") : F("self-test FAILED"));
+    Serial.println(${name}_self_test(${"&listener.stream" if sound else ""}) == 0 ? F("self-test passed") : F("self-test FAILED"));
 %% if teachable
     pinMode(BUTTON, INPUT_PULLUP);
 %% endif
@@ -61,7 +61,7 @@ void setup()
 void loop()
 {
 %% if sound
-    ${feature_type} sample[1];
+    ${sample_type} sample[1];
     if (!next_sample(sample)) {
         return;
     }
@@ -73,7 +73,7 @@ void loop()
         return;
     }
     last_sample += MICROSECONDS_PER_SAMPLE;
-    ${feature_type} sample[${NAME}_N_${"CHANNELS" if window else "FEATURES"}];
+    ${sample_type} sample[${NAME}_N_${"CHANNELS" if window else "FEATURES"}];
     read_sensor(sample);
 %% endif
 %% if teachable

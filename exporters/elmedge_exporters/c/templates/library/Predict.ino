@@ -22,7 +22,7 @@ static ${name}_stream stream;
 static ${name}_state state; // Teach it a healthy window with ${name}_learn(&state, stream.ring).
 %% endif
 %% else
-static ${feature_type} features[${NAME}_N_FEATURES];
+static ${sample_type} features[${NAME}_N_FEATURES];
 %% endif
 static ${result_type} results[${outputs}];
 
@@ -30,7 +30,7 @@ static ${result_type} results[${outputs}];
 ${microphone}
 %% else
 // Read your sensor here, ${units}
-static void read_sensor(${feature_type} *${values})
+static void read_sensor(${sample_type} *${values})
 {
 %% for line in readings
     ${line}
@@ -44,7 +44,7 @@ void setup()
     if (${name}_weights_id() != ${NAME}_WEIGHTS_ID) {
         Serial.println(F("an old model was linked in: clean the build"));
     }
-    Serial.println(${name}_self_test() == 0 ? F("self-test passed") : F("self-test FAILED"));
+    Serial.println(${name}_self_test(${"&stream" if sound else ""}) == 0 ? F("self-test passed") : F("self-test FAILED"));
 %% if window
 %% if learns
     ${name}_init(&state);
@@ -60,7 +60,7 @@ void loop()
 {
 %% if window
 %% if sound
-    ${feature_type} sample[1];
+    ${sample_type} sample[1];
     if (!next_sample(sample)) {
         return;
     }
@@ -70,7 +70,7 @@ void loop()
         return;
     }
     last_sample += MICROSECONDS_PER_SAMPLE;
-    ${feature_type} sample[${NAME}_N_CHANNELS];
+    ${sample_type} sample[${NAME}_N_CHANNELS];
     read_sensor(sample);
 %% endif
     const int status = ${push};

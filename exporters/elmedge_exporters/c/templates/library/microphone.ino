@@ -8,7 +8,7 @@ static size_t read_microphone(int16_t *samples, size_t most)
 }
 
 // The microphone sets the pace. Functions in ${name}.h that end in _block take a whole block, which is quicker.
-static bool next_sample(${feature_type} *sample)
+static bool next_sample(${sample_type} *sample)
 {
     static int16_t block[256];
     static size_t taken, count;

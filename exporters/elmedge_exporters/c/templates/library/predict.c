@@ -5,7 +5,7 @@
 #include "${name}.h"
 
 /* Read your sensor here, ${units} */
-static void read_sensor(${feature_type} *${values})
+static void read_sensor(${sample_type} *${values})
 {
 %% for line in readings
     ${line}
@@ -15,11 +15,13 @@ static void read_sensor(${feature_type} *${values})
 int main(void)
 {
     static ${result_type} results[${outputs}];
-    const int failures = ${name}_self_test() + (${name}_weights_id() != ${NAME}_WEIGHTS_ID);
+%% if window
+    static ${name}_stream stream;
+%% endif
+    const int failures = ${name}_self_test(${"&stream" if sound else ""}) + (${name}_weights_id() != ${NAME}_WEIGHTS_ID);
     puts(failures ? "self-test FAILED" : "self-test passed");
 
 %% if window
-    static ${name}_stream stream;
 %% if learns
     static ${name}_state state;
     ${name}_init(&state);
@@ -27,12 +29,12 @@ int main(void)
     ${name}_stream_init(&stream);
     int status = ${NAME}_NOT_READY;
     while (status == ${NAME}_NOT_READY) {
-        ${feature_type} sample[${NAME}_N_CHANNELS];
+        ${sample_type} sample[${NAME}_N_CHANNELS];
         read_sensor(sample);
         status = ${push};
     }
 %% else
-    static ${feature_type} features[${NAME}_N_FEATURES];
+    static ${sample_type} features[${NAME}_N_FEATURES];
     read_sensor(features);
     const int status = ${name}_predict(features, results);
 %% endif
