@@ -19,6 +19,7 @@ def test_the_source_holds_only_what_the_model_uses_and_is_plainly_laid_out(name)
 
     # A condition may ask about the compiler or the header, and never about the model.
     about_the_build = r"defined|_[A-Z_]\w+|ESP\w+|ARDUINO\w+|ELMEDGE\w+|PUMP_\w+_ID|FAST_MATH|WIDE_TABLES|PARTS"
+    about_the_build += "|ARM_ASSEMBLY"
     for condition in re.findall(r"^#(?:el)?if(?:n?def)? (.*)", text, re.M):
         names = re.findall(r"(?<!')\b[A-Za-z_]\w*", condition)
         assert names, condition

@@ -27,7 +27,7 @@ from elmedge_runtime.model.window import FARTHEST
 _HERE = Path(__file__).parent
 _FULL_SCALE = 32768
 # Fitted to what tests/devices/test_sound.py measures, as are the counts of instructions here and in the layers.
-_FRAMES_BYTES, _PASS_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 1250, 290, 100, 60, 1250
+_FRAMES_BYTES, _PASS_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 1250, 290, 100, 60, 950
 _SQRTF = library_code("sqrtf", 200)
 _FRAME_BYTES = 4 * (2 * BANDS + 3)
 
@@ -119,7 +119,7 @@ class SoundEmitter(WindowEmitter):
         layers, frames, hop = [step.piece for step in self.steps], self._frames_piece(), self.mel.hop
         each_frame = sum(piece.cost.instructions for piece in (frames, *self._shared.values()))
         instructions = self.frames_for_an_answer * each_frame + sum(piece.cost.instructions for piece in layers)
-        instructions += self.stride_frames * ((5 if self.has_gaps else 3) * hop + 3 * (self.mel.size - hop) + 150)
+        instructions += self.stride_frames * (4 * hop + 3 * (self.mel.size - hop) + 150)
         cost = Cost(_ENCODE_BYTES + 50 * len(layers), instructions + 9 * self._pool_size, 24)
         return CPiece(_HERE / "encode.c", self._layout, cost=cost, needs=[frames, *self._shared.values(), *layers])
 
@@ -156,8 +156,8 @@ class SoundEmitter(WindowEmitter):
     def c_description(self) -> str:
         scale = "a fraction of full scale" if self.has_gaps else "of 16 bits too"
         return (
-            f" * A window is {self.shape[1]:,} samples of sound at {self.mel.rate:,} Hz. The microphone's gain does not "
-            f"matter.\n * Blocks of samples are of 16 bits, and a single sample is {scale}."
+            f" * A window is {self.shape[1]:,} samples of sound at {self.mel.rate:,} Hz. The microphone's gain does "
+            f"not matter.\n * Blocks of samples are of 16 bits, and a single sample is {scale}."
         )
 
     @property
@@ -215,7 +215,9 @@ class SoundEmitter(WindowEmitter):
         passes, has_radix_2 = divmod(int(math.log2(mel.size // 2)), 2)
         bits = int(math.log2(mel.size // 8))
         tables = [
-            Numbers("reversed_places", np.array([4 * int(f"{i:0{bits}b}"[::-1], 2) for i in range(2**bits)], np.uint16)),
+            Numbers(
+                "reversed_places", np.array([4 * int(f"{i:0{bits}b}"[::-1], 2) for i in range(2**bits)], np.uint16)
+            ),
             Numbers("cosines", np.cos(2 * np.pi / mel.size * np.arange(mel.size // 4 + 1)).astype(np.float32)),
             Numbers("band_edges", mel.edges.astype(np.uint16)),
             # The taper and the parting of the two transforms each double an amplitude.
@@ -234,6 +236,6 @@ class SoundEmitter(WindowEmitter):
             "gaps": [4**i for i in range(1, passes)],
             "has_radix_2": has_radix_2,
         }
-        instructions = mel.size * (21 + 6.2 * (passes - 1) + 8 * has_radix_2) + 65 * BANDS
+        instructions = mel.size * (17.6 + 6.2 * (passes - 1) + 8 * has_radix_2) + 65 * BANDS
         cost = Cost(_FRAMES_BYTES + _PASS_BYTES * passes + _RADIX_2_BYTES * has_radix_2, math.ceil(instructions))
         return CPiece(_HERE / "frames.c", fields, tables, cost, [_SQRTF], _HERE / "frames.h")

@@ -1,5 +1,6 @@
 """How the C of filters.c goes through a window, which its tables and its cost follow."""
 
+import math
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
@@ -11,10 +12,10 @@ from elmedge_runtime.model.filters import TAPS, Filters
 
 LARGEST_GROUP = 8
 """Where a mix is held in pieces, each filter of a group keeps its sums on the stack."""
-# C holds one mix of channels on the stack. With few channels that is much of the window, so it has a limit.
-_LONGEST_MIX = {1: 200, 2: 512}
+# C holds one mix of channels on the stack, which must stay under 2.5 KB, and be small beside the window.
+_LONGEST_MIX, _LONGEST_SINGLE_CHANNEL = 384, 200
 _LONGEST_INT16_MIX = 176
-_LEAST_PIECE, _LARGEST_PIECE = 192, 512
+_LEAST_PIECE, _LARGEST_PIECE = 192, 256
 
 
 class Grouping(NamedTuple):
@@ -43,9 +44,10 @@ def row_for(channels: int, length: int, int16: bool = False) -> int:
     if int16 and channels == 1 and _LONGEST_INT16_MIX < length < 2 * _LEAST_PIECE:
         # The stream and the stack together then take at most 4 bytes a sample and 1 KB.
         return min((length // 2 + 48) // 16 * 16, _LEAST_PIECE)
-    if length <= _LONGEST_MIX.get(channels, length):
+    if length <= (_LONGEST_MIX if channels > 1 else _LONGEST_SINGLE_CHANNEL):
         return length
-    return min(max(length // 4, _LEAST_PIECE), _LARGEST_PIECE)
+    # A piece must hold every sample that lies a dilation apart, for any dilation over a sixteenth of the piece.
+    return max(min(max(length // 4, _LEAST_PIECE), _LARGEST_PIECE), 4 * math.isqrt(length) + 4)
 
 
 def _far_dilations(layer: Filters, length: int, row: int) -> Ints:
