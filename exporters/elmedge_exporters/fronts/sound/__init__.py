@@ -36,7 +36,7 @@ class Kept(NamedTuple):
     """An array in the stream, which begins as zeros. Layers that give one name share it, at the larger size."""
 
     name: str
-    count: int
+    size: int
     dtype: Literal["float32", "int32", "int16"] = "float32"
 
 
@@ -187,12 +187,12 @@ class SoundEmitter(WindowEmitter):
 
     @property
     def _kept(self) -> list[Kept]:
-        by_size = sorted((kept for step in self.steps for kept in step.kept), key=lambda kept: kept.count)
+        by_size = sorted((kept for step in self.steps for kept in step.kept), key=lambda kept: kept.size)
         return list({kept.name: kept for kept in by_size}.values())
 
     @property
     def _stream_bytes(self) -> int:
-        kept = [(kept.name, kept.dtype, kept.count) for kept in self._kept]
+        kept = [(kept.name, kept.dtype, kept.size) for kept in self._kept]
         fields = [("samples", self.input_type, self.mel.size), *kept, ("counters", "int32", 4)]
         return np.dtype(fields, align=True).itemsize + 4 * (self._scratch + self._slots * self._pool_size)
 
@@ -206,7 +206,7 @@ class SoundEmitter(WindowEmitter):
             "slots": self._slots,
             "pool_size": self._pool_size,
             "pools": self._pools,
-            "kept": [f"{C_TYPES[kept.dtype]} {kept.name}[{kept.count}];" for kept in self._kept],
+            "kept": [f"{C_TYPES[kept.dtype]} {kept.name}[{kept.size}];" for kept in self._kept],
         }
 
     def _frames_piece(self) -> CPiece:
