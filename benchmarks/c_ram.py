@@ -13,11 +13,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import print_table
-from elmedge.data.for_training import load_dataset
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
-from elmedge.data.logs.for_model import bind_table
+from elmedge.data.loading import bind_table, load_dataset
 from elmedge.recipe import Recipe
 from elmedge.training import fit_model
 from elmedge_exporters.c.check import find_compiler, run_source

@@ -17,10 +17,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.common import Split, load_splits, print_table
-from elmedge.data.for_training import load_rows
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
+from elmedge.data.loading import load_rows
 from elmedge.data.streams.cluster import local_cluster
 from elmedge.recipe import Recipe
 from elmedge.training import fit_stream
@@ -76,7 +76,7 @@ def workers(folder: Path, rows: int) -> None:
     recipes = {"ridge, one ELM of 1,000 nodes": Recipe("elm", n_hidden=1_000, C=1.0), "logistic (default)": Recipe()}
     for count in (1, 2):
         with local_cluster(count) as client:
-            client.run(exec, "import elmedge.data.for_training, elmedge.training")
+            client.run(exec, "import elmedge.data.loading, elmedge.training")
             for name, recipe in recipes.items():
                 start = time.perf_counter()
                 with open_table([str(path)], ReadOptions()) as table:

@@ -16,11 +16,11 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.common import print_table
-from elmedge.data.for_training import load_dataset
 from elmedge.data.formats.labels import LABEL, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
+from elmedge.data.loading import load_dataset
 
 
 def make_tables(rows: int) -> dict[str, pd.DataFrame]:

@@ -16,13 +16,12 @@ from sklearn.neighbors import NearestCentroid
 from benchmarks.common import print_table
 from benchmarks.sound import training_rows
 from elmedge import ELMWindowClassifier
-from elmedge.data.for_training import load_dataset
 from elmedge.data.formats.finding import data_files
 from elmedge.data.formats.labels import LABEL, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
-from elmedge.data.logs.for_model import bind_table
+from elmedge.data.loading import bind_table, load_dataset
 from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe
 from elmedge.training import fit_model

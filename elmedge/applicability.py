@@ -58,7 +58,8 @@ SCOPES = (
     Scope(("tilt",), _SUPERVISED, "windows", "It adds turned copies of labelled windows."),
     Scope(("rate",), reason="A log's rate comes from its clock.", sound=True),
     Scope(_COLUMN_ROLES, reason="It has no columns: labels and groups come from its files' names.", sound=False),
-    Scope(("horizon", "tilt"), sound=False),
+    Scope(("tilt",), reason="It turns the axes of a motion sensor.", sound=False),
+    Scope(("horizon",), sound=False),
     Scope(("categorical",), reads="rows", reason="A window's channels are numbers."),
     Scope(("scheduler",), reads="rows", reason="A log is cut into windows in order, on one machine."),
 )
@@ -92,7 +93,7 @@ def _mismatch(scope: Scope, task: Task | None, windows: bool, spelling: Spelling
         return "is for sound" if scope.sound else "cannot go with sound"
     if task is not None and task not in scope.tasks:
         return f"is for {' or '.join(_TASK_NAMES[name] for name in scope.tasks)}, and this is {_TASK_NAMES[task]}"
-    the_windows = "--window" if spelling == "flag" else "windows"
+    the_windows = "sound" if sound else "--window" if spelling == "flag" else "windows"
     if scope.reads == "rows" and windows:
         return f"is for tables, and cannot go with {the_windows}"
     if scope.reads == "windows" and not windows:

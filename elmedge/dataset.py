@@ -54,6 +54,10 @@ class Dataset:
         ends = np.asarray(self.ends)
         return ends + self.schema.shape[-1] * self.recordings.recording_at(ends) if self.recordings else ends
 
+    def without_recordings(self) -> Self:
+        """The windows alone, so that no event settings are fitted on their log."""
+        return replace(self, ends=self.spaced_ends, recordings=None)
+
     def take(self, rows: Array | slice) -> Self:
         names = ("features", "targets", "weights", "groups", "times", "ends", "clock", "files")
         taken = {name: getattr(self, name)[rows] for name in names if getattr(self, name) is not None}

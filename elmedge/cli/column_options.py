@@ -1,19 +1,14 @@
 """The options that say what each column is for, and how a log is cut into windows."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from elmedge.applicability import require_applicable
 from elmedge.cli.options import COUNT, TEXT, bundle, column_option, under
 from elmedge.data.formats.edge_impulse import is_export
-from elmedge.data.formats.finding import expand
 from elmedge.data.formats.labels import LABEL
-from elmedge.data.formats.sound import has_sound_suffix
 from elmedge.data.infer.roles import Roles, Seconds
-from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import MAX_WINDOW, MIN_WINDOW
 
 _SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600}
@@ -39,22 +34,8 @@ def _roles(task: str, **settings: Any) -> Roles:
         task = "regression"
     if settings["background"] and task == "auto":
         task = "classification"
-    if settings["window"] is None and _names_sound(context.params["data"]):
-        settings["window"] = "auto"
     known: Any = None if task == "auto" else task
-    labelled: Any = "classification" if context.params["label_from"] else None
-    require_applicable(
-        {key: settings[key] for key in ("horizon", "background")}, known or labelled, bool(settings["window"]), "flag"
-    )
-    require_applicable(settings, None, bool(settings["window"]), "flag")
     return Roles(**settings, task=known)
-
-
-def _names_sound(data: Sequence[str]) -> bool:
-    try:
-        return any(map(has_sound_suffix, expand(data)))
-    except DataError:
-        return False  # A missing file is bad data, not bad usage, and reading it will say so.
 
 
 def _window_length(context: click.Context, option: click.Parameter, text: str | None) -> int | Seconds | str | None:

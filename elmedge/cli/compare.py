@@ -23,7 +23,7 @@ from elmedge.cli.recipe_options import make_recipe
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.roles import Roles
-from elmedge.data.logs.for_model import bind_table
+from elmedge.data.loading import bind_table
 from elmedge.dataset import Dataset
 from elmedge.evaluation.anomalies import with_truth
 from elmedge.evaluation.comparison import Comparison, compare

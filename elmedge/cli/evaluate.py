@@ -23,15 +23,13 @@ from elmedge.data.formats.labels import LABEL
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
-from elmedge.data.logs.for_model import LogTable, bind_table
-from elmedge.data.sounds.for_model import ClipTable
+from elmedge.data.loading import bind_table
 from elmedge.evaluation.anomalies import with_truth
-from elmedge.evaluation.clips import Spectrogram, draw_sounds
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
 from elmedge.evaluation.events import EventEvaluation, evaluate_events
 from elmedge.evaluation.lessons import Trial
 from elmedge.evaluation.scores import Questions, Scores
-from elmedge.evaluation.signals import Trace, trace_log
+from elmedge.evaluation.signals import trace_signal
 from elmedge.reports.events import event_lines
 from elmedge.reports.listings import describe_importance, importance_listing, score_lines
 from elmedge_exporters.emitters import Arithmetic
@@ -40,7 +38,6 @@ from elmedge_exporters.onnx.file import build_onnx
 from elmedge_runtime import Predictor
 from elmedge_runtime.files.atomic import atomic_write
 from elmedge_runtime.model.fields import Document
-from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.schema import Schema, listed
 
 report_option = click.option("--report", type=click.Path(), metavar="FILE", help="Also write this HTML page.")
@@ -118,17 +115,10 @@ def command(
             before = evaluate(untaught, labelled, {}, questions, trial=trial)
             labelled = bind_table(table, predictor.schema, progress)
         result = evaluate(predictor, labelled, variants, questions, device, trial)
-        drawn = report and schema.window and schema.task != "anomaly"
-        trace: Trace | Spectrogram | None = None
-        if isinstance(labelled, ClipTable):
-            trace = draw_sounds(predictor, labelled) if report and mel_of(schema) else None
-        elif drawn:
-            trace = trace_log(predictor, LogTable(table, schema))
+        trace = trace_signal(predictor, labelled) if report else None
     if result.scores.summary().get("normal") == 0:
         warn(f"No row has {normal!r} in {schema.targets[0]!r}, so all count as faults. Check --normal.")
-    warnings = labelled.warnings() + unseen_class_warnings(result.scores)
-    if isinstance(labelled, LogTable) and schema.task == "classification":
-        warnings += labelled.left_out_warnings()
+    warnings = labelled.warnings() + unseen_class_warnings(result.scores) + labelled.left_out_warnings()
     if result.rows_with_warnings:
         warnings.append(
             f"{result.rows_with_warnings:,} of the {result.answers:,} {schema.noun}s are unlike the training data. "

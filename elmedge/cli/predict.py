@@ -11,6 +11,7 @@ from elmedge.cli.options import checksum_option, column_option, model_argument, 
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_for_model
 from elmedge.cli.reading_options import data_argument, reading_options
+from elmedge.data.bound import Bound
 from elmedge.data.formats.cells import plain_values
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
@@ -18,8 +19,8 @@ from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.roles import resolve_names
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.embedding import UNKNOWN_ABOVE
-from elmedge_runtime.serve.listening import open_events
-from elmedge_runtime.serve.records import open_records
+from elmedge_runtime.serve.listening import EventWriter, open_events
+from elmedge_runtime.serve.records import RecordWriter, open_records
 from elmedge_runtime.serve.stuck import StuckWatch
 
 _MOST_CELLS_WRITTEN_AT_ONCE = 200_000
@@ -64,68 +65,54 @@ def command(
     if output:
         check_output(output, [model, *expand(data)])
     as_json = as_json or suffix in (".jsonl", ".ndjson")
-    if events:
-        if keep or explain:
-            raise click.UsageError("--keep and --explain are for each answer, and cannot go with --events.")
-        predictor = Predictor(model, threads=threads, ignore_checksum=ignore_checksum)
-        return _write_events(predictor, data, reading, output, min_confidence, as_json)
+    if events and (keep or explain):
+        raise click.UsageError("--keep and --explain are for each answer, and cannot go with --events.")
+    floor = None if events else min_confidence
     predictor = Predictor(
-        model, min_confidence=min_confidence, threads=threads, explain=explain, ignore_checksum=ignore_checksum
+        model, min_confidence=floor, threads=threads, explain=explain, ignore_checksum=ignore_checksum
     )
-    schema, rows, doubted, example = predictor.schema, 0, 0, ""
-    watch = StuckWatch(schema)
+    schema, finder = predictor.schema, predictor.event_finder(min_confidence) if events else None
     with (
         progress_bar(shown=bool(output) or not sys.stdout.isatty()) as progress,
         open_for_model(data, reading, schema, progress) as bound,
     ):
         keep = (*bound.numbering, *resolve_names(keep, bound.table.names, "--keep"))
-        with open_records(output, schema, keep, as_json, predictor.extras) as writer:
-            for block, batch in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
-                answers = watch(batch.features, predictor.run(batch))
-                writer.write(answers, [plain_values(cells) for cells in block.columns(keep)])
-                for skip in block.skipped:
-                    writer.write_error(skip.line, skip.reason)
-                flagged = [row for row, messages in enumerate(answers.warnings) if messages]
-                if flagged and not example:
-                    example = f"{block.place(flagged[0])}: {answers.warnings[flagged[0]][0]}"
-                rows, doubted = rows + len(answers), doubted + len(flagged)
-    if doubted:
-        warn(f"The output has warnings for {doubted:,} of {counted(rows, schema.noun)}. The first is for {example}.")
+        with (
+            open_events(output, finder, "", as_json)
+            if finder
+            else open_records(output, schema, keep, as_json, predictor.extras)
+        ) as writer:
+            answered = _answer(predictor, bound, writer, keep)
     if output:
-        note(f"Wrote {counted(rows, 'prediction')} to {output}.")
+        written = counted(writer.count, "event") if isinstance(writer, EventWriter) else counted(answered, "prediction")
+        note(f"Wrote {written} to {output}.")
 
 
-def _write_events(
-    predictor: Predictor,
-    data: tuple[str, ...],
-    reading: ReadOptions,
-    output: str | None,
-    threshold: float | None,
-    as_json: bool,
-) -> None:
-    schema, finder = predictor.schema, predictor.event_finder(threshold)
+def _answer(predictor: Predictor, bound: Bound, writer: RecordWriter | EventWriter, keep: tuple[str, ...]) -> int:
+    """Write all the answers or events, and warn of the doubtful ones. Returns how many answers there were."""
+    schema, watch = predictor.schema, StuckWatch(predictor.schema)
     answered, recordings, doubted, example = 0, 0, 0, ""
-    with (
-        progress_bar(shown=bool(output) or not sys.stdout.isatty()) as progress,
-        open_for_model(data, reading, schema, progress) as bound,
-        open_events(output, finder, "", as_json) as writer,
-    ):
-        for writer.file, batch, spans in bound.spanned():
-            answers = predictor.run(batch)
+    for rows, batch, spans in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
+        answers = watch(batch.features, predictor.run(batch))
+        expected = np.zeros(len(answers), bool)
+        if isinstance(writer, EventWriter):
+            writer.file, recordings = rows.origin.name, recordings + int(spans.fresh.sum())
             writer.write(batch.features, answers, spans)
             # Windows that hold part of an event are often unknown, which is no fault in the data.
-            unknown = np.zeros(len(answers), bool) if answers.novelty is None else answers.novelty > UNKNOWN_ABOVE
-            flagged = [row for row, messages in enumerate(answers.warnings) if len(messages) > unknown[row]]
-            if flagged and not example:
-                example = f"{writer.file}, row {spans.ends[flagged[0]]:,}: {answers.warnings[flagged[0]][0]}"
-            answered, recordings = answered + len(answers), recordings + int(spans.fresh.sum())
-            doubted += len(flagged)
+            expected = expected if answers.novelty is None else answers.novelty > UNKNOWN_ABOVE
+        else:
+            writer.write(answers, [plain_values(cells) for cells in rows.columns(keep)])
+            for skip in rows.skipped:
+                writer.write_error(rows.origin.file_line(skip.line), skip.reason)
+        flagged = [row for row, messages in enumerate(answers.warnings) if len(messages) > expected[row]]
+        if flagged and not example:
+            example = f"{rows.place(flagged[0])}: {answers.warnings[flagged[0]][0]}"
+        answered, doubted = answered + len(answers), doubted + len(flagged)
     if doubted:
-        warn(f"{doubted:,} of {counted(answered, schema.noun)} have warnings. The first is for {example}.")
+        warn(f"There are warnings for {doubted:,} of {counted(answered, schema.noun)}. The first is for {example}.")
     if answered < 2 * recordings:
         warn(
             "Most recordings have a single answer, and an event takes several in a row. Give a stream that runs on "
             "past each event, or leave out --events to name each cut-out take."
         )
-    if output:
-        note(f"Wrote {counted(writer.count, 'event')} to {output}.")
+    return answered

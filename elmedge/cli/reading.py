@@ -1,21 +1,24 @@
 """Opening a command's data, with the reader's notes and warnings printed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+import click
+
+from elmedge.applicability import require_applicable
 from elmedge.cli.console import note, progress_bar, warn
-from elmedge.data.for_model import ModelTable
-from elmedge.data.for_training import load_dataset
+from elmedge.data.bound import Bound
 from elmedge.data.formats.labels import with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import Table, open_table
 from elmedge.data.infer.plan import Typing
 from elmedge.data.infer.roles import Roles
-from elmedge.data.logs.for_model import bind_table
+from elmedge.data.loading import bind_table, load_dataset
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
-from elmedge_runtime.model.schema import Schema, find_name
+from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import Schema, Task, find_name
 
 _MOST_NOTES = 6
 
@@ -36,7 +39,7 @@ def open_data(
 @contextmanager
 def open_for_model(
     data: Sequence[str], reading: ReadOptions, schema: Schema, progress: Progress = no_progress
-) -> Iterator[ModelTable]:
+) -> Iterator[Bound]:
     """DATA bound to a model's columns. Its `datasets()` gives blocks of features and targets."""
     with open_data(data, reading, schema.names + schema.targets, schema.targets) as table:
         bound = bind_table(table, schema, progress)
@@ -45,11 +48,23 @@ def open_for_model(
             warn(message)
 
 
+def require_options(table: Table, roles: Roles, settings: Mapping[str, object]) -> None:
+    """Refuse options of training that do not apply to this data, or to this task."""
+    windows, sound = bool(roles.window or table.sounds), bool(table.sounds)
+    labelled: Task | None = "classification" if table.options.label_from else None
+    try:
+        require_applicable({**vars(roles), **settings}, roles.task, windows, "flag", sound)
+        require_applicable(vars(roles), roles.task or labelled, windows, "flag")
+    except DataError as error:
+        raise click.UsageError(str(error)) from None
+
+
 def load_training_data(
     data: Sequence[str], reading: ReadOptions, roles: Roles, unlabelled: bool = False
 ) -> tuple[Dataset, Typing]:
     """All of DATA's rows in memory, typed as `train` types them. If `unlabelled` allows it, they may have no target."""
     with open_data(data, reading, roles.named, roles.targets) as table, progress_bar() as progress:
+        require_options(table, roles, {})
         if unlabelled and find_name(roles.targets[0], table.names) is None:
             roles = replace(roles, targets=(), task="anomaly")
         dataset, typing = load_dataset(table, roles, progress)

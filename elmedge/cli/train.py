@@ -4,25 +4,24 @@ import os
 import shlex
 import time
 import warnings
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 import click
 
-from elmedge.applicability import require_applicable
 from elmedge.cli.column_options import column_options
 from elmedge.cli.console import note, print_json, progress_bar, say, warn
 from elmedge.cli.options import GroupedCommand, json_option
 from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
-from elmedge.cli.reading import open_data
+from elmedge.cli.reading import open_data, require_options
 from elmedge.cli.reading_options import data_argument, reading_options
 from elmedge.cli.recipe_options import recipe_options
 from elmedge.cli.summary import print_columns, print_members
-from elmedge.data.for_training import load_rows
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.plan import Typing
 from elmedge.data.infer.roles import Roles
+from elmedge.data.loading import load_rows
 from elmedge.data.streams.cluster import connect
 from elmedge.dataset import Dataset
 from elmedge.examples.tilt import find_triples
@@ -34,7 +33,6 @@ from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.c.file import double_notes
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
-from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.document import describe
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.model.schema import listed
@@ -62,22 +60,16 @@ def command(
 ) -> None:
     """Train on DATA: CSV, TSV, Excel, Parquet, JSON Lines or sound files, a pattern, or - for standard input."""
     require_elm(output, "train")
-    try:
-        settings = vars(recipe) | {"scheduler": scheduler, "sample_weight": roles.weight}
-        require_applicable(settings, roles.task, bool(roles.window), "flag")
-    except DataError as error:
-        raise click.UsageError(str(error)) from None
     check_output(output, expand(data))
     start = time.perf_counter()
-    with (
-        open_data(data, reading, roles.named, roles.targets) as table,
-        connect(scheduler) if scheduler else nullcontext() as client,
-    ):
+    with open_data(data, reading, roles.named, roles.targets) as table, ExitStack() as stack:
+        require_options(table, roles, vars(recipe) | {"scheduler": scheduler, "sample_weight": roles.weight})
+        client = stack.enter_context(connect(scheduler)) if scheduler else None
         with progress_bar() as progress:
             rows, typing = load_rows(table, roles, recipe.seed, progress, client)
         if not as_json:
             _print_typing(typing, streamed=not isinstance(rows, Dataset))
-            order = find_order(rows if isinstance(rows, Dataset) else rows.sample) if not roles.window else None
+            order = find_order(rows if isinstance(rows, Dataset) else rows.sample) if not typing.schema.window else None
             if order and order.finding and not recipe.shuffled:
                 say(f"{order.finding} If the rows are independent, give --shuffled.")
             if recipe.tilt:
@@ -144,15 +136,6 @@ def command(
     say_how_to_export(output)
 
 
-def _print_sounds(typing: Typing) -> None:
-    counts = typing.windows
-    say(f"{typing.rows:,} samples in {counted(counts['recordings'], 'recording')}. {describe_window(typing.schema)}")
-    for key, change in (("resampled", "Resampled from another rate"), ("padded", "Padded with silence to a window")):
-        if counts[key]:
-            say(f"{change}: {counted(counts[key], 'recording')}.")
-    say(f"Learning from {counted(counts['learned'], 'window')}.")
-
-
 def _print_events(typing: Typing) -> None:
     rule, takes = typing.schema.events, typing.windows.get("shifted_takes")
     if rule.short:
@@ -171,10 +154,11 @@ def _print_typing(typing: Typing, streamed: bool) -> None:
     say(f"{describe_target(typing.schema)}, because {typing.task_reason}.")
     for name, (low, high) in typing.target_ranges.items():
         say(f"{name!r} runs from {low:.6g} to {high:.6g}.")
-    if "padded" in (counts := typing.windows):
-        return _print_sounds(typing)
-    if counts:
-        say(f"{typing.rows:,} rows in {counted(counts['recordings'], 'recording')}. {describe_window(typing.schema)}")
+    if counts := typing.windows:
+        size = counted(typing.rows, "row" if typing.has_columns else "sample")
+        say(f"{size} in {counted(counts['recordings'], 'recording')}. {describe_window(typing.schema)}")
+        for message in typing.notes:
+            say(message)
         if typing.window_reason:
             say(f"The window has that length because {typing.window_reason}.")
         others = [f"{counts[key]:,} {words}" for key, words in _UNLEARNED.items() if counts[key]]
@@ -182,8 +166,9 @@ def _print_typing(typing: Typing, streamed: bool) -> None:
         _print_events(typing)
     else:
         say(f"{typing.rows:,} rows{', streamed' * streamed}.")
-    say()
-    print_columns(typing.schema, _MOST_COLUMNS_SHOWN)
+    if typing.has_columns:
+        say()
+        print_columns(typing.schema, _MOST_COLUMNS_SHOWN)
     for name, reason in typing.left_out.items():
         say(f"Left out {name!r}: {reason}.")
     if any(reason != "it has no values" for reason in typing.left_out.values()):

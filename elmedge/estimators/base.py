@@ -13,8 +13,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from elmedge.data import in_memory as inputs
 from elmedge.dataset import Dataset
+from elmedge.estimators import inputs
 from elmedge.recipe import SIZES, Method, Recipe, parse_size
 from elmedge.training import fit_model, fit_stream, update_model
 from elmedge_runtime.arrays import Array, Floats, Ints

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from elmedge.data import in_memory as inputs
+from elmedge.estimators import inputs
 from elmedge.estimators.base import Ensemble, IfUpdatable, Seed
 from elmedge.recipe import FusionChoice, Recipe
 from elmedge.training import fit_model

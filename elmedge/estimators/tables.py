@@ -1,5 +1,7 @@
 """The estimators for tables."""
 
+from dataclasses import KW_ONLY, dataclass
+
 from elmedge.estimators.base import Classifier, Ensemble, Regressor, Seed
 from elmedge.recipe import ClassWeight, FusionChoice, Method, Ridge
 from elmedge_exporters.emitters import Arithmetic
@@ -7,53 +9,41 @@ from elmedge_runtime.model.dense import Activation
 from elmedge_runtime.model.schema import Label
 
 
+@dataclass(eq=False, repr=False)
 class ELMClassifier(Classifier):
     """One extreme learning machine for classes. The parameters are those of ELMEnsembleClassifier."""
 
-    def __init__(
-        self,
-        n_hidden: int | None = None,
-        *,
-        hidden_range: tuple[float, float] | None = None,
-        activation: Activation | None = None,
-        C: Ridge = None,
-        class_weight: ClassWeight = None,
-        updatable: bool = False,
-        random_state: Seed = 0,
-        positive: Label | None = None,
-        min_recall: float | None = None,
-        shuffled: bool = False,
-        teachable: int | None = None,
-    ) -> None:
-        self.teachable = teachable
-        self.shuffled = shuffled
-        self.n_hidden, self.hidden_range, self.activation, self.C = n_hidden, hidden_range, activation, C
-        self.class_weight, self.updatable, self.random_state = class_weight, updatable, random_state
-        self.positive, self.min_recall = positive, min_recall
+    n_hidden: int | None = None
+    _: KW_ONLY
+    hidden_range: tuple[float, float] | None = None
+    activation: Activation | None = None
+    C: Ridge = None
+    class_weight: ClassWeight = None
+    updatable: bool = False
+    random_state: Seed = 0
+    positive: Label | None = None
+    min_recall: float | None = None
+    shuffled: bool = False
+    teachable: int | None = None
 
 
+@dataclass(eq=False, repr=False)
 class ELMRegressor(Regressor):
     """One extreme learning machine for numbers. The parameters are those of ELMEnsembleClassifier."""
 
-    def __init__(
-        self,
-        n_hidden: int | None = None,
-        *,
-        hidden_range: tuple[float, float] | None = None,
-        activation: Activation | None = None,
-        C: Ridge = None,
-        updatable: bool = False,
-        random_state: Seed = 0,
-        coverage: float | None = None,
-        clip: tuple[float, float] | None = None,
-        shuffled: bool = False,
-    ) -> None:
-        self.shuffled = shuffled
-        self.n_hidden, self.hidden_range, self.activation, self.C = n_hidden, hidden_range, activation, C
-        self.updatable, self.random_state = updatable, random_state
-        self.coverage, self.clip = coverage, clip
+    n_hidden: int | None = None
+    _: KW_ONLY
+    hidden_range: tuple[float, float] | None = None
+    activation: Activation | None = None
+    C: Ridge = None
+    updatable: bool = False
+    random_state: Seed = 0
+    coverage: float | None = None
+    clip: tuple[float, float] | None = None
+    shuffled: bool = False
 
 
+@dataclass(eq=False, repr=False)
 class ELMEnsembleClassifier(Classifier, Ensemble):
     """Extreme learning machines for classes, fused by a Choquet integral. None leaves a choice to the method.
 
@@ -80,69 +70,48 @@ class ELMEnsembleClassifier(Classifier, Ensemble):
     clip : for regression, the (low, high) that predictions stay within.
     """
 
-    def __init__(
-        self,
-        method: Method = "auto",
-        *,
-        n_members: int | None = None,
-        n_hidden: int | None = None,
-        hidden_range: tuple[float, float] | None = None,
-        activation: Activation | None = None,
-        C: Ridge = None,
-        density_sum: float | None = None,
-        fusion: FusionChoice | None = None,
-        class_weight: ClassWeight = None,
-        max_size: int | str | None = None,
-        updatable: bool = False,
-        random_state: Seed = 0,
-        positive: Label | None = None,
-        min_recall: float | None = None,
-        max_flash: int | str | None = None,
-        max_instructions: int | None = None,
-        arithmetic: Arithmetic | None = None,
-        shuffled: bool = False,
-        teachable: int | None = None,
-        max_ram: int | str | None = None,
-    ) -> None:
-        self.teachable = teachable
-        self.shuffled = shuffled
-        self.max_flash, self.max_ram = max_flash, max_ram
-        self.max_instructions, self.arithmetic = max_instructions, arithmetic
-        self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
-        self.activation, self.C, self.density_sum, self.fusion = activation, C, density_sum, fusion
-        self.class_weight, self.max_size = class_weight, max_size
-        self.updatable, self.random_state = updatable, random_state
-        self.positive, self.min_recall = positive, min_recall
+    method: Method = "auto"
+    _: KW_ONLY
+    n_members: int | None = None
+    n_hidden: int | None = None
+    hidden_range: tuple[float, float] | None = None
+    activation: Activation | None = None
+    C: Ridge = None
+    density_sum: float | None = None
+    fusion: FusionChoice | None = None
+    class_weight: ClassWeight = None
+    max_size: int | str | None = None
+    updatable: bool = False
+    random_state: Seed = 0
+    positive: Label | None = None
+    min_recall: float | None = None
+    max_flash: int | str | None = None
+    max_instructions: int | None = None
+    arithmetic: Arithmetic | None = None
+    shuffled: bool = False
+    teachable: int | None = None
+    max_ram: int | str | None = None
 
 
+@dataclass(eq=False, repr=False)
 class ELMEnsembleRegressor(Regressor, Ensemble):
     """Extreme learning machines for one or more numbers. The parameters are those of ELMEnsembleClassifier."""
 
-    def __init__(
-        self,
-        method: Method = "auto",
-        *,
-        n_members: int | None = None,
-        n_hidden: int | None = None,
-        hidden_range: tuple[float, float] | None = None,
-        activation: Activation | None = None,
-        C: Ridge = None,
-        fusion: FusionChoice | None = None,
-        max_size: int | str | None = None,
-        updatable: bool = False,
-        random_state: Seed = 0,
-        coverage: float | None = None,
-        clip: tuple[float, float] | None = None,
-        max_flash: int | str | None = None,
-        max_instructions: int | None = None,
-        arithmetic: Arithmetic | None = None,
-        shuffled: bool = False,
-        max_ram: int | str | None = None,
-    ) -> None:
-        self.shuffled = shuffled
-        self.max_flash, self.max_ram = max_flash, max_ram
-        self.max_instructions, self.arithmetic = max_instructions, arithmetic
-        self.method, self.n_members, self.n_hidden, self.hidden_range = method, n_members, n_hidden, hidden_range
-        self.activation, self.C, self.fusion, self.max_size = activation, C, fusion, max_size
-        self.updatable, self.random_state = updatable, random_state
-        self.coverage, self.clip = coverage, clip
+    method: Method = "auto"
+    _: KW_ONLY
+    n_members: int | None = None
+    n_hidden: int | None = None
+    hidden_range: tuple[float, float] | None = None
+    activation: Activation | None = None
+    C: Ridge = None
+    fusion: FusionChoice | None = None
+    max_size: int | str | None = None
+    updatable: bool = False
+    random_state: Seed = 0
+    coverage: float | None = None
+    clip: tuple[float, float] | None = None
+    max_flash: int | str | None = None
+    max_instructions: int | None = None
+    arithmetic: Arithmetic | None = None
+    shuffled: bool = False
+    max_ram: int | str | None = None

@@ -1,11 +1,12 @@
 """The estimators for windows of a signal."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from elmedge.data import in_memory as inputs
+from elmedge.estimators import inputs
 from elmedge.estimators.base import Classifier, Ensemble, Regressor, Seed
 from elmedge.recipe import ClassWeight, FusionChoice, Ridge
 from elmedge_exporters.emitters import Arithmetic
@@ -30,6 +31,7 @@ class _OfWindows(Ensemble):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class ELMWindowClassifier(Classifier, _OfWindows):
     """Classes from windows of a raw signal. The parameters are those of ELMEnsembleClassifier.
 
@@ -38,36 +40,25 @@ class ELMWindowClassifier(Classifier, _OfWindows):
     `background` names the class, or lists the classes, that a listener gives no event for.
     """
 
-    def __init__(
-        self,
-        *,
-        C: Ridge = None,
-        density_sum: float | None = None,
-        fusion: FusionChoice | None = None,
-        class_weight: ClassWeight = None,
-        max_size: int | str | None = None,
-        positive: Label | None = None,
-        min_recall: float | None = None,
-        updatable: bool = False,
-        random_state: Seed = 0,
-        max_flash: int | str | None = None,
-        max_instructions: int | None = None,
-        arithmetic: Arithmetic | None = None,
-        shuffled: bool = False,
-        tilt: float | None = None,
-        rate: int | None = None,
-        teachable: int | None = None,
-        max_ram: int | str | None = None,
-        background: Label | Sequence[Label] | None = None,
-    ) -> None:
-        self.teachable, self.background = teachable, background
-        self.rate = rate
-        self.shuffled, self.tilt = shuffled, tilt
-        self.max_flash, self.max_ram = max_flash, max_ram
-        self.max_instructions, self.arithmetic = max_instructions, arithmetic
-        self.C, self.density_sum, self.fusion, self.class_weight = C, density_sum, fusion, class_weight
-        self.max_size, self.positive, self.min_recall = max_size, positive, min_recall
-        self.updatable, self.random_state = updatable, random_state
+    _: KW_ONLY
+    C: Ridge = None
+    density_sum: float | None = None
+    fusion: FusionChoice | None = None
+    class_weight: ClassWeight = None
+    max_size: int | str | None = None
+    positive: Label | None = None
+    min_recall: float | None = None
+    updatable: bool = False
+    random_state: Seed = 0
+    max_flash: int | str | None = None
+    max_instructions: int | None = None
+    arithmetic: Arithmetic | None = None
+    shuffled: bool = False
+    tilt: float | None = None
+    rate: int | None = None
+    teachable: int | None = None
+    max_ram: int | str | None = None
+    background: Label | Sequence[Label] | None = None
 
     def _read_targets(self, y: Any, known: Schema, classes: Any) -> tuple[Schema, Array]:
         schema, targets = super()._read_targets(y, known, classes)
@@ -76,30 +67,22 @@ class ELMWindowClassifier(Classifier, _OfWindows):
         return schema, targets
 
 
+@dataclass(eq=False, repr=False)
 class ELMWindowRegressor(Regressor, _OfWindows):
     """Regression on windows. The parameters are those of ELMEnsembleRegressor, with `tilt` and `rate` as above."""
 
-    def __init__(
-        self,
-        *,
-        C: Ridge = None,
-        fusion: FusionChoice | None = None,
-        max_size: int | str | None = None,
-        coverage: float | None = None,
-        clip: tuple[float, float] | None = None,
-        updatable: bool = False,
-        random_state: Seed = 0,
-        max_flash: int | str | None = None,
-        max_instructions: int | None = None,
-        arithmetic: Arithmetic | None = None,
-        shuffled: bool = False,
-        tilt: float | None = None,
-        rate: int | None = None,
-        max_ram: int | str | None = None,
-    ) -> None:
-        self.rate = rate
-        self.shuffled, self.tilt = shuffled, tilt
-        self.max_flash, self.max_ram = max_flash, max_ram
-        self.max_instructions, self.arithmetic = max_instructions, arithmetic
-        self.C, self.fusion, self.max_size, self.coverage, self.clip = C, fusion, max_size, coverage, clip
-        self.updatable, self.random_state = updatable, random_state
+    _: KW_ONLY
+    C: Ridge = None
+    fusion: FusionChoice | None = None
+    max_size: int | str | None = None
+    coverage: float | None = None
+    clip: tuple[float, float] | None = None
+    updatable: bool = False
+    random_state: Seed = 0
+    max_flash: int | str | None = None
+    max_instructions: int | None = None
+    arithmetic: Arithmetic | None = None
+    shuffled: bool = False
+    tilt: float | None = None
+    rate: int | None = None
+    max_ram: int | str | None = None

@@ -1,15 +1,19 @@
 """Sound in an evaluation: scoring it clip by clip, and the stretch of it that a report draws."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
+import pandas as pd
 
-from elmedge.data.sounds.for_model import ClipTable
 from elmedge.dataset import Dataset
 from elmedge.evaluation.scores import Scores
+from elmedge.events.recordings import Recordings
 from elmedge_runtime import Predictor
 from elmedge_runtime.arrays import Floats, Ints
-from elmedge_runtime.model.mel import DEPTH, SILENCE, Mel
+from elmedge_runtime.input.cutting import padded
+from elmedge_runtime.model.mel import DEPTH, SILENCE, Mel, mel_of
+from elmedge_runtime.model.schema import Windowing
 
 _DRAWN_SECONDS, _MOST_DRAWN_CLIPS = 40, 24
 
@@ -21,7 +25,7 @@ class ByClip:
         self._scores, self._waiting = scores, list[tuple[Dataset, Floats]]()
 
     def add(self, rows: Dataset, outputs: Floats) -> None:
-        if rows.groups is not None and rows.schema.window and rows.schema.window.sound:
+        if rows.groups is not None and mel_of(rows.schema):
             self._waiting.append((replace(rows, features=np.empty((len(rows), 0))), outputs))
         else:
             self._scores.add(rows, outputs)
@@ -50,24 +54,26 @@ class Spectrogram:
     predicted: Floats  # [n]
 
 
-def draw_sounds(predictor: Predictor, table: ClipTable) -> Spectrogram:
-    """Of files spread evenly over the input, so that every class is likely to have some."""
-    clips, mel, length = table.clips, Mel(table.clips.rate), table.clips.window.length
-    count = int(np.clip(_DRAWN_SECONDS * clips.rate // max(length, np.median(clips.lengths)), 1, _MOST_DRAWN_CLIPS))
-    files = np.unique((np.arange(count) + 0.5) * len(clips.sounds) // count).astype(np.int64)
-    most_samples, (_, targets) = max(length, _DRAWN_SECONDS * clips.rate // len(files)), table.targets()
+def plain_answers(predictor: Predictor, windows: Floats) -> Floats:
+    """[n]: class indices, a first target, or a detector's scores."""
+    outputs = predictor.unguarded(windows)
+    return np.asarray(predictor.description.head.classify(outputs) if predictor.classes else outputs[:, 0], float)
+
+
+def draw_sounds(predictor: Predictor, sounds: Recordings, mel: Mel, truth: pd.Series) -> Spectrogram:
+    """Of files spread evenly over the input, so that every class is likely to have some. `truth` is by last sample."""
+    window, budget = cast(Windowing, predictor.schema.window), _DRAWN_SECONDS * mel.rate
+    count = int(np.clip(budget // max(window.length, np.median(sounds.lengths)), 1, _MOST_DRAWN_CLIPS))
+    files = np.unique((np.arange(count) + 0.5) * len(sounds.starts) // count).astype(np.int64)
     logs, starts, answers = [], [0], []
-    for file in files:
-        samples = clips.start_of(file, most_samples)
-        bands = np.log(mel.power(samples[None, None])[0] + SILENCE)
+    for first, length in zip(sounds.starts[files], sounds.lengths[files], strict=True):
+        sound = sounds.part(first, first + min(length, max(window.length, budget // len(files))))
+        bands = np.log(mel.power(padded(sound.samples[:], window.length).T[None])[0] + SILENCE)
         logs.append(np.maximum(bands - bands.max(), -2 * DEPTH))
-        outputs = predictor.unguarded(
-            np.lib.stride_tricks.sliding_window_view(samples, length)[:: clips.window.stride, None]
-        )
-        labels = predictor.description.head.classify(outputs) if predictor.classes else None
-        middles = starts[-1] + (length / 2 + clips.window.stride * np.arange(len(outputs))) / mel.hop
-        truth = np.nan if predictor.schema.task == "anomaly" else np.ravel(targets[file])[0]
-        answers.append((middles, np.full(len(outputs), truth, float), outputs[:, 0] if labels is None else labels))
+        ends = sound.window_ends(window, with_short=True)
+        middles = starts[-1] + (window.length / 2 + window.stride * np.arange(len(ends))) / mel.hop
+        predicted = plain_answers(predictor, sound.windows(ends, window.length))
+        answers.append((middles, truth.reindex(first + ends).to_numpy(), predicted))
         starts.append(starts[-1] + len(bands))
     places, truths, predicted = map(np.concatenate, zip(*answers, strict=True))
     hertz = mel.edges[1:-1] * mel.rate / mel.size

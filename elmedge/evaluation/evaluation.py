@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
-from elmedge.data.for_model import ModelTable
+from elmedge.data.bound import Bound
 from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
 from elmedge.evaluation.clips import ByClip
@@ -54,7 +54,7 @@ class Evaluation:
 
 def evaluate(
     predictor: Predictor,
-    table: ModelTable,
+    table: Bound,
     variants: Mapping[str, Model],
     questions: Questions,
     device: Model | None = None,

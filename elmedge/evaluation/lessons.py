@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from elmedge.data.for_model import ModelTable
+from elmedge.data.bound import Bound
 from elmedge.dataset import Dataset
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.arrays import Bools, Ints
@@ -19,7 +19,7 @@ class Trial:
         self._places: list[int] = []
         self._clips: set[int] = set()
 
-    def teach(self, predictor: Predictor, table: ModelTable, count: int) -> None:
+    def teach(self, predictor: Predictor, table: Bound, count: int) -> None:
         """An example is a row, a window, or all the windows of a clip of sound."""
         first, untaught = 0, 0
         for rows, _ in table.pieces():
@@ -47,7 +47,7 @@ class Trial:
 
 
 def _places(rows: Dataset, first: int) -> Ints:
-    return first + np.arange(len(rows)) if rows.ends is None else rows.ends
+    return first + np.arange(len(rows)) if rows.ends is None else rows.spaced_ends
 
 
 def _cells(rows: Dataset, row: int) -> list[object]:

@@ -3,15 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from elmedge.data.logs.for_model import LogTable
+from elmedge.data.bound import Bound
+from elmedge.data.signals import BoundSignal, windows_at_once
 from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
+from elmedge.evaluation.clips import Spectrogram, draw_sounds, plain_answers
 from elmedge.evaluation.scores import Questions
 from elmedge.fusion.measure import MAX_DENSITY, solve_lambda
 from elmedge_runtime import Predictor
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.model import Model
 
 _MOST_WINDOWS, _MOST_ROWS = 4_000, 1_000_000
@@ -28,24 +32,25 @@ class Trace:
     is_whole: bool
 
 
-def trace_log(predictor: Predictor, log: LogTable) -> Trace:
-    parts, rows, count, is_whole = [], 0, 0, True
-    for cut, known in log.labelled_cuts():
-        if not (is_whole := count < _MOST_WINDOWS and rows < _MOST_ROWS):
-            break
-        truth, predicted = np.full((2, len(cut.ends)), np.nan)
-        if len(cut.ends):
-            outputs = predictor.unguarded(cut.windows)
-            labels = predictor.description.head.classify(outputs)
-            predicted = outputs[:, 0] if labels is None else labels
-        if len(known):
-            truth[np.searchsorted(cut.before + cut.ends, np.asarray(known.ends))] = known.targets.reshape(
-                len(known), -1
-            )[:, 0]
-        parts.append((cut.samples, rows + cut.ends, truth, predicted))
-        rows, count = rows + len(cut.samples), count + len(cut.ends)
-    samples, ends, truth, predicted = map(np.concatenate, zip(*parts, strict=True))
-    return Trace(samples, ends, truth, predicted, is_whole)
+def trace_signal(predictor: Predictor, signal: Bound) -> Trace | Spectrogram | None:
+    """What a report draws of a model of windows."""
+    if not isinstance(signal, BoundSignal):
+        return None
+    recorded, window = signal.recorded(), signal.window
+    recordings, known = recorded.recordings, signal.as_recorded(recorded)
+    firsts = known.targets.reshape(len(known.ends), -1)[:, 0] if signal.schema.task != "anomaly" else np.nan
+    truth = pd.Series(firsts, known.ends - window.horizon, float)
+    if mel := mel_of(signal.schema):
+        return draw_sounds(predictor, recordings, mel, truth)
+    if signal.schema.task == "anomaly":
+        return None
+    rows = min(len(recordings.samples), _MOST_ROWS, window.length + _MOST_WINDOWS * window.stride)
+    ends = recordings.window_ends(window, with_short=bool(signal.schema.events.short))
+    ends = ends[ends < rows]
+    parts = np.array_split(ends, 1 + len(ends) // windows_at_once(signal.schema))
+    answers = np.concatenate([plain_answers(predictor, recordings.windows(part, window.length)) for part in parts])
+    is_whole = rows == len(recordings.samples)
+    return Trace(recordings.samples[:rows], ends, truth.reindex(ends).to_numpy(), answers, is_whole)
 
 
 @dataclass(frozen=True)

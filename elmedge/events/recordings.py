@@ -68,8 +68,10 @@ class Recordings:
     runs: Runs
     names: Sequence[str] = ()
     """[recordings], the file of each, if they were read and not made up."""
+    first_rows: Ints | None = None
+    """[recordings], likewise the number in that file of each one's first row, from 1."""
     groups: Ints | None = None
-    """[recordings], in the codes of `Dataset.groups`."""
+    """[recordings], in the codes of `Dataset.groups`. -1 for one that has no window."""
 
     @classmethod
     def of(cls, samples: Floats, codes: Ints, starts: Ints) -> "Recordings":
@@ -138,15 +140,17 @@ def runs_taught(runs: Runs, ends: Ints, length: int, short: Bools, most: float =
     if it lies within that run, but for a sliver of an event.
     """
     shares, rivals, events = np.zeros(len(ends)), np.zeros(len(ends)), np.full(len(ends), -1)
+    openings = runs.starts[runs.opens]
+    held = (ends + 1 - openings[np.searchsorted(openings, ends, "right") - 1]).clip(max=length)  # The rest is padding.
     for run in np.flatnonzero(runs.among(short)):
         start, stop = runs.starts[run], runs.stops[run]
         near = np.arange(*np.searchsorted(ends, [start, stop + length - 1]))
-        share = _overlap(ends[near], length, start, stop) / min(stop - start, length)
+        share = _overlap(ends[near], held[near], start, stop) / min(stop - start, length)
         differs = runs.codes[events[near]] != runs.codes[run]
         rivals[near] = np.maximum(rivals[near], differs * np.minimum(share, shares[near]))
         events[near], shares[near] = np.where(share > shares[near], run, events[near]), np.maximum(share, shares[near])
-    middle = runs.at(ends - length // 2)
-    within = _overlap(ends, length, runs.starts[middle], runs.stops[middle]) / length
+    middle = runs.at(ends - held // 2)
+    within = _overlap(ends, held, runs.starts[middle], runs.stops[middle]) / held
     lasting = (shares <= _SLIVER) & (within >= np.where(shares > 0, MOST_OF_AN_EVENT, 1))
     return np.where((shares >= most) & (rivals <= _RIVAL), events, np.where(lasting, middle, -1))
 
@@ -162,5 +166,5 @@ def ends_around_events(recordings: Recordings, length: int, short: Bools, step: 
     return np.unique(np.concatenate(ends))
 
 
-def _overlap(ends: Ints, length: int, start: Ints, stop: Ints) -> Ints:
+def _overlap(ends: Ints, length: Ints, start: Ints, stop: Ints) -> Ints:
     return np.asarray(np.minimum(ends + 1, stop) - np.maximum(ends + 1 - length, start))

@@ -10,10 +10,8 @@ import numpy as np
 
 from elmedge.events.recordings import CODE_TYPE, REST, Recordings
 from elmedge_runtime.arrays import Bools, Floats, Ints
-from elmedge_runtime.input.cutting import padded
+from elmedge_runtime.input.cutting import LEAST_TAKE
 
-LEAST_TAKE = 0.25
-"""A recording with less than this share of a window is a fragment, and is not padded to one."""
 _LONGEST_JOIN = 0.125
 """As a share of the window: how long the signal may take to pass between rest and a take."""
 _MOTION = (0.02, 0.95)
@@ -41,18 +39,6 @@ def cut_out_takes(recordings: Recordings, length: int, classes: Bools) -> Ints:
     return recordings.recording_at(
         runs.starts[runs.alone & runs.among(classes) & (runs.lengths >= LEAST_TAKE * length)]
     )
-
-
-def with_takes_padded(recordings: Recordings, length: int, takes: Ints) -> Staged:
-    """Each of those recordings is at least a window long."""
-    short = takes[(recordings.stops - recordings.starts)[takes] < length]
-    if not len(short):
-        return Staged(recordings)
-    parts = [np.arange(start, stop) for start, stop in zip(recordings.starts, recordings.stops, strict=True)]
-    for take in short:
-        parts[take] = padded(parts[take], length)
-    sources = np.concatenate(parts)
-    return Staged(Recordings.of(recordings.samples[sources], recordings.codes[sources], _starts(parts)), sources)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.training import detector, detector_update, fit, update
 from elmedge.validation.order import find_order
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema
 
@@ -53,4 +54,5 @@ def update_model(
 
 
 def _require_applicable(schema: Schema, recipe: Recipe, weighted: bool) -> None:
-    require_applicable(vars(recipe) | {"sample_weight": weighted}, schema.task, bool(schema.window), recipe.spelling)
+    settings = vars(recipe) | {"sample_weight": weighted}
+    require_applicable(settings, schema.task, bool(schema.window), recipe.spelling, bool(mel_of(schema)))

@@ -14,13 +14,11 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import cast
 
-import numpy as np
-
 from elmedge_runtime.errors import DataError, ModelFileError
 from elmedge_runtime.input.lines import LONGEST_CELL, LineReader
 from elmedge_runtime.input.sound import sound_windows, takes_as_sound
 from elmedge_runtime.model.schema import Windowing
-from elmedge_runtime.serve.answering import Answered, answer_lines, write_answers
+from elmedge_runtime.serve.answering import Answered, Counts, answer_lines, write_answers
 from elmedge_runtime.serve.listening import EventWriter, Spans, open_events
 from elmedge_runtime.serve.predictor import Predictor
 from elmedge_runtime.serve.records import RecordWriter, open_records, refuse_overwrite
@@ -89,11 +87,13 @@ def _predict(args: argparse.Namespace) -> int:
         *((count, f"{what}, passed over") for what, count in lines.passed_over.items()),
         (counts.cut, "Last lines cut short, with no prediction"),
         (counts.marked_missing, "Cells such as n/a, ? or 9.9E+37, read as missing"),
-        (counts.warned, "Rows with a warning"),
         (counts.errors, "Lines with an error and no prediction"),
     ):
         if count:
             _warn(f"{what}: {count:,}.")
+    if counts.warned:
+        noun = predictor.schema.noun.capitalize()
+        _warn(f"{noun}s with a warning: {counts.warned:,}. The first: {counts.first_warning}.")
     for message in counts.warnings:
         _warn(message)
     return int(counts.errors > 0 and args.bad_rows != "skip")
@@ -110,15 +110,15 @@ def _open_writer(
 def _predict_sound(args: argparse.Namespace, predictor: Predictor, source: io.BufferedReader, live: bool) -> int:
     if args.keep or args.format or args.no_header:
         raise DataError("--keep, --format and --no-header are for text, and this is sound. Leave them out.")
-    as_json, warned = args.json or (args.output or "").lower().endswith(".jsonl"), 0
+    as_json, counts = args.json or (args.output or "").lower().endswith(".jsonl"), Counts()
     window = cast(Windowing, predictor.schema.window)
     with _open_writer(args, predictor, ["row"], as_json) as writer:
-        for rows, windows in sound_windows(source, window, live, _warn):
-            answers, ends = predictor.run(windows), np.array(rows)
-            write_answers(writer, Answered(windows, answers, [rows], Spans.of_windows(ends, ends, window)))
-            warned += sum(map(bool, answers.warnings))
-    if warned:
-        _warn(f"Windows with a warning: {warned:,}.")
+        for ends, windows in sound_windows(source, window, live, _warn):
+            answers = predictor.run(windows)
+            write_answers(writer, Answered(windows, answers, [ends.tolist()], Spans.of_windows(ends, ends, window)))
+            counts.note(answers)
+    if counts.warned:
+        _warn(f"Windows with a warning: {counts.warned:,}. The first: {counts.first_warning}.")
     return 0
 
 

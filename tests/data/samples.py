@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from elmedge.data.for_training import load_dataset
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
+from elmedge.data.loading import load_dataset
 
 
 def fans(rows=60, seed=0):

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from elmedge.data.logs import for_training as log_training
 from elmedge_runtime import Predictor
 from tests.cli.running import run
 from tests.cli.test_commands import report
@@ -109,7 +108,7 @@ def test_labels_come_from_names_and_a_new_gesture_is_taught(how, pattern):
 
 
 def test_an_amount_is_the_last_rows_and_a_long_log_is_solved_on_every_window(monkeypatch):
-    for module in ("elmedge.data.for_training", log_training.__name__):
+    for module in ("elmedge.data.loading", "elmedge.data.signals"):
         monkeypatch.setattr(f"{module}.windows_to_search", lambda schema: 150)
     level = np.sin(np.arange(2000) / 20)
     pd.DataFrame({"x": level, "y": np.where(np.arange(2000) % 4 == 3, level, np.nan)}).to_csv("log.csv", index=False)

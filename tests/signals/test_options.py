@@ -9,7 +9,6 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import elmedge
-from elmedge.data.logs import for_training as log_training
 from elmedge.dataset import Dataset
 from elmedge.examples.tilt import find_triples, with_tilted_copies
 from elmedge.validation.folds import folds_of_versions, make_folds
@@ -141,8 +140,8 @@ def test_an_update_learns_from_tilted_copies_too():
 
 
 def test_a_streamed_log_is_tilted_too(monkeypatch):
-    monkeypatch.setattr("elmedge.data.for_training.windows_to_search", lambda schema: 60)
-    monkeypatch.setattr(log_training, "windows_to_search", lambda schema: 60)
+    monkeypatch.setattr("elmedge.data.loading.windows_to_search", lambda schema: 60)
+    monkeypatch.setattr("elmedge.data.signals.windows_to_search", lambda schema: 60)
     for name, (windows, labels) in {"log": swings(120, 0), "test": swings(60, 1, roll=80)}.items():
         log = pd.DataFrame(np.hstack(windows).T, columns=[*"xyz"])
         log.assign(kind=labels.repeat(32), take=log.index // 32).to_csv(f"{name}.csv", index=False)

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 
 import elmedge
-from elmedge.data import for_training
-from elmedge.data.sounds import for_training as sound_training
 from elmedge.search import sound as method
 from tests.cli.running import predictions, run
 from tests.sound.sounds import RATE, clip, clips, machine, write, write_clips
@@ -61,8 +59,8 @@ def test_noise_that_no_training_clip_had_is_withstood():
 
 
 def test_many_clips_are_streamed(monkeypatch):
-    for module in (for_training, sound_training):
-        monkeypatch.setattr(module, "windows_to_search", lambda schema: 40)
+    for module in ("loading", "signals"):
+        monkeypatch.setattr(f"elmedge.data.{module}.windows_to_search", lambda schema: 40)
     result = json.loads(run(f"train train {TRAIN} -o streamed.elm --json").stdout)
     assert (result["streamed"], result["training"]["rows"]) == (True, 64)
     assert scored("streamed.elm test")["accuracy"] >= 0.9

@@ -11,10 +11,10 @@ import pytest
 import soundfile
 from scipy.signal import resample_poly
 
-from elmedge.data.for_training import load_dataset
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles, Seconds
+from elmedge.data.loading import load_dataset
 from elmedge_runtime.files.elm import save_model
 from tests.cli.running import predictions, run
 from tests.sound.models import sound_model
@@ -119,7 +119,6 @@ def test_a_window_too_short_for_frames_is_learned_as_any_signal():
     [
         ("--rate 16000", "only lowers"),
         ("--window 100s", "524,288"),
-        ("--time t", "cannot go with sound"),
         ("--arithmetic integer --label-from file", "FPU"),
     ],
 )
@@ -128,6 +127,14 @@ def test_what_cannot_be_is_refused_with_the_cause(flags, cause):
         write(f"{name}.wav", np.tile(SAMPLES, 8))
     task = "" if "label" in flags else "--task anomaly"
     assert cause in run(f"train a.wav b.wav {task} {flags} -o x.elm", status=1).stderr
+
+
+@pytest.mark.parametrize("flag", ["--time t", "--members 3", "--tilt 20"])
+def test_an_option_that_is_not_for_sound_says_so(flag):
+    write("a.wav", SAMPLES)
+    message = run(f"train a.wav --label-from file {flag} -o x.elm", status=2).stderr
+    assert "cannot go with sound" in message
+    assert "--window" not in message
 
 
 @pytest.mark.parametrize("length", [len(SAMPLES), 3_000])

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from elmedge.data.for_training import load_rows
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
+from elmedge.data.loading import load_rows
 
 
 def moments(block):

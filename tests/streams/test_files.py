@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from elmedge.data import for_training as loading
+from elmedge.data import loading
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.streams import stream

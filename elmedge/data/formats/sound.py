@@ -3,7 +3,8 @@
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,14 +19,13 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import Declared, File
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.input.sound import UNKNOWN_WAV_BYTES
+from elmedge_runtime.input.sound import Wav, channels_cancel, likely_form
 from elmedge_runtime.model.schema import listed
 
 FILE = "file"
 # With those that cannot be read, so that such a file is refused by name, and not passed over.
 _SUFFIXES = {".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".mp3", ".m4a", ".aac", ".webm"}
 _START = re.compile(rb"(?s)(?:RIFF|RIFX|RF64)....WAVE|fLaC[\0\x80]|OggS\0")
-_DECLARED_BYTES = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _RATES = (1, 768_000)
 _SAMPLES_AT_ONCE = 1 << 20
 _FILTER_REACH = 10  # Of SciPy's resampling filter, in samples at the lower rate.
@@ -57,19 +57,23 @@ class Sound:
     origin: Origin
     rate: int
     samples: int
-    channels: int
+    mix: tuple[float, ...]
+    """The weight of each channel."""
     names: tuple[str, ...] = (FILE,)
     notes: tuple[str, ...] = ()
     declared: Mapping[str, Declared] = field(default_factory=dict)
+    findings: tuple[str, ...] = ()
+    """Notes without the file's name, so that each is told once for all the files."""
 
     @classmethod
-    def open(cls, file: File) -> Self:
+    def open(cls, file: File, scratch: Callable[[], Path]) -> Self:
         if not os.path.getsize(file.path):
             raise DamagedSound(file.name, "is empty")
-        with _opened(file.path, file.name) as sound:
+        path, notes = _checked_wav(file, scratch)
+        with _opened(path, file.name) as sound:
             rate, samples, channels, log = sound.samplerate, sound.frames, sound.channels, sound.extra_info
-        sizes = _DECLARED_BYTES.search(log)
-        if (sizes and int(sizes[2]) < int(sizes[1]) < UNKNOWN_WAV_BYTES) or "lacks an end-of-stream" in log:
+            cancel = channels > 1 and channels_cancel(sound.read(min(samples, _SAMPLES_AT_ONCE), "float32"))
+        if "lacks an end-of-stream" in log:
             raise DamagedSound(file.name, "is cut short")
         if not samples:
             raise DamagedSound(file.name, "holds no samples")
@@ -77,7 +81,11 @@ class Sound:
             raise DamagedSound(file.name, "does not say how long it is, as if it were cut short")
         if not _RATES[0] <= rate <= _RATES[1]:
             raise DamagedSound(file.name, f"gives its rate as {rate:,} Hz, and the limit is {_RATES[1]:,}")
-        return cls(file.path, Origin(file.name, "sample", position=file.position, rate=rate), rate, samples, channels)
+        if channels > 1:
+            notes.append("The channels cancel, so only the first is used" if cancel else "Channels are mixed to one")
+        mix = (1.0,) + (0.0,) * (channels - 1) if cancel else (1 / channels,) * channels
+        origin = Origin(file.name, "sample", position=file.position, rate=rate)
+        return cls(path, origin, rate, samples, mix, findings=tuple(notes))
 
     def blocks(self) -> Iterator[Block]:
         yield Block(
@@ -119,7 +127,26 @@ class Sound:
             raise DamagedSound(self.origin.name, "is cut short")
         if not np.isfinite(samples).all():
             raise DamagedSound(self.origin.name, "holds samples that are NaN or infinite")
-        return samples[:, 0] if self.channels == 1 else samples @ np.full(self.channels, 1 / self.channels, np.float32)
+        return samples[:, 0] if len(self.mix) == 1 else samples @ np.array(self.mix, np.float32)
+
+
+def _checked_wav(file: File, scratch: Callable[[], Path]) -> tuple[Path, list[str]]:
+    """The file, or a copy whose header has the true length; and findings."""
+    with open(file.path, "rb") as stream:
+        if not (wav := Wav.read(stream)):
+            return file.path, []
+        start, length = stream.tell(), wav.true_length(stream)
+        form = likely_form(stream.read(min(length or 0, 4_096))) if (wav.channels, wav.width) == (1, 2) else None
+    if length is None:
+        raise DamagedSound(file.name, "is cut short")
+    findings = [f"The header says signed 16-bit samples, but they seem to be {form},"] if form else []
+    if length == wav.length or length >= 0xFFFF0000:
+        return file.path, findings
+    with open(copy := shutil.copyfile(file.path, scratch() / "mended.wav"), "r+b") as stream:
+        for place, size in ((4, start - 8 + length), (start - 4, length)):
+            stream.seek(place)
+            stream.write(size.to_bytes(4, "little"))
+    return copy, [*findings, "All samples are read past a wrong length in the header, as a stopped recorder leaves,"]
 
 
 @contextmanager
@@ -132,7 +159,9 @@ def _opened(path: Path, name: str) -> Iterator[soundfile.SoundFile]:
         raise DamagedSound(name, f"is damaged, or is not WAV, FLAC or Ogg ({cause})") from None
 
 
-def open_sounds(files: Sequence[File], options: ReadOptions) -> tuple[list[File], list[Sound], list[str]]:
+def open_sounds(
+    files: Sequence[File], options: ReadOptions, scratch: Callable[[], Path]
+) -> tuple[list[File], list[Sound], list[str]]:
     """The files that are sounds, each of them opened, and notes. Files that lie among them are passed over."""
     others = [file.name for file in files if not is_sound(file)]
     if 2 * len(others) >= len(files):
@@ -143,7 +172,7 @@ def open_sounds(files: Sequence[File], options: ReadOptions) -> tuple[list[File]
     sounds: list[Sound] = []
     for file in filter(is_sound, files):
         try:
-            sound = Sound.open(replace(file, position=len(kept)))
+            sound = Sound.open(replace(file, position=len(kept)), scratch)
             if options.skip_bad_rows:  # Otherwise the damage stops whichever pass meets it.
                 sound.check()
         except DamagedSound as damage:
@@ -155,6 +184,6 @@ def open_sounds(files: Sequence[File], options: ReadOptions) -> tuple[list[File]
         sounds.append(sound)
     if not sounds:
         raise DataError(f"No sound could be read. {notes[-1]}")
-    if mixed := [sound.origin.name for sound in sounds if sound.channels > 1]:
-        notes.insert(0, f"Several channels are mixed to one in {listed(mixed, 2)}.")
+    for finding in dict.fromkeys(finding for sound in sounds for finding in sound.findings):
+        notes.insert(0, f"{finding} in {listed([s.origin.name for s in sounds if finding in s.findings], 2)}.")
     return kept, sounds, notes

@@ -86,7 +86,7 @@ def open_table(patterns: Sequence[str], options: ReadOptions, expected: Collecti
         files, notes = find_files(patterns, options.part, scratch)
         sounds: list[Sound] = []
         if any(map(is_sound, files)):
-            files, sounds, more_notes = open_sounds(files, options)
+            files, sounds, more_notes = open_sounds(files, options, scratch)
             notes += more_notes
         sources = tuple(sounds or [_open_source(file, options, expected) for file in files])
         name = files[0].name if len(files) == 1 else f"The input ({len(files)} files)"

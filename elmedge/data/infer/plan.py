@@ -58,6 +58,10 @@ class Typing:
     """Of a log: how many were learned from, mixed or unlabelled, and in how many recordings."""
     window_reason: str = ""
     """Why a window has its length, unless that was given in rows."""
+    notes: tuple[str, ...] = ()
+    """What was done to the recordings, for the user."""
+    has_columns: bool = True
+    """Whether there were columns to choose among, and rows; or else only samples."""
 
     def reviewed(self, rows: Dataset) -> Self:
         """With the warnings that only the typed rows, or a sample of them, can give."""

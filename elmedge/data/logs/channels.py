@@ -86,7 +86,7 @@ def _other_unit(values: Floats, windows: Dataset, recordings: Sequence[object]) 
     """Recordings are compared within a class, since one class may well be much louder than another."""
     frame = pd.DataFrame({"class": windows.strata, "recording": windows.groups})
     ends, length = np.asarray(windows.ends), windows.schema.shape[1]
-    frame["size"] = np.abs(values[ends[:, None] - np.linspace(0, length - 1, 8).astype(int)]).mean(axis=1)
+    frame["size"] = np.abs(values[(ends[:, None] - np.linspace(0, length - 1, 8).astype(int)).clip(0)]).mean(axis=1)
     sizes = (
         frame.groupby(["class", "recording"])["size"].agg(["mean", "count"]).query("mean > 0 and count >= 4")["mean"]
     )

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
 
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError, DataWarning
-from elmedge_runtime.input.cutting import Cutter, windows_at
+from elmedge_runtime.input.cutting import Cutter, clock_steps, padded, shortest_take, windows_at
 from elmedge_runtime.input.rows import Batch, CellError, RowReader, to_features
+from elmedge_runtime.input.sound import as_fractions
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.schema import (
     Schema,
     Windowing,
@@ -33,6 +37,7 @@ DATE_AND_TIME = (
 """Parts a cell into a date, in any spelling, and a time of day. Either may be absent. Arrow takes this pattern too."""
 _CLOCK_NAME = re.compile(r"(?i)^(?!.*(?:remain|left|timer|life|to_)).*(?:time|date|millis|micros|zeit)|^(?-i:ts?|ms)$")
 _STEPS_TO_SHOW_ORDER = 5
+_PLAIN_DATES = ("%Y %m %d", "%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 NOT_A_TIME = "is not a time. Every row needs a number, a time of day, or a date such as 2024-01-31 14:05:00."
 
 
@@ -55,38 +60,41 @@ class WindowReader(RowReader):
             raise DataError(cutter.why_none())
         for message in cutter.warnings():
             warnings.warn(message, DataWarning, stacklevel=4)
-        starts = range(0, len(ends), step)
-        return len(ends), (Batch(i, windows_at(samples, ends[i : i + step], self._window.length), {}) for i in starts)
+        places, length = cutter.end_places, self._window.length
+        parts = (slice(start, start + step) for start in range(0, len(ends), step))
+        return len(ends), (Batch(at.start, windows_at(samples, ends[at], length, places[at]), {}) for at in parts)
 
     def ends(self, log: Any) -> tuple[Ints, Cutter]:
-        cutter = Cutter(self._window)
-        return cutter.ends(len(log), *read_sides(self._window, *side_cells(self._window, log))), cutter
+        cutter, log = Cutter(self._window, shortest_take(self._schema)), as_samples(self._schema, log)
+        return cutter.ends(len(log), *read_sides(self._window, *side_cells(self._window, log)), closes=True), cutter
 
     def from_rows(self, rows: Any, start: int = 0) -> Batch:
         return Batch(start, as_windows(self._schema, rows), {})
 
 
 def as_samples(schema: Schema, given: Any) -> Any:
-    """For sound, int16 as fractions of full scale, and an array with one axis as a log. Anything else stays."""
-    if not (isinstance(given, np.ndarray) and schema.window and schema.window.sound):
+    """Sound as fractions of full scale, and with one axis as a log. Anything else stays."""
+    if not mel_of(schema):
         return given
-    samples = given / 32768 if given.dtype == np.int16 else given
-    return samples[:, None] if samples.ndim == 1 else samples
+    samples = as_fractions(given)
+    is_flat = isinstance(samples, (list, tuple, np.ndarray)) and len(samples) and np.isscalar(samples[0])
+    return np.asanyarray(samples)[:, None] if is_flat else samples
 
 
 def as_windows(schema: Schema, given: Any) -> Floats:
-    """Windows [n, channels, length] in float64, checked against the schema."""
+    """Windows [n, channels, length] in float64, checked against the schema. Short takes are padded."""
     needed = (
         f"The model needs windows of {schema.shape[0]} channels ({listed(schema.names)}) by {schema.shape[1]} samples"
     )
-    if schema.window and schema.window.sound and isinstance(given, (list, tuple)):
-        given = [
-            as_samples(schema, np.atleast_2d(window)) if isinstance(window, np.ndarray) else window for window in given
-        ]
+    if mel_of(schema):
+        given = as_fractions(given)
+        given = [np.atleast_2d(window) for window in given] if isinstance(given, (list, tuple)) else given
     try:
         windows = np.ma.filled(np.ma.array(given, dtype=np.float64, copy=True), np.nan)
     except (TypeError, ValueError) as error:
         raise DataError(f"{needed}, all numbers ({error}). For one sample at a time, use stream().") from None
+    if windows.shape[1:-1] == schema.shape[:1] and shortest_take(schema) <= windows.shape[2] < schema.shape[1]:
+        windows = padded(windows.T, schema.shape[1]).T
     if windows.shape[1:] != schema.shape:
         advice = " Swap the last two axes." if windows.shape[:0:-1] == schema.shape else ""
         raise DataError(f"{needed}, and each of these has shape {windows.shape[1:]}.{advice}")
@@ -124,7 +132,7 @@ class OrderCheck:
     def __init__(self, schema: Schema, names: Sequence[str], used: Sequence[int]) -> None:
         self._window, self._names = schema.window, names
         spare = [i for i in range(len(names)) if i not in used and schema.window and not schema.window.time]
-        self._times: dict[int, list[float]] = {i: [] for i in spare if _CLOCK_NAME.search(names[i])}
+        self._times: dict[int, list[tuple[float, float]]] = {i: [] for i in spare if _CLOCK_NAME.search(names[i])}
 
     def see(self, cells: Sequence[str]) -> None:
         for i, times in list(self._times.items()):
@@ -133,35 +141,47 @@ class OrderCheck:
                     times.append(time)
             if len(times) > _STEPS_TO_SHOW_ORDER:
                 del self._times[i]
-                if times == sorted(times, reverse=True):
+                if (clock_steps(np.array(times), math.nan)[1:] < 0).all():
                     raise DataError(
                         f"{self._names[i]!r} falls, so the rows are newest first. Reverse them, or use `elmedge "
                         "predict`, which does."
                     )
 
 
-def _time(window: Windowing, row: int, cell: Any) -> float:
-    """A number as it is, a date as seconds since 1970, and a time of day as seconds since midnight."""
+def _time(window: Windowing, row: int, cell: Any) -> tuple[float, float]:
+    """A number as it is, a date as seconds since 1970, and a time of day as seconds since midnight.
+
+    It is read with the day first and with the month first, since one row cannot tell which a date has.
+    """
     moment = cell.astype("datetime64[us]").item() if isinstance(cell, np.datetime64) else cell
     with suppress(ValueError):
         if isinstance(moment, str) and re.match(r"\s*\d{4}-", moment):
             moment = datetime.fromisoformat(moment.strip().replace("Z", "+00:00"))
         if isinstance(moment, datetime):
-            return (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
+            moment = (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
     with suppress(ValueError):
-        if (parts := re.fullmatch(DATE_AND_TIME, str(moment).strip())) and parts["hours"]:
-            return _seconds(parts)
-        if not np.isnan(time := parse_number(moment)):
-            return time
-    raise CellError(row, cell, f"column {window.time!r}: {cell!r} {NOT_A_TIME}")
-
-
-def _seconds(parts: re.Match[str]) -> float:
-    """A date with the year last is left out: one row cannot tell its day from its month, and only steps matter."""
-    hours, half = int(parts["hours"]), (parts["half"] or "").lower()
+        if not math.isnan(time := parse_number(moment)):
+            return time, time
+    parts = re.fullmatch(DATE_AND_TIME, str(moment).strip())
+    if not parts or not (parts["hours"] or _midnights(parts["date"])):
+        raise CellError(row, cell, f"column {window.time!r}: {cell!r} {NOT_A_TIME}")
+    hours, half = int(parts["hours"] or 0), (parts["half"] or "").lower()
     if half:
         hours = hours % 12 + (12 if half == "pm" else 0)
-    seconds = 3600 * hours + 60 * int(parts["minutes"]) + float(re.sub("[,:]", ".", parts["seconds"] or "0"))
-    if date := re.fullmatch(r"(\d{4})[-/.](\d+)[-/.](\d+)", parts["date"]):
-        seconds += datetime(int(date[1]), int(date[2]), int(date[3]), tzinfo=timezone.utc).timestamp()
-    return seconds
+    seconds = 3600 * hours + 60 * int(parts["minutes"] or 0) + float(re.sub("[,:]", ".", parts["seconds"] or "0"))
+    day_first, month_first = _midnights(parts["date"]) or (0.0, 0.0)
+    return day_first + seconds, month_first + seconds
+
+
+@lru_cache(maxsize=16)
+def _midnights(date: str) -> tuple[float, float] | None:
+    """A date's start by both readings, with NaN for one that is impossible. None if it is no date."""
+
+    def read(*forms: str) -> float:
+        for form in (*forms, *_PLAIN_DATES):
+            with suppress(ValueError):
+                return datetime.strptime(re.sub(r"[-/., ]+", " ", date), form).replace(tzinfo=timezone.utc).timestamp()
+        return math.nan
+
+    readings = read("%d %m %Y", "%d %m %y"), read("%m %d %Y", "%m %d %y")
+    return None if all(map(math.isnan, readings)) else readings

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.input.cutting import Cutter
+from elmedge_runtime.input.cutting import Cutter, shortest_take
 from elmedge_runtime.input.lines import CUT_SHORT, Line, LineReader
 from elmedge_runtime.input.logs import read_sides
 from elmedge_runtime.input.rows import CellError, RowReader
@@ -37,6 +37,12 @@ class Counts:
     marked_missing: int = 0
     """Cells such as "n/a" and 9.9E+37 that were read as missing."""
     warnings: Sequence[str] = ()
+    first_warning: str = ""
+    """Of the answers that are `warned` of."""
+
+    def note(self, predictions: Predictions) -> None:
+        doubts = [messages[0] for messages in predictions.warnings if messages]
+        self.warned, self.first_warning = self.warned + len(doubts), self.first_warning or "".join(doubts[:1])
 
 
 class Answered(NamedTuple):
@@ -59,17 +65,21 @@ def answer_lines(
 ) -> Counts:
     """Write a record for each answer or event. A bad line is a DataError, or with `skip` the writer's to tell of."""
     counts, window = Counts(), predictor.schema.window
-    answers = _LogAnswers(predictor, Cutter(window)) if window else _RowAnswers(predictor)
+    answers = (
+        _LogAnswers(predictor, Cutter(window, shortest_take(predictor.schema))) if window else _RowAnswers(predictor)
+    )
     for batch in _batches(lines, lambda: answers.awaited if stream else _FILE_BATCH):
         while batch:
             answered, problem = _answer(answers, batch, writer, counts, lines.is_json)
             if problem and not skip and problem != CUT_SHORT:
                 raise DataError(f"Line {batch[answered].number}, {problem} --bad-rows skip passes over such rows.")
             if problem:
+                answers.end_recording(writer)
                 writer.write_error(batch[answered].number, problem)
                 counts.cut, counts.errors = counts.cut + (problem == CUT_SHORT), counts.errors + (problem != CUT_SHORT)
                 answers.pass_over()
             batch = batch[answered + bool(problem) :]
+    answers.end_recording(writer)
     counts.warnings = answers.finish(stream)
     return counts
 
@@ -96,6 +106,9 @@ class _RowAnswers:
         """Hears of a bad line."""
         self._rows += 1
 
+    def end_recording(self, writer: RecordWriter | EventWriter) -> None:
+        """Writes any answer that waited for this."""
+
     def finish(self, stream: bool) -> list[str]:
         """Warnings about all the lines."""
         return []
@@ -104,33 +117,35 @@ class _RowAnswers:
 class _LogAnswers(_RowAnswers):
     def __init__(self, predictor: Predictor, cutter: Cutter) -> None:
         super().__init__(predictor)
-        self._cutter, self._restarts = cutter, 0
+        self._cutter, self._last = cutter, Line(0)
 
     @property
     def awaited(self) -> int:
         return self._cutter.awaited
 
     def __call__(self, lines: list[Line]) -> Answered:
-        if lines and lines[0].restarts != self._restarts:
-            self._restarts = lines[0].restarts
-            self._cutter.restart()
         sides = [[line.sides[i] for line in lines] for i in range(2)]
         series, times = (None if all(cell is None for cell in cells) else cells for cells in sides)
         samples = self._reader.from_rows([line.cells for line in lines]).features
-        ends, windows = self._cutter.cut(samples, *read_sides(self._cutter.window, series, times))
-        numbers = [lines[end].row or self._rows + end + 1 for end in ends.tolist()]
-        kept = [numbers, *zip(*(lines[end].kept for end in ends.tolist()))]
-        spans = Spans.of_windows(np.array(numbers, np.int64), self._cutter.places[ends], self._cutter.window)
-        self._rows += len(lines)
+        begins = np.diff([line.restarts for line in (self._last, *lines)]) != 0
+        ends = self._cutter.ends(len(lines), *read_sides(self._cutter.window, series, times), begins)
+        return self._answered(lines, ends, self._cutter.windows_of(samples, ends))
+
+    def end_recording(self, writer: RecordWriter | EventWriter) -> None:
+        if len(windows := self._cutter.close()):
+            write_answers(writer, self._answered([], np.array([-1]), windows))
+
+    def _answered(self, lines: list[Line], ends: Ints, windows: Floats) -> Answered:
+        last_lines = [lines[end] if end >= 0 else self._last for end in ends.tolist()]
+        numbers = [line.row or self._rows + end + 1 for line, end in zip(last_lines, ends.tolist())]
+        kept = [numbers, *zip(*(line.kept for line in last_lines))]
+        spans = Spans.of_windows(np.array(numbers, np.int64), self._cutter.end_places, self._cutter.window)
+        self._rows, self._last = self._rows + len(lines), lines[-1] if lines else self._last
         predictions = self.predictor.run(windows)
         # A stream may never end, so it cannot wait until then to say this.
         if rate := self._cutter.rate_warning(early=True):
             predictions = replace(predictions, warnings=[(*doubts, rate) for doubts in predictions.warnings])
         return Answered(windows, predictions, kept, spans)
-
-    def pass_over(self) -> None:
-        super().pass_over()
-        self._cutter.restart()
 
     def finish(self, stream: bool) -> list[str]:
         if not self._cutter.windows and (self._rows or not stream):
@@ -141,8 +156,8 @@ class _LogAnswers(_RowAnswers):
 def _answer(
     answers: _RowAnswers, batch: list[Line], writer: RecordWriter | EventWriter, counts: Counts, is_json: bool
 ) -> tuple[int, str | None]:
-    """Write the records of the lines before the first restart or bad line. Returns their number, and its problem."""
-    good = list(itertools.takewhile(lambda line: not line.problem and line.restarts == batch[0].restarts, batch))
+    """Write the records of the lines before the first bad one. Returns their number, and its problem."""
+    good = list(itertools.takewhile(lambda line: not line.problem, batch))
     problem = batch[len(good)].problem if len(good) < len(batch) else None
     while True:
         try:
@@ -152,7 +167,7 @@ def _answer(
             good = good[: error.row]
             problem = error.problem + _hint(error.cell, under_header=batch[error.row].number == 2 and not is_json)
     write_answers(writer, answered)
-    counts.warned += sum(map(bool, answered.predictions.warnings))
+    counts.note(answered.predictions)
     counts.marked_missing += _count_markers(answers.predictor.schema, good)
     return len(good), problem
 

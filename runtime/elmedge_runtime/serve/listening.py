@@ -55,7 +55,7 @@ class Spans(NamedTuple):
     @classmethod
     def of_windows(cls, ends: Ints, places: Ints, window: Windowing) -> Spans:
         """`places` [n] count each window's last row from the start of its recording, as a Cutter does."""
-        return cls.ending_at(ends, window.length, places <= window.length)
+        return cls(np.maximum(ends + 1 - places.clip(max=window.length), 1), ends, places <= window.length)
 
 
 class EventFinder:
@@ -112,7 +112,7 @@ class Listener:
         """Take an array [n, channels], as a stream does. This is far quicker than a push for each sample."""
         if self._source is None:
             return self._of_rows(samples)
-        return self._of_windows(*self._source.take_block(samples), len(samples))
+        return self._of_windows(*self._source.take_block(samples), len(self._source.cutter.places))
 
     def reset(self) -> None:
         """Begin another recording, as after a pause. Samples go on being counted from the first."""

@@ -30,14 +30,15 @@ class WindowSource:
         self._latest: Floats | None = None
 
     def take(self, sample: Any) -> tuple[Ints, Floats]:
-        window, rows = self.cutter.window, [[sample] if isinstance(sample, Number) else sample]
+        sample = [sample] if isinstance(sample, Number) else sample
+        window, rows = self.cutter.window, as_samples(self._schema, [sample])
         try:
             return self._cut(self._reader.from_rows(rows).features, *read_sides(window, *side_cells(window, rows)))
         except CellError as error:
             raise DataError(f"In {error.problem}") from None
 
     def take_block(self, samples: Any) -> tuple[Ints, Floats]:
-        return self._cut(to_features(self._schema, as_samples(self._schema, np.asarray(samples))))
+        return self._cut(to_features(self._schema, np.asarray(as_samples(self._schema, samples))))
 
     @property
     def latest(self) -> Floats:
@@ -78,7 +79,7 @@ class SampleStream:
     def push_block(self, samples: Any) -> list[Prediction]:
         """Take an array [n, channels], as a driver gives it; and answer each window that it completes.
 
-        Sound may have one axis, and may be int16. This is far quicker than a push for each sample.
+        Sound may have one axis, and may be int16 or its bytes. This is far quicker than a push for each sample.
         """
         return list(map(self._answer, self._source.take_block(samples)[1]))
 

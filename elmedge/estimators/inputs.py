@@ -11,20 +11,22 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
-from elmedge.data.for_training import type_blocks
 from elmedge.data.formats.block import frame_block
 from elmedge.data.infer.extremes import Extremes, far_value_warnings, usual_targets
 from elmedge.data.infer.leaks import find_leaks
 from elmedge.data.infer.plan import TableSpec
 from elmedge.data.infer.roles import frame_roles
 from elmedge.data.infer.spellings import settle_case
+from elmedge.data.loading import type_blocks
 from elmedge.data.logs.channels import require_float32_detail
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_window_limit
+from elmedge_runtime.input.logs import as_windows
 from elmedge_runtime.input.rows import RowReader, to_features
-from elmedge_runtime.model.mel import HIGHEST_RATE, LOWEST_RATE, Mel, sound_windowing
+from elmedge_runtime.input.sound import as_fractions
+from elmedge_runtime.model.mel import HIGHEST_RATE, LOWEST_RATE, Mel, mel_of, sound_windowing
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Column, Label, Schema, Windowing, fold, listed
 
@@ -83,15 +85,15 @@ def _numeric_columns(features: Floats) -> tuple[Column, ...]:
 
 def training_windows(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats, Windowing]:
     """The same for X [cases, channels, length]. On a log, the model's windows come a quarter of that apart."""
-    windows = _three_axes(X)
+    rate = getattr(estimator, "rate", None)
+    windows = _three_axes(X if rate is None else as_fractions(X))
     validate_data(estimator, windows, skip_check_array=True)
     estimator.n_features_in_ = windows.shape[1]
     _, channels, length = windows.shape
-    rate = getattr(estimator, "rate", None)
     window = Windowing(length, max(1, length // 4)) if rate is None else _sound_windowing(rate, channels, length)
-    if excess := exceeded_window_limit(channels, length, window.stride, window.sound):
+    if excess := exceeded_window_limit(channels, length, window.stride, rate is not None):
         raise DataError(f"X is [cases, channels, length] = {list(windows.shape)}, so the model would have {excess}.")
-    if window.sound:
+    if rate is not None:
         if np.nanmax(windows) > _LOUDEST_SOUND:
             raise DataError(
                 f"Sound is in fractions of full scale, and X reaches {np.nanmax(windows):g}. Divide it by 32768."
@@ -127,16 +129,6 @@ def _three_axes(X: Any) -> Floats:
     return windows if windows.ndim == 3 else windows[:, None]
 
 
-def _prediction_windows(schema: Schema, X: Any) -> Floats:
-    windows = _three_axes(X)
-    if windows.shape[1:] != schema.shape:
-        raise DataError(
-            f"X has shape {list(windows.shape)}, and the model needs [cases, channels, length] = "
-            f"[cases, {schema.shape[0]}, {schema.shape[1]}]."
-        )
-    return windows
-
-
 def _as_table(estimator: Any, schema: Schema, X: Any) -> Any:
     """New rows in a form whose columns bind by name, or None where they can only be an array of numbers."""
     if (isinstance(X, list) and len(X) > 0 and isinstance(X[0], dict)) or (schema.named and _has_names(X)):
@@ -153,7 +145,7 @@ def _as_table(estimator: Any, schema: Schema, X: Any) -> Any:
 def prediction_features(estimator: Any, schema: Schema, X: Any) -> Floats:
     """Features [n, columns] of new rows: by name where both sides have names, and otherwise by position."""
     if schema.window:
-        return _prediction_windows(schema, X)
+        return as_windows(schema, _three_axes(as_fractions(X) if mel_of(schema) else X))
     table = _as_table(estimator, schema, X)
     return _numeric_array(estimator, X, reset=False) if table is None else to_features(schema, table)
 

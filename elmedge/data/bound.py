@@ -1,8 +1,9 @@
-"""Reading a table for a model that exists: its columns bound to the model's schema."""
+"""A table bound to a schema. Logs and sounds derive from it, so every command reads them all in one way."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,21 +20,53 @@ from elmedge.data.infer.plan import describe_units
 from elmedge.data.infer.roles import resolve_names
 from elmedge.data.infer.side_columns import read_weights
 from elmedge.data.infer.targets import TargetPlan, model_targets
+from elmedge.data.logs.clock_columns import find_clocks
 from elmedge.dataset import Dataset
+from elmedge.events.recordings import CODE_TYPE, Recordings
 from elmedge.recipe import Progress, no_progress
-from elmedge_runtime.arrays import Bools, Floats
+from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.input.rows import Batch, Unseen, bind
 from elmedge_runtime.model.schema import UNKNOWN, Column, Schema, category_text, find_name, listed
 from elmedge_runtime.serve.listening import Spans
 
-_MOST_UNSEEN = 1_000
+_MOST_UNSEEN, _ROWS_TO_FIND_A_CLOCK = 1_000, 5_000
 _MOST_OUTPUTS_AT_ONCE = 1 << 20
-_ALL = 1 << 62
+ALL = 1 << 62
+
+
+class Answerable(NamedTuple):
+    """Consecutive rows or windows of one file."""
+
+    rows: Block
+    """As they were read; of a window, its last."""
+    batch: Batch
+    """As a Predictor takes them."""
+    spans: Spans
+
+
+class Place(NamedTuple):
+    """Where a block lies in the input."""
+
+    numbers: Ints
+    """[n], each row's number among the data rows of its file, from 1."""
+    earlier: int
+    """The data rows of earlier files."""
+    opens_file: bool
+
+
+class Streams(NamedTuple):
+    """The data as a device would meet it."""
+
+    schema: Schema
+    """With any classes that the model lacks."""
+    parts: Iterator[Recordings]
+    made_up: str = ""
+    """How a stream was made of cut-out takes or clips, if one was."""
 
 
 @dataclass
-class ModelTable:
+class Bound:
     """Each pass over it counts what it met, for `warnings`."""
 
     table: Table
@@ -41,11 +74,16 @@ class ModelTable:
     progress: Progress = no_progress
     target_ranges: Sequence[tuple[float, float]] = ()
     """Where the regression targets of earlier rows lay, if that is known."""
+    numbering: ClassVar[tuple[str, ...]] = ()
+    """The columns that `batches` adds, to say what each answer is for."""
 
     def __post_init__(self) -> None:
         self._markers = tuple(dict.fromkeys(self.schema.missing_markers + self.table.options.missing))
-        self._positions = [self._bind(source) for source in self.table.sources]
+        self._open()
         self._reset()
+
+    def _open(self) -> None:
+        self._positions = [self._bind(source) for source in self.table.sources]
 
     def _reset(self) -> None:
         self.gaps, self._extremes = Gaps(), dict[str, Extremes]()
@@ -58,36 +96,40 @@ class ModelTable:
         return self.gaps.unlabelled
 
     @property
-    def numbering(self) -> tuple[str, ...]:
-        """The columns that `batches` adds, to say what each answer is for."""
-        return ()
+    def rate(self) -> float:
+        """Rows a second, or 0 if that is not known."""
+        head = next((part for block in self.table.blocks() for part in block.parts(_ROWS_TO_FIND_A_CLOCK)), None)
+        if head is None:
+            return 0.0
+        others = [name for name in head.cells.column_names if name not in self.schema.names + self.schema.targets]
+        return next((clock.rate for clock in find_clocks(head, others, None, ()) if clock.rate), 0.0)
 
     def features(self) -> Iterator[Floats]:
         """Every row's features [n, columns], a block at a time."""
-        return (batch.features for _, batch in self.batches())
+        return (part.batch.features for part in self._answerable(ALL))
 
-    def batches(self, most_rows: int = _ALL) -> Iterator[tuple[Block, Batch]]:
-        """Every sound row, as read and as a Predictor takes it. A block ends at a line that it `skipped`."""
-        for block, parsed in self._blocks(self._parse, most_rows):
-            batch, start = self._batch(block, parsed), 0
+    def batches(self, most_rows: int = ALL) -> Iterator[Answerable]:
+        """All that a model can answer. A part ends at each bad line, which its rows have as `skipped`."""
+        for block, batch, spans in self._answerable(most_rows):
+            start = 0
             for skipped in [*((skip,) for skip in block.skipped if skip.reason), ()]:
                 stop = int(np.searchsorted(block.lines, skipped[0].line)) if skipped else len(block)
                 unseen = {row - start: batch.unseen[row] for row in batch.unseen.keys() & range(start, stop)}
-                rows = Block(
-                    block.cells.slice(start, stop - start), block.lines[start:stop], block.origin, skipped=skipped
+                part, start = slice(start, stop), stop
+                rows = Block(block.cells[part], block.lines[part], block.origin, skipped=skipped)
+                yield Answerable(
+                    rows, Batch(0, batch.features[part], unseen), Spans._make(ends[part] for ends in spans)
                 )
-                yield rows, Batch(0, batch.features[start:stop], unseen)
-                start = stop
 
-    def spanned(self) -> Iterator[tuple[str, Batch, Spans]]:
-        """The same rows, a file's at a time, with its name and their numbers in it."""
-        file, before = -1, 0
-        for block, batch in self.batches():
-            if block.origin.position != file:
-                file, before = block.origin.position, 0
-            numbers = before + 1 + np.arange(len(block))
-            yield block.origin.name, batch, Spans(numbers, numbers, numbers == 1)
-            before += len(block) + len(block.skipped)
+    def _answerable(self, most_rows: int) -> Iterator[Answerable]:
+        for block, (numbers, *_), parsed in self._blocks(self._parse, most_rows):
+            yield Answerable(block, self._batch(block, parsed), Spans(numbers, numbers, numbers == 1))
+
+    def streams(self) -> Streams:
+        """For a detector of rows, each file is a recording."""
+        parts = [(rows.features, rows.strata.astype(CODE_TYPE), rows.files) for rows, _ in self.pieces()]
+        features, codes, files = map(np.concatenate, zip(*parts, strict=True))
+        return Streams(self.schema, iter([Recordings.of(features, codes, np.flatnonzero(np.diff(files, prepend=-1)))]))
 
     def datasets(self, weight: str | None = None) -> Iterator[Dataset]:
         """The rows that have a target, a block at a time, with the weights in the column `weight`.
@@ -108,7 +150,7 @@ class ModelTable:
                 "to score. For rows whose answers are not known, use `elmedge predict`."
             )
 
-    def _labelled(self, weight: str | None = None, most_rows: int = _ALL) -> Iterator[tuple[Dataset, Unseen]]:
+    def _labelled(self, weight: str | None = None, most_rows: int = ALL) -> Iterator[tuple[Dataset, Unseen]]:
         schema, plan = self.schema, model_targets(self.schema, self._markers)
         positions = [self._bind_targets(i) for i in range(len(self.table.sources))]
         if weight:
@@ -118,24 +160,33 @@ class ModelTable:
                 raise DataError(f"{weight!r} is an input or a target of the model, so it cannot be the weight too.")
 
         def parse(block: Block) -> tuple[Block, list[Cells], list[Cells | Numbers], Floats | None]:
-            columns = [block.cells.column(i) for i in positions[block.origin.position]]
-            cells, labelled = self._parse_targets(plan, block, columns)
+            cells, labelled = self._parse_targets(plan, block)
             rows = block.filter(labelled)
             weights = read_weights(rows, weight) if weight else None
             return rows, [column.filter(labelled) for column in cells], self._parse(rows), weights
 
-        for block, (rows, cells, parsed, weights) in self._blocks(parse, most_rows):
+        for block, _, (rows, cells, parsed, weights) in self._blocks(parse, most_rows):
             self.gaps += Gaps(unlabelled=len(block) - len(rows))
             if len(rows):
-                schema, batch = plan.widen(schema, cells), self._batch(rows, parsed)
-                for name, column in zip(schema.targets, cells, strict=True):
-                    self._note_extremes(name, ColumnTally.of(column, rows.place).extremes)
-                targets, files = plan.encode(cells, len(rows), schema), np.full(len(rows), block.origin.position)
+                batch, files = self._batch(rows, parsed), np.full(len(rows), block.origin.position)
+                schema, targets = self._targets(plan, schema, rows, cells)
                 yield Dataset(schema, batch.features, targets, weights, files=files), batch.unseen
 
-    def _parse_targets(self, plan: TargetPlan, block: Block, columns: Sequence[Cells]) -> tuple[list[Cells], Bools]:
+    def _parse_targets(self, plan: TargetPlan, block: Block) -> tuple[list[Cells], Bools]:
+        columns = [block.cells.column(i) for i in self._bind_targets(block.origin.position)]
         numeric = () if plan.stratum else zip(self.schema.targets, columns, strict=True)
         return replace(plan, units={name: self._unit(name, cells) for name, cells in numeric}).parse(block, columns)
+
+    def _targets(self, plan: TargetPlan, schema: Schema, rows: Block, cells: Sequence[Cells]) -> tuple[Schema, Array]:
+        """The schema with any new classes, and the targets of rows that all have one."""
+        for name, column in zip(schema.targets, cells, strict=True):
+            self._note_extremes(name, ColumnTally.of(column, rows.place).extremes)
+        schema = plan.widen(schema, cells)
+        return schema, plan.encode(cells, len(rows), schema)
+
+    def left_out_warnings(self) -> list[str]:
+        """About labelled data that `pieces` had no window for."""
+        return []
 
     def warnings(self) -> list[str]:
         known = {column.name: column.unit for column in self.schema.columns}
@@ -155,14 +206,23 @@ class ModelTable:
         ]
         return warnings + unseen + far_value_warnings(extremes)
 
-    def _blocks(self, parse: Callable[[Block], Result], most_rows: int) -> Iterator[tuple[Block, Result]]:
-        """One pass: the sound rows, at most so many at a time, and `parse` of them."""
+    def _blocks(self, parse: Callable[[Block], Result], most_rows: int) -> Iterator[tuple[Block, Place, Result]]:
+        """One pass: the rows that `parse` can read, at most so many at a time, and its result."""
         self._reset()
+        file, earlier, count = -1, 0, 0
         for read in self.table.blocks(progress=self.progress):
             for part in read.parts(most_rows):
                 block, parsed = part.sound(parse)
                 self.gaps += Gaps.of(block)
-                yield block, parsed
+                if opens_file := block.origin.position != file:
+                    file, earlier, count = block.origin.position, earlier + count, 0
+                if (file_rows := block.origin.file_rows) is None:
+                    bad = [skip.line for skip in block.skipped if skip.reason]
+                    numbers: Ints = count + 1 + np.arange(len(block)) + np.searchsorted(bad, block.lines)
+                    count += len(block) + len(bad)
+                else:
+                    numbers, count = file_rows[block.lines], int(file_rows.max())
+                yield block, Place(numbers, earlier, opens_file), parsed
 
     def _bind(self, source: Source) -> list[int]:
         schema, width = self.schema, len(source.names)

@@ -1,11 +1,11 @@
-"""A table's rows for training: held in memory if they are few enough, and otherwise as a stream."""
+"""The way in, for a table, a log or sounds: bind them to a model's schema, or infer one and load them to train."""
 
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from elmedge.applicability import require_applicable
+from elmedge.data.bound import Bound
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.labels import FILE_GROUP, with_groups
 from elmedge.data.formats.table import Table, add_up
@@ -14,65 +14,69 @@ from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
 from elmedge.data.infer.roles import Roles
 from elmedge.data.infer.side_columns import day_comes_first
 from elmedge.data.logs.arranging import arrange
-from elmedge.data.logs.for_training import LogWindows, load_log
+from elmedge.data.logs.bound import BoundLog
+from elmedge.data.logs.inference import index_log
 from elmedge.data.logs.request import LogRequest
-from elmedge.data.sounds.for_training import ClipWindows, load_sounds
-from elmedge.data.streams.stream import BlockStream, Passes, open_stream
+from elmedge.data.signals import WindowStream, with_windows
+from elmedge.data.sounds import BoundSounds, index_sounds
+from elmedge.data.streams.stream import BlockStream, open_stream
 from elmedge.dataset import Dataset, windows_to_search
 from elmedge.recipe import Progress, no_progress
-from elmedge_runtime.model.schema import find_name, listed
+from elmedge_runtime.model.schema import Schema, find_name, listed
 
 MOST_CELLS_IN_MEMORY = 16_000_000
 MOST_BYTES_IN_MEMORY = 1 << 28
 
 
+def bind_table(table: Table, schema: Schema, progress: Progress = no_progress) -> Bound:
+    """As a model reads it: as sound, as a log, or row by row."""
+    return (BoundSounds if table.sounds else BoundLog if schema.window else Bound)(table, schema, progress)
+
+
 def load_dataset(table: Table, roles: Roles, progress: Progress = no_progress) -> tuple[Dataset, Typing]:
-    """All the rows in memory, however many there are."""
+    """All the rows or windows in memory, however many there are."""
     table, spec = _prepared(table, roles)
-    if table.sounds:
-        clips, typing = load_sounds(table, spec, 0)
-        return clips.cut(clips.index), typing
-    if roles.window:
-        log, typing = load_log(table, spec, 0, progress)
-        return log.cut(replace(log.index, recordings=None)), _with_unused(typing, table, spec)
-    dataset, typing = type_blocks(spec, list(table.blocks(progress=progress)))
-    return dataset, _with_unused(typing, table, spec)
+    if table.sounds or roles.window:
+        index, typing = _index(table, spec, 0, progress)
+        rows = with_windows(index) if table.sounds else with_windows(index).without_recordings()
+    else:
+        rows, typing = type_blocks(spec, list(table.blocks(progress=progress)))
+    return rows, _with_unused(typing, table, spec)
 
 
 def load_rows(
     table: Table, roles: Roles, seed: int, progress: Progress = no_progress, client: Any = None
-) -> tuple[Dataset | BlockStream | LogWindows | ClipWindows, Typing]:
+) -> tuple[Dataset | BlockStream | WindowStream, Typing]:
     """A stream if the table is large, or if a Dask `client` or a chunk size asks for one; otherwise a Dataset."""
     table, spec = _prepared(table, roles)
-    if table.sounds:
-        clips, typing = load_sounds(table, spec, seed)
-        return clips.cut(clips.index) if clips.n_rows <= windows_to_search(typing.schema) else clips, typing
-    if roles.window:
-        log, typing = load_log(table, spec, seed, progress)
-        few = log.n_rows <= windows_to_search(typing.schema)
-        return log.cut(log.index) if few else log, _with_unused(typing, table, spec)
-    passes: Passes = table
-    if client is not None:
+    rows: Dataset | BlockStream | WindowStream
+    if table.sounds or roles.window:
+        index, typing = _index(table, spec, seed, progress)
+        rows = with_windows(index) if len(index) <= windows_to_search(typing.schema) else WindowStream(index, seed)
+    elif client is not None:
         from elmedge.data.streams.dask_passes import file_passes  # Dask is an extra, and may be absent.
 
-        passes = file_passes(table, client)
+        rows, typing = open_stream(file_passes(table, client), spec, seed, progress)
     elif table.options.chunk_rows is None and (held := _hold(table, progress)) is not None:
-        dataset, typing = type_blocks(spec, held)
-        return dataset, _with_unused(typing, table, spec)
-    stream, typing = open_stream(passes, spec, seed, progress)
+        rows, typing = type_blocks(spec, held)
+    else:
+        rows, typing = open_stream(table, spec, seed, progress)
     pa.default_memory_pool().release_unused()  # Arrow would sit on it, while the fit needs memory too.
-    return stream, _with_unused(typing, table, spec)
+    return rows, _with_unused(typing, table, spec)
+
+
+def _index(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple[Dataset, Typing]:
+    """The windows to learn from, with everything but their features."""
+    index, typing = index_sounds(table, spec.roles) if table.sounds else index_log(table, spec, seed, progress)
+    return replace(index, window_given=spec.roles.window not in (None, "auto")), typing
 
 
 def _prepared(table: Table, roles: Roles) -> tuple[Table, TableSpec]:
     """The table with any groups from its files' names, and a log with a sample in each row; and how to read it."""
     options = table.options
-    require_applicable(vars(roles), None, bool(roles.window or table.sounds), "flag", bool(table.sounds))
     if roles.group_from:
         table, roles = with_groups(table, roles.group_from), replace(roles, group=FILE_GROUP)
-    if table.sounds:
-        return table, TableSpec.of(table.name, table.names, roles, (), True)
-    if roles.window:
+    if roles.window and not table.sounds:
         offered = table.names
         table = arrange(table, LogRequest.for_training(roles, options.missing))
         # Long format loses the columns that are not needed.
