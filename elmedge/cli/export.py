@@ -90,13 +90,12 @@ def _print_report(report: ExportReport, model: Model) -> None:
         if without_fpu.get("integer", figure) < figure:
             advice += f" There, export with --arithmetic integer, which takes roughly {without_fpu['integer']:,}."
         say(advice)
-    if report.rounding and report.arithmetic == "integer":
-        say(f"Integer arithmetic moved the original: {describe_parity(report.rounding, schema)}.")
-        say("`elmedge evaluate --arithmetic integer` scores what the device will compute.")
-    elif report.rounding and report.precision == model.precision and report.rounding.max_error < 1e-9:
+    if report.rounding and report.precision == model.precision and report.rounding.max_error < 1e-9:
         say(f"Training had already rounded the weights to {report.precision}, so the .elm file gives the same answers.")
     elif report.rounding:
-        say(f"Rounding to {report.precision} moved the original: {describe_parity(report.rounding, schema)}.")
+        say(f"{report.losses.capitalize()} moved the original: {describe_parity(report.rounding, schema)}.")
+        if report.flash_bytes is not None:
+            say(f"`elmedge evaluate --arithmetic {report.arithmetic}` scores what the device computes from your data.")
     held_to = " That is with the rounded model, not the original." if report.warnings and report.rounding else ""
     say(
         f"Parity holds: {describe_parity(report.parity, schema)}.{held_to}"

@@ -5,14 +5,17 @@
 Targets compute in float32, or C in integers. Only a front may take another type, and only a head may give float64.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from elmedge_exporters.writing.c_tables import Structs
 from elmedge_exporters.writing.c_template import Cost, CPiece, flash_bytes
 from elmedge_exporters.writing.c_text import C_TYPES
 from elmedge_exporters.writing.onnx_builder import Builder
@@ -20,6 +23,7 @@ from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.device import Arithmetic as Arithmetic
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Layer, Precision
+from elmedge_runtime.serve.stuck import NO_LIMIT, longest_runs, new_samples
 
 FloatType = Literal["float32", "float64"]
 InputType = Literal["float32", "float64", "int16"]
@@ -84,6 +88,9 @@ class Results(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FrontEmitter(ABC):
+    takes_blocks: ClassVar[bool] = False
+    """Whether its stream takes blocks of int16 samples, and stands for the window."""
+
     model: Model
     wide_columns: tuple[str, ...] = ()
     """The columns whose values float32 cannot hold well enough."""
@@ -112,8 +119,13 @@ class FrontEmitter(ABC):
         largest = np.finfo(self.input_type).max
         return features.clip(-largest, largest).astype(self.input_type)
 
-    def representable(self, features: Floats) -> Floats:
-        """The nearest features that the target can be given, where the model must be given the same to compare."""
+    @property
+    def reference(self) -> Model:
+        """The model that answers features in the units of training as the target does, once it is given them."""
+        return self.model
+
+    def lifelike(self, features: Floats) -> Floats:
+        """Synthetic features, drawn in to what training saw. The cost of rounding is measured on these."""
         return features
 
     @abstractmethod
@@ -137,6 +149,22 @@ class FrontEmitter(ABC):
     @abstractmethod
     def c_guard(self) -> CPiece:
         """Defines the public `check`."""
+
+    def c_sensor_faults(self) -> CPiece:
+        """Defines the struct `sensor`, and `int sensor_faults(sensor, features)`, for a listener."""
+        schema, here = self.model.schema, Path(__file__).parent / "fronts"
+        repeated, missing = (runs.astype(np.int32) for runs in longest_runs(schema, self.model.front))
+        columns, length, new = len(repeated), math.prod(schema.shape[1:]), new_samples(schema)
+        fields = {"columns": columns, "length": length, "new": new, "longest": NO_LIMIT}
+        layout = [("faults_and_runs", np.int32, 1 + columns), ("latest", self.input_type, columns)]
+        return CPiece(
+            here / "sensor.c",
+            fields,
+            [Structs("longest_runs", "longest_runs", {"repeated": repeated, "missing": missing})],
+            Cost(200, columns * (35 + 6 * new)),
+            header=here / "sensor.h",
+            structs={"sensor": np.dtype(layout, align=True).itemsize},
+        )
 
     def c_feature_type(self, prefix: str) -> str:
         """What `predict` takes a pointer to."""

@@ -66,11 +66,11 @@ def lower_for_c(
         if what := uncovered(model):
             raise DataError(f"Integer arithmetic does not cover {what}. Keep to float.")
         if precision not in (None, "int8"):
-            raise DataError(f"Integer arithmetic has int8 weights, not {precision}. Leave the weights unsaid.")
+            raise DataError(f"Integer arithmetic has int8 weights, not {precision}. Leave out --weights.")
         precision = "int8"
     rounded = round_weights(model, precision or model.precision)
     front = front_stage(model).emitter(arithmetic).of(rounded).for_c(input_type)
-    lowered = Lowered(front.model, front, HEADS[model.head.kind](front.model, front), arithmetic)
+    lowered = Lowered(front.reference, front, HEADS[model.head.kind](front.model, front), arithmetic)
     if arithmetic == "float":
         return lowered
     emitters = cast(tuple[IntegerMember, ...], tuple(lowered.members))

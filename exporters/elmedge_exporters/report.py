@@ -31,7 +31,7 @@ class ExportReport:
     parity: Parity | None
     """The file against the model with the same rounded weights. None if it could not be run."""
     rounding: Parity | None = None
-    """How far rounded weights, integer arithmetic and narrowed features moved the original model, if any did."""
+    """How far rounded weights, integer arithmetic and narrowed features moved the original, from its own units."""
     notes: tuple[str, ...] = ()
     flash_bytes: int | None = None
     ram_bytes: int | None = None
@@ -47,6 +47,14 @@ class ExportReport:
     caller_bytes: Mapping[str, int] | None = None
     """Of each struct or array that the caller must own."""
 
+    @property
+    def losses(self) -> str:
+        """What `rounding` is the cost of."""
+        weights = "integer arithmetic" if self.arithmetic == "integer" else f"rounding to {self.precision}"
+        if self.input_type != "int16":
+            return weights
+        return "rounding samples to int16" if self.precision == "float32" else f"{weights}, with int16 samples,"
+
 
 def make_report(
     model: Model, lowered: Lowered, rows: Floats, path: Path, size: int, parity: Parity | None, notes: tuple[str, ...]
@@ -55,20 +63,21 @@ def make_report(
     rounded, front = lowered.reference, lowered.front
     report = ExportReport(path, size, rounded.precision, front.input_type, front.wide_columns, parity, notes=notes)
     report = replace(report, arithmetic=lowered.arithmetic)
-    if rounded.precision == "float32" and rounded.front is model.front:
+    if rounded.precision == "float32" and rounded.front is model.front and front.input_type != "int16":
         return report
+    rows = front.lifelike(rows)
     outputs = rounded(rows)
     share, finer = _changed_share(model, model(rows), outputs), "float16" if rounded.precision == "int8" else "float32"
     advice = f"Export with --weights {finer}, or train the default method with --max-size, which allows for rounding."
     if lowered.arithmetic == "integer":
         advice = "Export with --arithmetic float, or train the default method with --arithmetic integer."
     elif rounded.precision == "float32":
-        advice = "Export with --input-type double."
+        advice = f"Export with --input-type {'float' if front.input_type == 'int16' else 'double'}."
     report = replace(report, rounding=measure_parity(model, rows, outputs))
     if share <= MOST_CHANGED:
         return report
     warning = (
-        f"Rounding to {rounded.precision} changes {share:.0%} of the model's answers on {len(rows):,} synthetic rows "
+        f"{report.losses.capitalize()} changes {share:.0%} of the model's answers on {len(rows):,} synthetic rows "
         f"(more than {MOST_CHANGED:.0%}), so {path} may be much less accurate. {advice}"
     )
     return replace(report, warnings=(warning,))

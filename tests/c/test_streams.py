@@ -8,6 +8,7 @@ import pytest
 import elmedge
 from elmedge_exporters.c.check import run_source
 from elmedge_exporters.c.source import write_source
+from elmedge_exporters.fronts.window import WindowEmitter
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.writing.c_text import braced, number_literals
 from elmedge_runtime import DataError
@@ -22,7 +23,7 @@ from tests.signals.models import window_model
 
 def on_counts(model):
     """Its channels become a sensor's counts, with spreads from half a count to 4,096."""
-    channels = tuple(Channel(center, exponent) for center, exponent in ((-812.3, 5), (16_000.5, 12), (3.0, -1)))
+    channels = tuple(Channel(center, exponent, 1.0) for center, exponent in ((-812.3, 5), (16_000.5, 12), (3.0, -1)))
     ends = [(np.floor(c.center - 3 * 2.0**c.exponent), np.ceil(c.center + 3 * 2.0**c.exponent)) for c in channels]
     columns = tuple(replace(c, low=low, high=high) for c, (low, high) in zip(model.schema.columns, ends, strict=True))
     return replace(model, front=replace(model.front, channels=channels), schema=replace(model.schema, columns=columns))
@@ -43,6 +44,20 @@ def test_int16_samples_give_what_the_same_numbers_give_as_floats(arithmetic):
     as_counts = run(COUNTS, rows, "int8", arithmetic, "int16")
     np.testing.assert_array_equal(as_counts.results, as_floats.results)
     assert as_counts.self_test_failures == 0
+
+
+def test_each_channel_is_scaled_by_its_own_data_and_the_cost_of_rounding_is_measured(tmp_path, monkeypatch):
+    """An accelerometer in g, which clips at 4, beside a gyroscope in degrees a second and a sensor in counts."""
+    model, ends = window_model(), (4, 2000, 900)
+    channels = Channel(0.1, -1, 0.013), Channel(0.3, 7, 0.73), Channel(3.0, 5, 4.0)
+    columns = tuple(replace(c, low=-end, high=end) for c, end in zip(model.schema.columns, ends, strict=True))
+    model = replace(model, front=replace(model.front, channels=channels), schema=replace(model.schema, columns=columns))
+    report = elmedge.export(model, tmp_path / "pump.c", input_type="int16")
+    assert "#define PUMP_COUNTS_PER_UNIT {4096.0f, 8.0f, 1.0f}" in (tmp_path / "pump.h").read_text()
+    assert report.rounding.max_error < 0.1
+    monkeypatch.setattr(WindowEmitter, "counts_per_unit", np.ones((3, 1)))
+    with pytest.warns(UserWarning, match="Rounding samples to int16 changes"):
+        assert elmedge.export(model, tmp_path / "pump.c", input_type="int16").rounding.max_error > 0.2
 
 
 def test_a_model_of_small_units_is_given_a_scale_and_says_so(tmp_path):

@@ -16,6 +16,8 @@ CORES = {
     # An M3 runs every instruction of an M0, whose own board has too little RAM for the harness.
     "M0": ("mps2-an385", ["-mcpu=cortex-m0", "-mthumb", "-mfloat-abi=soft"]),
 }
+AS_ARDUINO = ("-Os", "-U__GNUC__", "-D__GNUC__=7", "-w")
+"""The Nano 33's core has GCC 7, which has no pragma to unroll a loop."""
 C_TYPES = {"float32": "float", "float64": "double", "int16": "int16_t", "int32": "int32_t"}
 
 

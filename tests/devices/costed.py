@@ -86,6 +86,21 @@ FORMS = {
 INT16_FORMS = {"int16": ("int8", "float", "int16"), "integer-int16": ("int8", "integer", "int16")}
 
 
+def unseen_case(seed):
+    """A model of a random shape, to which no constant was fitted, with the options to export it with."""
+    rng = np.random.default_rng(seed)
+    form = list(FORMS.values())[rng.integers(len(FORMS))]
+    numeric, outputs, members = (int(rng.integers(*ends)) for ends in ((3, 60), (2, 20), (1, 5)))
+    if seed % 3 == 0:
+        return relu(numeric=numeric, outputs=outputs, nodes=tuple(rng.integers(24, 200, members).tolist())), form
+    if seed % 3 == 1:
+        depths = tuple(rng.integers(2, 7, members).tolist())
+        model = random_model(numeric=numeric, outputs=outputs, nodes=(1,) * members)
+        return with_rules(model, depths, tables=int(rng.integers(15, 60))), form
+    channels, length, step = (int(rng.integers(*ends)) for ends in ((1, 9), (40, 500), (1, 4)))
+    return window_model(channels, length, length // 4, step=step), (*form, rng.choice([None, "int16"]))
+
+
 def every_case():
     """Each model's maker, with the weights, arithmetic and input type to export it with."""
     cases = {f"{name} {form}": (make, FORMS[form]) for name, make in COSTED.items() for form in FORMS}
@@ -183,10 +198,10 @@ def hard_rows(lowered, count):
     return lowered.front.as_received(rows).reshape(count, -1)
 
 
-def estimated_and_measured(model, folder, precision=None, arithmetic=None, input_type=None):
+def estimated_and_measured(model, folder, precision=None, arithmetic=None, input_type=None, flags=("-O2",)):
     """Each is (flash, instructions). Flash has all that a firmware may call, but for the self-test and the guard."""
     lowered, code = write_c(model, folder, precision, arithmetic, input_type)
-    subject = exported_subject(folder / "pump.c")
+    subject = exported_subject(folder / "pump.c", flags=flags)
     run = subject.run(hard_rows(lowered, 16), model.schema.n_outputs, lowered.head.output_type)
     called = set(re.findall(r"\b(pump_\w+)\(", code.header)) - {"pump_self_test", "pump_check", "pump_predict"}
     return code.cost[:2], (subject.size(libraries=True, also=sorted(called)).flash, run.instructions.max())

@@ -38,12 +38,12 @@ class Hearing:
         return self.run.results[self.run.statuses >= 0]
 
 
-def hear(source, schema, samples):
+def hear(source, schema, samples, flags=("-O2",)):
     """Run the exported `source` on int16 samples [n], as far as they fill whole strides."""
     name, stride = source.stem, schema.window.stride
     firmware = source.with_name("firmware.c")
     firmware.write_text(_FIRMWARE.format(name=name, NAME=name.upper(), block=_BLOCK))
-    subject = Subject(firmware)
+    subject = Subject(firmware, flags=flags)
     strides = np.ascontiguousarray(samples[: len(samples) // stride * stride]).reshape(-1, stride)
     # As --max-flash counts it: with all that firmware may call, but for the self-test and the guard.
     called = set(re.findall(rf"\b({name}_\w+)\(", source.with_suffix(".h").read_text("utf-8")))

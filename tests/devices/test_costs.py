@@ -1,9 +1,12 @@
 """The estimates of flash, instructions and RAM, against the real compiler and an emulated Cortex-M4F."""
 
+import numpy as np
 import pytest
 
 import elmedge
-from tests.devices.costed import estimated_and_measured, every_case, stated_and_measured_memory
+from tests.c.test_export import call
+from tests.devices.costed import estimated_and_measured, every_case, stated_and_measured_memory, unseen_case, write_c
+from tests.devices.cortex_m import AS_ARDUINO, CORES, exported_subject
 from tests.signals.models import window_model
 from tests.training.test_device_budget import rings
 
@@ -27,6 +30,32 @@ def test_estimates_are_upper_bounds_within_a_quarter(case, tmp_path):
         assert measured[1] <= estimated[1]
         estimated, measured = estimated[:1], measured[:1]
     assert_tight_bounds(estimated, measured)
+
+
+@pytest.mark.parametrize("case", ["26-classes int8", "26-classes integer", "rules-6 int8", "window int8", "window integer"])
+def test_at_os_with_no_pragma_to_unroll_it_takes_at_most_1_3_times_the_stated_instructions(case, tmp_path):
+    make, options = CASES[case]
+    estimated, measured = estimated_and_measured(make(), tmp_path, *options, flags=AS_ARDUINO)
+    assert measured[1] <= 1.3 * estimated[1]
+
+
+@pytest.mark.parametrize("case", ["window int8", "window integer", "small integer"])
+def test_one_macro_leaves_out_all_assembly(case, tmp_path):
+    make, options = CASES[case]
+    write_c(make(), tmp_path, *options)
+    for macros in ([], ["-DELMEDGE_NO_ASSEMBLY"]):
+        text = call("arm-none-eabi-gcc", *CORES["M4F"][1], "-O2", *macros, "-E", "pump.c", cwd=tmp_path).decode()
+        assert ("__asm__" in text.partition("typedef float feature_type")[2]) != bool(macros)
+    plain = exported_subject(tmp_path / "pump.c", flags=["-O2", *macros], function="self_test")
+    assert plain.run(np.zeros((1, 1), np.float32), 1).statuses == [0]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_estimates_hold_for_random_models_that_they_were_not_fitted_to(seed, tmp_path):
+    model, options = unseen_case(seed)
+    assert_tight_bounds(*estimated_and_measured(model, tmp_path, *options))
+    stated, measured = stated_and_measured_memory(model, tmp_path, *options)
+    assert measured.total <= stated.total <= 1.25 * measured.total
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if not case.endswith("float16")])

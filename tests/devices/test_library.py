@@ -44,11 +44,11 @@ def middle_row(model):
     return np.broadcast_to(middles, model.schema.shape[::-1]).T[None]
 
 
-def assert_example_output(lines, model, representable=np.asarray):
+def assert_example_output(lines, model):
     assert lines[0] == "self-test passed"
     assert lines[1].startswith("answer ")
     results = np.array(lines[1].rpartition(":")[2].split(), float)
-    np.testing.assert_allclose(results, model(representable(middle_row(model)))[0], atol=2e-4 * model.head.units.max())
+    np.testing.assert_allclose(results, model(middle_row(model))[0], atol=2e-4 * model.head.units.max())
 
 
 def test_a_model_of_8_kb_runs_on_an_uno_with_its_weights_in_flash(tmp_path):
@@ -99,7 +99,7 @@ def test_a_three_channel_gesture_model_runs_on_an_uno(options, tmp_path):
     assert model.schema.shape == (3, 50)
     report = elmedge.export(model, tmp_path / "pump.zip", **options)
     sketch, lowered = run_sketch(tmp_path / "pump.zip"), lower_for_c(model, **options)
-    assert_example_output(sketch.lines, lowered.reference, lowered.front.representable)
+    assert_example_output(sketch.lines, lowered.reference)
     assert sketch.ram + max(report.stack_bytes.values()) < 2048
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.devices.cortex_m import AS_ARDUINO
 from tests.devices.costed import alone, stated_and_measured_memory, write_c
 from tests.devices.hearing import hear
 from tests.sound.models import sound_detector, sound_model
@@ -30,6 +31,7 @@ def figures(model, folder):
     stated, measured = stated_and_measured_memory(model, folder)
     assert stated.stacks["push_block"] >= heard.run.stack
     assert all(stated.stacks[name] >= stack for name, stack in measured.stacks.items()), (stated, measured)
+    assert max(stated.stacks.values()) <= 2560 or model.state
     return {
         "flash": (code.cost.flash_bytes, heard.flash),
         "instructions": (code.cost.instructions, heard.run.instructions.max()),
@@ -42,3 +44,9 @@ def figures(model, folder):
 def test_a_stream_is_right_and_its_estimates_are_upper_bounds_within_a_quarter(case, tmp_path):
     for name, (estimate, measured) in figures(CASES[case](), tmp_path).items():
         assert measured <= estimate <= 1.25 * measured, name
+
+
+def test_at_os_with_no_pragma_to_unroll_it_takes_at_most_1_3_times_the_stated_instructions(tmp_path):
+    _, code = write_c(model := CASES["every-layer"](), tmp_path)
+    heard = hear(tmp_path / "pump.c", model.schema, recording(8_000), AS_ARDUINO)
+    assert heard.run.instructions.max() <= 1.3 * code.cost.instructions

@@ -92,7 +92,7 @@ class CCost:
             stacks = {"predict": predict + 4 * schema.n_outputs + 16, "predict_fixed": predict}
         for function in (function for piece in (*pieces, self._guard) for function in piece.functions):
             calls = [function.calls] if function.calls else []
-            if function.name.startswith(("push", "listen")) and "add_sample" in stacks:
+            if function.name.split("_")[0] in ("push", "listen") and "add_sample" in stacks:
                 calls.append("add_sample")
             stacks[function.name] = function.stack_bytes + max((stacks[name] for name in calls), default=0)
         probe = _MADE_UP_WINDOW_BYTES if schema.window else features

@@ -57,7 +57,7 @@ def export_c(
         _require_replaceable(path.with_name(header), "header")
     lowered = lower_for_c(model, precision, arithmetic, input_type)
     code = write_source(lowered, prefix, header)
-    rows = lowered.front.representable(checked_rows(model, features))
+    rows = checked_rows(model, features)
     notes = _notes(lowered, code)
     try:
         parity = _check(code, lowered, rows)
@@ -147,10 +147,10 @@ def _check(code: CSource, lowered: Lowered, rows: Floats) -> Parity:
 
 def _notes(lowered: Lowered, code: CSource) -> list[str]:
     notes, schema, counts = double_notes(lowered), lowered.reference.schema, lowered.front.counts_per_unit.ravel()
-    if schema.window and not schema.window.sound and (counts != 1).any():
+    if not lowered.front.takes_blocks and (counts != 1).any():
         factors = ", ".join(f"{name!r} by {factor:.10g}" for name, factor in zip(schema.names, counts, strict=True))
         notes.append(
-            f"The training data was not in a sensor's counts, so to make an int16 sample multiply {factors}. "
+            f"Not every channel was in a sensor's counts, so to make an int16 sample multiply {factors}. "
             f"The header has these as {code.fields['NAME']}_COUNTS_PER_UNIT."
         )
     if code.passes > 1:

@@ -5,7 +5,7 @@ import math
 import textwrap
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import groupby
 
 from elmedge_exporters.c.constants import defines
@@ -25,6 +25,16 @@ from elmedge_runtime.version import __version__
 
 # An AVR's pointers reach the first 64 KB of flash, where the vectors and other constants must also fit.
 _AVR_TABLE_BYTES, _AVR_TOTAL_BYTES = 32_767, 60_000
+# The header's templates, in an order that declares each type before its use.
+_PURPOSES = {
+    "The window": ("window", "frames"),
+    "Answering": ("predict", "classes", "anomalies", "interval", "novelty"),
+    "Learning on the device": ("state", "learning", "teaching"),
+    "Answering a stream of samples": ("stream", "push"),
+    "Listening for events": ("trigger", "sensor", "microphone", "listener"),
+    "Sampling in an interrupt": ("queue",),
+    "Checking the input and the build": ("guard", "self_test"),
+}
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,8 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         "result_list": numbered(lowered.head.results.entries),
         "memory_list": _memory_list(memory, name),
         "constants": defines(model.schema, name.upper()),
-        "declarations": "\n".join(piece.header_text(fields) for piece in (*pieces, self_test) if piece.header),
+        "declarations": _declarations([*pieces, self_test], fields),
+        "listens": model.schema.has_events,
     }
     header = render(TEMPLATES / "model.h", {**fields, **header_fields})
     check = render(TEMPLATES / "check.c", fields)
@@ -97,6 +108,14 @@ def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
     )
 
 
+def _declarations(pieces: Sequence[CPiece], fields: dict[str, object]) -> str:
+    """Each group under its purpose."""
+    texts = {piece.header.stem: piece.header_text(fields) for piece in pieces if piece.header}
+    assert texts.keys() <= {stem for stems in _PURPOSES.values() for stem in stems}
+    groups = {purpose: [texts[stem] for stem in stems if stem in texts] for purpose, stems in _PURPOSES.items()}
+    return "\n".join("\n".join([f"/* ---- {purpose} ---- */\n", *group]) for purpose, group in groups.items() if group)
+
+
 def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
     """What every template may use."""
     model, schema = lowered.reference, lowered.reference.schema
@@ -107,7 +126,7 @@ def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
         "interface_id": _interface_id(lowered),
         "task": schema.task,
         "window": schema.window is not None,
-        "sound": schema.window is not None and schema.window.sound,
+        "sound": lowered.front.takes_blocks,
         "learns": learns(model),
         "features": math.prod(schema.shape),
         "members": len(model.members),
@@ -150,8 +169,8 @@ def _interface_id(lowered: Lowered) -> str:
 
 
 def _weights_id(lowered: Lowered, tables: Sequence[Table]) -> str:
-    """A checksum of the numbers that the answers depend on. A head has some that are in no table."""
-    head = json.dumps(lowered.reference.head.describe()).encode()
+    """A checksum of the numbers that the answers depend on. The head and the events have some that are in no table."""
+    head = json.dumps([lowered.reference.head.describe(), astuple(lowered.reference.schema.events)]).encode()
     return f"{zlib.crc32(b''.join([*(table.checked_bytes() for table in tables), head])):#010x}ul"
 
 

@@ -18,13 +18,18 @@ import numpy as np
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.files.atomic import atomic_write
+from elmedge_runtime.input.rows import RowReader
 from elmedge_runtime.model.events import Trigger, event_probabilities, ignored_windows
+from elmedge_runtime.model.parts import Front
 from elmedge_runtime.model.schema import Label, Schema, Windowing
 from elmedge_runtime.serve.predictions import Predictions, outputs_of
 from elmedge_runtime.serve.records import spreadsheet_text
 from elmedge_runtime.serve.stream import WindowSource
+from elmedge_runtime.serve.stuck import MicrophoneWatch, SensorWatch
 
 _HEADER = ("file", "start", "end", "event", "confidence")
+SENSOR_FAULT = "sensor fault"
+"""The label of the event that a detector gives, once, when a sensor fails."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +66,12 @@ class Spans(NamedTuple):
 class EventFinder:
     """Takes one signal's answers in order, in batches of any size.
 
-    `label` names a class by its index, and `threshold` replaces the model's own.
+    `label` names a class by its index, and `threshold` replaces the model's own. `front` is a window model's.
     """
 
-    def __init__(self, schema: Schema, label: Callable[[int], Label], threshold: float | None = None) -> None:
+    def __init__(
+        self, schema: Schema, label: Callable[[int], Label], threshold: float | None = None, front: Front | None = None
+    ) -> None:
         if not schema.has_events:
             what = "predicts numbers" if schema.task == "regression" else "classifies single rows"
             raise DataError(f"Events come from a classifier of windows or from a detector, and this model {what}.")
@@ -73,10 +80,20 @@ class EventFinder:
         self._schema, self._label, self._trigger = schema, label, Trigger(schema, threshold)
         self._named = -1
         self._named_from: dict[int, int] = {}
+        window = schema.window
+        self._watch = MicrophoneWatch(window) if window and window.sound else SensorWatch(schema, front)
+        self.faults: dict[str, str] = {}
 
     def take(self, features: Floats, predictions: Predictions, spans: Spans) -> list[Event]:
         ignored = ignored_windows(self._schema, features, predictions.novelty)
-        return self.take_outputs(outputs_of(predictions), ignored, spans)
+        events = self.take_outputs(outputs_of(predictions), ignored, spans)
+        for faults, end in zip(self._watch(features) if len(features) else (), spans.ends.tolist()):
+            if begun := [message for kind, message in faults.items() if kind not in self.faults]:
+                warnings.warn(f"At sample {end:,}, {' and '.join(begun)}.", DataWarning, stacklevel=4)
+                if self._schema.task == "anomaly":
+                    events.append(Event(SENSOR_FAULT, 1.0, end, end))
+            self.faults = faults
+        return sorted(events, key=lambda event: event.end)
 
     def take_outputs(self, outputs: Floats, ignored: Bools, spans: Spans) -> list[Event]:
         probabilities, events = event_probabilities(self._schema, outputs), []
@@ -97,11 +114,16 @@ class Listener:
     """What `Predictor.listener` gives. It holds the latest samples of one signal, so each signal needs its own."""
 
     def __init__(self, schema: Schema, finder: EventFinder, run: Callable[[Any], Predictions]) -> None:
-        self._finder, self._run = finder, run
+        self._finder, self._run, self._reader = finder, run, RowReader(schema)
         self._source = WindowSource(schema) if schema.window else None
         self._rows, self._fresh = 0, True
         self.warnings: tuple[str, ...] = ()
         """Those of the latest window."""
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """What is wrong with the sensors now. Each fault also raises a DataWarning, once, as it begins."""
+        return tuple(self._finder.faults.values())
 
     def push(self, sample: Any) -> Event | None:
         """Take a sample as a stream does, or a row for a detector of rows; and give any event that it completes."""
@@ -132,12 +154,13 @@ class Listener:
         return self._finder.take(windows, answers, spans)
 
     def _of_rows(self, rows: Any) -> list[Event]:
-        if not len(answers := self._run(rows)):
-            return []
-        places = np.arange(len(answers))
-        spans = Spans.ending_at(self._rows + places + 1, 1, (places == 0) & self._fresh)
-        self._rows, self._fresh, self.warnings = self._rows + len(answers), False, answers.warnings[-1]
-        return self._finder.take_outputs(outputs_of(answers), np.zeros(len(answers), bool), spans)
+        events = []
+        for block in self._reader.read(rows)[1]:
+            answers, places = self._run(block), np.arange(len(block.features))
+            spans = Spans.ending_at(self._rows + places + 1, 1, (places == 0) & self._fresh)
+            self._rows, self._fresh, self.warnings = self._rows + len(answers), False, answers.warnings[-1]
+            events += self._finder.take(block.features, answers, spans)
+        return events
 
 
 class EventWriter:

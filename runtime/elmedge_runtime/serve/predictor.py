@@ -142,7 +142,8 @@ class Predictor:
 
     def event_finder(self, threshold: float | None = None) -> EventFinder:
         """What a listener gives its answers to. It names classes that are taught later too."""
-        return EventFinder(self.schema, lambda index: self._labels.tolist()[index], threshold)
+        front = Window.read(self.document, self.schema) if self.schema.window else None
+        return EventFinder(self.schema, lambda index: self._labels.tolist()[index], threshold, front)
 
     def teach(self, features: Any, label: Label) -> None:
         """Learn one example, given as to `predict_one`. A new label takes a spare class, and joins `classes`."""

@@ -23,6 +23,13 @@ from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.mel import BANDS, DEPTH, SILENCE, Mel, mel_of
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.model.window import FARTHEST
+from elmedge_runtime.serve.stuck import (
+    CLIPPED_REPEATS,
+    CLIPPED_RISE,
+    CLIPPED_SWING,
+    JUDGED_SAMPLES,
+    microphone_patience,
+)
 
 _HERE = Path(__file__).parent
 _FULL_SCALE = 32768
@@ -65,6 +72,8 @@ class SoundLayer(ABC):
 
 @dataclass(frozen=True, eq=False)
 class SoundEmitter(WindowEmitter):
+    takes_blocks = True
+
     steps: tuple[FrameStep, ...] = ()
     """Each member's, once `around` has been given them."""
 
@@ -150,8 +159,18 @@ class SoundEmitter(WindowEmitter):
         return CPiece(_HERE / "made_up.c")
 
     def c_guard(self) -> CPiece:
-        judged = min(self.mel.hop, 128)
-        return self._guard_on(f"window->samples + FRAME_SIZE - {judged}", judged, np.full(1, float(_FULL_SCALE)))
+        return replace(super().c_guard(), template=_HERE / "guard.c", tables=(), needs=[self.c_sensor_faults()])
+
+    def c_sensor_faults(self) -> CPiece:
+        answers = microphone_patience(cast(Windowing, self.model.schema.window))
+        fields = {"judged": JUDGED_SAMPLES, "swing": CLIPPED_SWING * _FULL_SCALE, "repeats": CLIPPED_REPEATS}
+        return CPiece(
+            _HERE / "microphone.c",
+            {**fields, "patience": answers, "rise": CLIPPED_RISE},
+            cost=Cost(330, 24 * JUDGED_SAMPLES),
+            header=_HERE / "microphone.h",
+            structs={"sensor": 12},
+        )
 
     def c_description(self) -> str:
         scale = "a fraction of full scale" if self.has_gaps else "of 16 bits too"
@@ -193,7 +212,7 @@ class SoundEmitter(WindowEmitter):
     @property
     def _stream_bytes(self) -> int:
         kept = [(kept.name, kept.dtype, kept.size) for kept in self._kept]
-        fields = [("samples", self.input_type, self.mel.size), *kept, ("counters", "int32", 4)]
+        fields = [("samples", self.input_type, self.mel.size), *kept, ("counters", "int32", 5)]
         return np.dtype(fields, align=True).itemsize + 4 * (self._scratch + self._slots * self._pool_size)
 
     @property

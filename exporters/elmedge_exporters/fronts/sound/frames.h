@@ -18,5 +18,6 @@ typedef struct {
     int32_t awaited; /* the samples until the frame is full */
     int32_t age;     /* the frames that the oldest open window has had */
     int32_t oldest;  /* which pool is that window's */
+    int32_t windows; /* since it began, counted up to 2 */
     int32_t spoilt;  /* above 0 while a window holds an infinite sample */
 } ${name}_stream;

@@ -55,6 +55,7 @@ NOINLINE int add_frame(${name}_stream *stream)
     LOOPED(i, (FRAME_SIZE - HOP) % 16, sample[i] = sample[HOP + i]);
     stream->awaited = HOP;
     stream->spoilt = stream->spoilt > HOP ? stream->spoilt - HOP : 0;
+    stream->windows += stream->age == WINDOW_FRAMES && stream->windows < 2;
     return stream->age == WINDOW_FRAMES;
 }
 

@@ -3,7 +3,8 @@
 In C no scaled copy of the window is made. A layer reads the stretch that it needs with `read_samples` of window.c.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self, cast
@@ -15,8 +16,9 @@ from elmedge_exporters.writing.c_tables import Structs
 from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction
 from elmedge_exporters.writing.c_text import comment_text, number_literals, numbered
 from elmedge_exporters.writing.onnx_builder import Builder
-from elmedge_runtime.arrays import Array, Floats, Ints
+from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.model.window import FARTHEST, Window
 from elmedge_runtime.serve.window_guards import window_limits
@@ -29,8 +31,18 @@ READ_STACK_BYTES = 16
 INPUT_AT = CPiece(_HERE / "input_at.c", cost=Cost(110))
 """Defines `input_at`, for a layer that begins to read in the middle of a window that may have gaps."""
 _INT16 = np.iinfo(np.int16)
-# Samples are taken for a sensor's counts if some channel's spread is this many; or this many, if they are not integers.
-_COUNTS_SPREAD, _AVERAGED_COUNTS_SPREAD = 4, 64
+_COUNTS_SPREAD = 4
+"""Whole extremes show that a channel is in counts if its spread is this many, or if it never stood still."""
+
+
+@dataclass(frozen=True, eq=False)
+class Int16Model(Model):
+    """A model that sees its samples rounded to int16, as its C does."""
+
+    emitter: "WindowEmitter" = field(kw_only=True)
+
+    def _blocks(self, features: Floats) -> Iterator[Floats]:
+        return super()._blocks(self.emitter.as_received(features) / self.emitter.counts_per_unit)
 
 
 class WindowEmitter(FrontEmitter):
@@ -50,15 +62,25 @@ class WindowEmitter(FrontEmitter):
     @cached_property
     def counts_per_unit(self) -> Floats:
         """[channels, 1], the powers of 2 that take values in the units of training to samples as C receives them."""
-        ends, spreads = np.array([(c.low, c.high) for c in self.model.schema.columns]), 1 / self.window.scales
-        fits = _INT16.min <= ends.min() and ends.max() <= _INT16.max
-        least_spread = _COUNTS_SPREAD if (ends == ends.round()).all() else _AVERAGED_COUNTS_SPREAD
-        if self.input_type != "int16" or (fits and spreads.max() >= least_spread):
-            return np.ones_like(spreads, float)
+        ends, spreads = self._ends, 1 / self.window.scales[:, 0]
+        if self.has_gaps:
+            return np.ones((len(ends), 1))
+        fits = (ends[:, 0] >= _INT16.min) & (ends[:, 1] <= _INT16.max)
         # With room for twice the range of training.
-        reach = np.maximum(np.abs(ends).max(axis=1, keepdims=True), spreads)
-        counts: Floats = 2.0 ** np.floor(np.log2(2**14 / reach))
-        return counts
+        scaled = 2.0 ** np.floor(np.log2(2**14 / np.maximum(np.abs(ends).max(axis=1), spreads)))
+        return np.where(fits & (self._in_counts | (scaled < 1)), 1.0, scaled)[:, None]
+
+    @property
+    def _ends(self) -> Floats:
+        """[channels, 2], of training's range."""
+        return np.array([(column.low, column.high) for column in self.model.schema.columns])
+
+    @property
+    def _in_counts(self) -> Bools:
+        """[channels]. Whole extremes alone prove nothing, since a sensor that gives g clips at a whole number."""
+        swings = np.array([channel.least_swing for channel in self.window.channels])
+        whole = (self._ends == self._ends.round()).all(axis=1) & (swings == swings.round())
+        return np.asarray(whole & ((self.window.scales[:, 0] * _COUNTS_SPREAD <= 1) | (swings > 0)))
 
     @property
     def received_scaling(self) -> tuple[Floats, Floats]:
@@ -74,12 +96,20 @@ class WindowEmitter(FrontEmitter):
     def as_received(self, features: Floats) -> Array:
         if self.has_gaps:
             return super().as_received(features)
-        counts = np.where(np.isnan(features), self.window.centers, features) * self.counts_per_unit
+        # Firmware repeats the sample before a missing one.
+        latest = np.maximum.accumulate(np.where(np.isnan(features), 0, np.arange(self.shape[1])), axis=2)
+        held = np.take_along_axis(features, latest, axis=2)
+        counts = np.where(np.isnan(held), self.window.centers, held) * self.counts_per_unit
         received: Array = np.rint(counts).clip(_INT16.min, _INT16.max).astype(np.int16)
         return received
 
-    def representable(self, features: Floats) -> Floats:
-        return features if self.has_gaps else self.as_received(features) / self.counts_per_unit
+    @property
+    def reference(self) -> Model:
+        return self.model if self.has_gaps else Int16Model(**vars(self.model), emitter=self)
+
+    def lifelike(self, features: Floats) -> Floats:
+        within = features.clip(self._ends[:, :1], self._ends[:, 1:])
+        return np.where(self._in_counts[:, None], within.round(), within)
 
     def made_up(self, seeds: Ints) -> Floats:
         """The windows [n, channels, length] that `make_up_sample` gives the self-test, in the units of training."""
@@ -151,7 +181,7 @@ class WindowEmitter(FrontEmitter):
             cost=Cost(_STREAM_BYTES),
             header=_HERE / "stream.h",
             functions=[PublicFunction("stream_init", 8), PublicFunction("add_sample", 48)],
-            structs={"stream": 8 + sample_bytes * self.shape[1] + -(sample_bytes * self.shape[1]) % 4},
+            structs={"stream": 12 + sample_bytes * self.shape[1] + -(sample_bytes * self.shape[1]) % 4},
         )
         push = CPiece(
             _HERE / "push.c",
@@ -180,17 +210,13 @@ class WindowEmitter(FrontEmitter):
         return CPiece(_HERE / "made_up.c")
 
     def c_guard(self) -> CPiece:
-        return self._guard_on("window + (int32_t)channel * LENGTH", self.shape[1], self.counts_per_unit[:, 0])
-
-    def _guard_on(self, samples: str, length: int, counts_per_unit: Floats) -> CPiece:
         *limits, share = window_limits(self.model.schema, self.window)
-        most = np.finfo(np.float32).max
-        received = np.clip(np.array(limits) * counts_per_unit, -most, most).astype(np.float32)
+        length, most = self.shape[1], np.finfo(np.float32).max
+        received = np.clip(np.array(limits) * self.counts_per_unit[:, 0], -most, most).astype(np.float32)
         fields: dict[str, Array] = dict(zip(("lower", "upper", "least_swing", "lively_swing"), received, strict=True))
         fields["most_pinned"] = (np.arange(1, length + 1) / length <= share[:, None]).sum(axis=1, dtype=np.int32)
         return CPiece(
             _HERE / "guard.c",
-            {"samples": samples, "judged": length},
             tables=[Structs("guards", "guard", fields)],
             header=_HERE / "guard.h",
             functions=[

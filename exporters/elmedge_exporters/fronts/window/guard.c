@@ -13,7 +13,7 @@ static int check_channel(const sample_type *window, const FLASH struct guard *gu
     float low = 0.0f, high = 0.0f;
     int32_t present = 0, pinned = 0;
     int causes = 0;
-    for (int t = 0; t < ${judged}; t++) {
+    for (int t = 0; t < LENGTH; t++) {
 %% if has_gaps
         if (is_missing(&window[t])) {
             causes |= ${NAME}_WARNING_GAP;
@@ -32,7 +32,7 @@ static int check_channel(const sample_type *window, const FLASH struct guard *gu
         return causes;
     }
 %% endif
-    for (int t = 0; t < ${judged}; t++) {
+    for (int t = 0; t < LENGTH; t++) {
         pinned += ${"!is_missing(&window[t]) && " if has_gaps else ""}(${sample} <= low || ${sample} >= high);
     }
     if (low < guard->lower || high > guard->upper) {
@@ -60,7 +60,7 @@ int ${name}_check(const feature_type *window, unsigned char *causes)
     }
 %% endif
     for (int channel = 0; channel < CHANNELS; channel++) {
-        const int channel_causes = check_channel(${samples}, &guards[channel]);
+        const int channel_causes = check_channel(window + (int32_t)channel * LENGTH, &guards[channel]);
         if (causes) {
             causes[channel] = (unsigned char)channel_causes;
         }

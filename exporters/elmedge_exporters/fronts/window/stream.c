@@ -3,7 +3,7 @@
 void ${name}_stream_init(${name}_stream *stream)
 {
     if (stream) {
-        stream->next = 0;
+        stream->next = stream->windows = 0;
         stream->awaited = LENGTH;
     }
 }
@@ -41,5 +41,6 @@ int ${name}_add_sample(${name}_stream *stream, const sample_type *sample)
     }
     stream->next = 0;
     stream->awaited = ${NAME}_STRIDE;
+    stream->windows = stream->windows ? 2 : 1;
     return 1;
 }

@@ -5,7 +5,7 @@
 typedef struct {
     ${sample_type} ring[${NAME}_N_FEATURES];
     unsigned long awaited;
-    int next;
+    int next, windows; /* the windows since it began are counted up to 2 */
 } ${name}_stream;
 
 /* Begins a recording. Call it again after a gap in the samples. */

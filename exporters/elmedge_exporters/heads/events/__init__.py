@@ -11,7 +11,7 @@ from elmedge_runtime.model.events import RELEASE, SETTLED, background_classes
 
 _HERE = Path(__file__).parent
 _TRIGGER_BYTES = {"classification": 430, "anomaly": 310}
-_LISTENER_BYTES, _BLOCK_BYTES, _STATE_BYTES = 200, 220, 120
+_LISTENER_BYTES, _BLOCK_BYTES, _VARIANT_BYTES = 220, 220, 140
 _STILL_BYTES, _STILL_SAMPLE_INSTRUCTIONS = 150, 18
 _STEP_INSTRUCTIONS, _CLASS_INSTRUCTIONS = 90, 28
 
@@ -33,31 +33,26 @@ def event_pieces(front: FrontEmitter, learns: bool) -> list[CPiece]:
         functions=[PublicFunction("trigger_init", 8), PublicFunction("trigger_step", 32)],
         structs={"trigger": 4 * (trained + spare) + 16},
     )
-    frame, sound = 32 + 4 * trained, schema.window is not None and schema.window.sound
-    answering = "novelty" if model.novelty else "predict"
-    functions = [
-        PublicFunction("listener_init", 48),
-        PublicFunction("listen", frame + (48 if sound else 16), answering),
-    ]
-    if schema.window:
-        functions.append(PublicFunction("listen_window", frame, answering))
-    if sound:
-        functions.append(PublicFunction("listen_block", 64, "listen"))
+    # Each way to listen: what its functions' names gain, the function that answers, and how many classes that has.
+    variants = [("", "novelty" if model.novelty else "predict", trained)]
     if learns:
-        functions.append(PublicFunction("listen_score", frame + 16, "score"))
+        variants.append(("_score", "score", trained))
     if model.teaching:
-        functions.append(
-            PublicFunction(
-                "listen_classify", frame + 4 * spare + 16, "classify_novelty" if model.novelty else "classify"
-            )
-        )
+        variants.append(("_classify", "classify_novelty" if model.novelty else "classify", trained + spare))
+    functions = [PublicFunction("listener_init", 64), PublicFunction("listener_restart", 64)]
+    for suffix, answering, count in variants:
+        functions.append(PublicFunction(f"listen{suffix}", 64 + 4 * count, answering))
+        if schema.window:
+            functions.append(PublicFunction(f"listen{suffix}_window", 40 + 4 * count, answering))
+    if front.takes_blocks:
+        functions.append(PublicFunction("listen_block", 64, "listen"))
     listener = CPiece(
         _HERE / "listener.c",
-        {"gated": bool(schema.events.still)},
-        cost=Cost(_LISTENER_BYTES + _BLOCK_BYTES * sound + _STATE_BYTES * (learns or bool(model.teaching))),
+        {"gated": bool(schema.events.still), "variants": variants},
+        cost=Cost(_LISTENER_BYTES + _BLOCK_BYTES * front.takes_blocks + _VARIANT_BYTES * len(variants)),
         header=_HERE / "listener.h",
         functions=functions,
-        needs=[_stillness(front)] if schema.events.still else [],
+        needs=[front.c_sensor_faults(), *([_stillness(front)] if schema.events.still else [])],
     )
     return in_order([trigger, listener])
 

@@ -1,62 +1,83 @@
-void ${name}_listener_init(${name}_listener *listener)
+void ${name}_listener_restart(${name}_listener *listener)
 {
     if (listener) {
 %% if window
         ${name}_stream_init(&listener->stream);
 %% endif
+        clear_trigger(&listener->trigger);
+    }
+}
+
+void ${name}_listener_init(${name}_listener *listener)
+{
+    if (listener) {
+        LOOPED(byte, (int)sizeof listener->sensor, ((unsigned char *)&listener->sensor)[byte] = 0);
         ${name}_trigger_init(&listener->trigger);
+        ${name}_listener_restart(listener);
     }
 }
 
-%% if task == "anomaly"
-/* From what ${name}_predict gave. The detector's threshold counts as a probability of one half. */
-static int alarm_from(${name}_listener *listener, int status, float score, float *confidence)
+/* Takes an answer's probabilities, or NULL for one that counts for no class. Returns as ${name}_listen does. */
+NOINLINE int step_listener(${name}_listener *listener, const feature_type *features, const float *probabilities,
+    int count, float *confidence)
 {
-    if (status < 0) {
-        return status;
-    }
-    const float share = score * (0.5f / ${NAME}_THRESHOLD);
-    const float probabilities[2] = {0.0f, share < 0.0f ? 0.0f : share > 1.0f ? 1.0f : share};
-    return ${name}_trigger_step(&listener->trigger, probabilities, 2, 0, confidence);
-}
-
-%% endif
 %% if window
-int ${name}_listen_window(${name}_listener *listener, float *confidence)
-%% else
-int ${name}_listen(${name}_listener *listener, const ${sample_type} *sample, float *confidence)
+    if (listener->stream.windows == 1) { /* so that no event spans lost samples */
+        clear_trigger(&listener->trigger);
+    }
 %% endif
+    const int event = ${name}_trigger_step(&listener->trigger, probabilities, count, !probabilities, confidence);
+    const int known = listener->sensor.faults, faults = sensor_faults(&listener->sensor, features);
+    /* An event comes first, and a new fault then waits for the next answer. */
+    listener->sensor.faults = event < 0 ? faults : faults & known;
+    return event < 0 && (faults & ~known) ? ${NAME}_ERROR_SENSOR : event;
+}
+%% for suffix, answering, count in variants
+%% set state_parameter, state = ("const %s_state *state, " % name, "state, ") if suffix else ("", "")
+
+%% if window
+int ${name}_listen${suffix}_window(${state_parameter}${name}_listener *listener, float *confidence)
 {
-    float results[OUTPUTS]${", novelty" if guarded else ""};
     if (!listener) {
         return ${NAME}_ERROR_NULL;
     }
-%% if gated
-    if (is_still(WINDOW_OF(&listener->stream))) {
-        return ${name}_trigger_step(&listener->trigger, 0, OUTPUTS, 1, confidence);
+    const feature_type *features = WINDOW_OF(&listener->stream);
+%% else
+int ${name}_listen${suffix}(${state_parameter}${name}_listener *listener, const feature_type *features, float *confidence)
+{
+    if (!listener) {
+        return ${NAME}_ERROR_NULL;
     }
 %% endif
-%% if guarded
-    const int status = ${name}_novelty(WINDOW_OF(&listener->stream), results, &novelty);
-%% else
-    const int status = ${name}_predict(${"WINDOW_OF(&listener->stream)" if window else "sample"}, results);
+%% if gated
+    if (is_still(features)) {
+        return step_listener(listener, features, 0, ${count}, confidence);
+    }
 %% endif
+    float results[${count}]${", novelty" if guarded else ""};
+    const int status = ${name}_${answering}(${state}features, results${", &novelty" if guarded else ""});
+    if (status < 0) {
+        return status;
+    }
 %% if task == "anomaly"
-    return alarm_from(listener, status, results[0], confidence);
-%% else
-    return status < 0 ? status : ${name}_trigger_step(&listener->trigger, results, OUTPUTS, ${"novelty > 1.0f" if guarded else 0}, confidence);
+    /* The detector's threshold counts as a probability of one half. */
+    const float share = results[0] * (0.5f / ${NAME}_THRESHOLD);
+    results[1] = share < 0.0f ? 0.0f : share > 1.0f ? 1.0f : share;
 %% endif
+    return step_listener(listener, features, ${"novelty > 1.0f ? 0 : " if guarded else ""}results, ${count}, confidence);
 }
 %% if window
 
-int ${name}_listen(${name}_listener *listener, const ${sample_type} *sample, float *confidence)
+int ${name}_listen${suffix}(${state_parameter}${name}_listener *listener, const sample_type *sample, float *confidence)
 {
-    if (!listener || !sample) {
+    if (${"!state || " if suffix else ""}!listener || !sample) {
         return ${NAME}_ERROR_NULL;
     }
-    return ${name}_add_sample(&listener->stream, sample) ? ${name}_listen_window(listener, confidence) : ${NAME}_NO_EVENT;
+    const int due = ${name}_add_sample(&listener->stream, sample);
+    return due ? ${name}_listen${suffix}_window(${state}listener, confidence) : ${NAME}_NO_EVENT;
 }
 %% endif
+%% endfor
 %% if sound
 
 int ${name}_listen_block(${name}_listener *listener, const int16_t *samples, size_t count, float *confidence)
@@ -73,44 +94,5 @@ int ${name}_listen_block(${name}_listener *listener, const int16_t *samples, siz
         }
     }
     return event;
-}
-%% endif
-%% if learns
-
-int ${name}_listen_score(const ${name}_state *state, ${name}_listener *listener, const ${sample_type} *sample,
-    float *confidence)
-{
-    float score;
-    if (!state || !listener || !sample) {
-        return ${NAME}_ERROR_NULL;
-    }
-%% if window
-    if (!${name}_add_sample(&listener->stream, sample)) {
-        return ${NAME}_NO_EVENT;
-    }
-%% endif
-    const int status = ${name}_score(state, ${"WINDOW_OF(&listener->stream)" if window else "sample"}, &score);
-    return alarm_from(listener, status, score, confidence);
-}
-%% endif
-%% if teachable
-
-int ${name}_listen_classify(const ${name}_state *state, ${name}_listener *listener, const ${sample_type} *sample,
-    float *confidence)
-{
-    float results[LEVELS], novelty = 0.0f;
-    if (!state || !listener || !sample) {
-        return ${NAME}_ERROR_NULL;
-    }
-    if (!${name}_add_sample(&listener->stream, sample)) {
-        return ${NAME}_NO_EVENT;
-    }
-%% if gated
-    if (is_still(WINDOW_OF(&listener->stream))) {
-        return ${name}_trigger_step(&listener->trigger, 0, LEVELS, 1, confidence);
-    }
-%% endif
-    const int status = ${name}_classify${"_novelty" if guarded else ""}(state, WINDOW_OF(&listener->stream), results${", &novelty" if guarded else ""});
-    return status < 0 ? status : ${name}_trigger_step(&listener->trigger, results, LEVELS, novelty > 1.0f, confidence);
 }
 %% endif

@@ -5,13 +5,18 @@
 
 ${tables}
 
+NOINLINE void clear_trigger(${name}_trigger *trigger)
+{
+    CLEAR(float, trigger->levels, LEVELS);
+    trigger->lasting = -1;
+    trigger->absent = trigger->blocked = 0;
+}
+
 void ${name}_trigger_init(${name}_trigger *trigger)
 {
     if (trigger) {
         trigger->threshold = ${float_literal(rule.threshold)};
-        CLEAR(float, trigger->levels, LEVELS);
-        trigger->lasting = -1;
-        trigger->absent = trigger->blocked = 0;
+        clear_trigger(trigger);
     }
 }
 

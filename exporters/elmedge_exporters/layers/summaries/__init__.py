@@ -13,10 +13,9 @@ from elmedge_exporters.layers.summaries.graph import onnx_statistics
 from elmedge_exporters.writing.c_tables import Numbers, Structs
 from elmedge_exporters.writing.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
-from elmedge_runtime.arrays import Array
+from elmedge_runtime.arrays import Array, Ints
 from elmedge_runtime.model.statistics import Statistics
 from elmedge_runtime.model.summaries import (
-    FAN_IN,
     QUIET,
     QUIET_POWER,
     QUIET_SHARE,
@@ -36,7 +35,8 @@ _SAMPLE_INSTRUCTIONS = {"mean": 2, "slope": 5, "deviation": 7, "roughness": 4, "
 
 class SummaryEmitter(LayerEmitter[SummaryLayer]):
     front: WindowEmitter
-    node_instructions = 18 + 5 * FAN_IN
+    node_instructions = 18
+    """Beside those of its terms."""
 
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
         layer, statistics = self.layer, self.onnx_summary(b, inputs)
@@ -55,14 +55,19 @@ class SummaryEmitter(LayerEmitter[SummaryLayer]):
     def c(self, name: str) -> CPiece:
         channels, width, nodes = self.front.shape[0], self.layer.summary.width, len(self.layer)
         summary = self.c_summary(f"{name}_channel")
-        kernel = CPiece(HERE / "sparse_nodes.c", {"fan_in": FAN_IN, "block": _NODE_BLOCK}, cost=Cost(190))
-        fields = {**self.c_numbers(), "sources": self.layer.sources.astype(np.uint16)}
-        instructions = channels * (summary.cost.instructions + 15) + nodes * self.node_instructions + 12 * self.blocks
+        weights, bias = self.c_numbers()
+        fields = _terms(self.layer.sources, weights, channels * width)
+        terms, sparse = fields["weights"].shape[1], "sources" in fields
+        fields = {"weights": fields.pop("weights"), "bias": bias, **fields}
+        form = {"kind": f"{'sparse' if sparse else 'dense'}_{terms}", "terms": terms, "sparse": sparse}
+        kernel = CPiece(HERE / "sparse_nodes.c", {**form, "block": _NODE_BLOCK}, cost=Cost(110 + 12 * terms))
+        node_instructions = self.node_instructions + terms * (5 if sparse else 3)
+        instructions = channels * (summary.cost.instructions + 15) + nodes * node_instructions + 12 * self.blocks
         stack = 24 + 4 * channels * width + max(summary.cost.stack_bytes, 4 * _NODE_BLOCK + 88)
         return CPiece(
             HERE / "layer.c",
-            {"layer": name, "width": width, "nodes": nodes},
-            [Structs(f"{name}_nodes", "sparse_node", fields)],
+            {"layer": name, "width": width, "nodes": nodes, "kind": form["kind"]},
+            [Structs(f"{name}_nodes", f"{form['kind']}_node", fields)],
             Cost(60, instructions, stack),
             [kernel, summary],
         )
@@ -71,9 +76,20 @@ class SummaryEmitter(LayerEmitter[SummaryLayer]):
         """Defines `void FUNCTION(window, channel, statistics)`, which writes one channel's."""
         return c_summary(self.layer.summary, function, self.front)
 
-    def c_numbers(self) -> dict[str, Array]:
-        """The first fields of `struct sparse_node`."""
-        return {"weights": self.layer.weights.astype(np.float32), "bias": self.layer.bias.astype(np.float32)}
+    def c_numbers(self) -> tuple[Array, Array]:
+        """The weights [m, FAN_IN] and the bias [m], in the types of the C."""
+        return self.layer.weights.astype(np.float32), self.layer.bias.astype(np.float32)
+
+
+def _terms(sources: Ints, weights: Array, statistics: int) -> dict[str, Array]:
+    """The nodes' weights as a matrix [m, statistics] or, if that is larger, as terms [m, t] with their sources."""
+    matrix = np.zeros((len(sources), statistics), weights.dtype)
+    np.add.at(matrix, (np.arange(len(sources))[:, None], sources), weights)
+    terms = max(1, int(np.count_nonzero(matrix, axis=1).max()))
+    if 4 * statistics <= 6 * terms:
+        return {"weights": matrix}
+    used = np.argsort(matrix == 0, axis=1, kind="stable")[:, :terms]
+    return {"weights": np.take_along_axis(matrix, used, axis=1), "sources": used.astype(np.uint16)}
 
 
 class StatisticsEmitter(LayerEmitter[Statistics]):
@@ -129,7 +145,7 @@ def latest_piece(latest: Latest, function: str, front: WindowEmitter, constants:
     """For either arithmetic, given its constants."""
     instructions = 20 + READ_CALL_INSTRUCTIONS + latest.samples * (front.read_instructions + 5 * bool(constants))
     if front.has_gaps:  # It may have to look back through the whole window for a sample.
-        instructions += 80 + 19 * (front.shape[1] - latest.samples)
+        instructions += 80 + 15 * (front.shape[1] - latest.samples)
     fields = {"function": function, "samples": latest.samples, **constants}
     needs = [INPUT_AT] if front.has_gaps else []
     return CPiece(HERE / "latest.c", fields, cost=Cost(100, instructions, 150), needs=needs)

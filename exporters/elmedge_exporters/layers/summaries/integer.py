@@ -14,7 +14,6 @@ from elmedge_exporters.writing.c_tables import Numbers
 from elmedge_exporters.writing.c_template import Cost, CPiece, library_code
 from elmedge_runtime.arrays import Array, Ints
 from elmedge_runtime.model.summaries import (
-    FAN_IN,
     QUIET,
     QUIET_POWER,
     QUIET_SHARE,
@@ -136,7 +135,6 @@ class _Latest:
 
 class IntegerSummary(SummaryEmitter, IntegerLayer[SummaryLayer]):
     front: IntegerWindow
-    node_instructions = 22 + 4 * FAN_IN
 
     @cached_property
     def _summary(self) -> _Spectrum | _Intervals | _Latest:
@@ -161,6 +159,6 @@ class IntegerSummary(SummaryEmitter, IntegerLayer[SummaryLayer]):
     def c_summary(self, function: str) -> CPiece:
         return self._summary.c(function)
 
-    def c_numbers(self) -> dict[str, Array]:
+    def c_numbers(self) -> tuple[Array, Array]:
         weights, bias = self._fixed
-        return {"weights": weights.astype(np.int32), "bias": bias.astype(np.int32)}
+        return weights.astype(np.int32), bias.astype(np.int32)

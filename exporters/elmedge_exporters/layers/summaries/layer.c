@@ -6,5 +6,5 @@ NOINLINE void ${layer}(const struct window *window, struct consumer *consumer)
     for (int channel = 0; channel < CHANNELS; channel++) {
         ${layer}_channel(window, channel, statistics + channel * ${width});
     }
-    run_sparse_nodes(${layer}_nodes, ${nodes}, statistics, consumer);
+    run_${kind}_nodes(${layer}_nodes, ${nodes}, statistics, consumer);
 }
