@@ -5,8 +5,8 @@ import pytest
 
 import elmedge
 from tests.c.test_export import call
-from tests.devices.costed import estimated_and_measured, every_case, stated_and_measured_memory, unseen_case, write_c
 from tests.devices.cortex_m import AS_ARDUINO, CORES, exported_subject
+from tests.devices.costed import estimated_and_measured, every_case, stated_and_measured_memory, unseen_case, write_c
 from tests.signals.models import window_model
 from tests.training.test_device_budget import rings
 
@@ -32,7 +32,9 @@ def test_estimates_are_upper_bounds_within_a_quarter(case, tmp_path):
     assert_tight_bounds(estimated, measured)
 
 
-@pytest.mark.parametrize("case", ["26-classes int8", "26-classes integer", "rules-6 int8", "window int8", "window integer"])
+@pytest.mark.parametrize(
+    "case", ["26-classes int8", "26-classes integer", "rules-6 int8", "window int8", "window integer"]
+)
 def test_at_os_with_no_pragma_to_unroll_it_takes_at_most_1_3_times_the_stated_instructions(case, tmp_path):
     make, options = CASES[case]
     estimated, measured = estimated_and_measured(make(), tmp_path, *options, flags=AS_ARDUINO)
