@@ -1,6 +1,6 @@
 """Which members an anomaly detector has: their layers, their clusters, and how they shrink to meet a budget."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from elmedge.search.budget import Budget
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.bands import Bands, BandStatistics
 from elmedge_runtime.model.inputs import Inputs
+from elmedge_runtime.model.loudness import Loudness
 from elmedge_runtime.model.mel import Frames, Mel
 from elmedge_runtime.model.mixtures import Clusters, Mixture, Mixtures
 from elmedge_runtime.model.model import Member
@@ -24,7 +25,7 @@ _UPDATABLE_SHARE = 2 / 3
 _ROWS_FOR_AN_ELLIPSOID, _CELLS_FOR_AN_ELLIPSOID, _ROWS_FOR_A_SPHERE = 25, 120, 4
 _ROW_SPHERES, _WINDOW_SPHERES = 42, 32
 _FILTERS, _WINDOWS_FOR_A_SPHERE = 128, 5
-_FIELDS, _SOUND_SPHERES = 64, 16
+_FIELDS, _SOUND_SPHERES, _LOUDNESS_SPHERES = 64, 16, 8
 
 
 class Plan(NamedTuple):
@@ -83,17 +84,18 @@ def window_plans(windows: Floats, updatable: bool, rng: np.random.Generator) -> 
 
 
 def sound_plans(mel: Mel, power: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
-    """The same for mel power: the bands' statistics for a sound's texture, and fields for knocks and squeals."""
+    """The same for mel power: a sound's loudness, its bands' statistics for texture, and fields for knocks."""
     frames, share = Frames.of(power.astype(np.float32)), _UPDATABLE_SHARE if updatable else 1
     patch, strata = patches_for(frames.levels.shape[1])[-1], np.zeros(len(power), np.int64)
     pool, bands = draw_fields(frames, strata, mel, patch, _FIELDS, rng), BandStatistics(Bands(mel.rate), 1)
     for shrunk in 0.9 ** np.arange(30):
         count = min(len(power), max(1, round(share * _SOUND_SPHERES * shrunk)))
-        layers = [("bands", bands, 0.6), ("fields", pool.take(np.arange(round(_FIELDS * shrunk))), 0.4)]
-        yield [
-            Plan(name, layer, count, merit, standardise=True)
-            for name, layer, merit in layers[: 2 if shrunk > 0.2 else 1]
+        plans = [
+            Plan("loudness", Loudness(mel), min(count, _LOUDNESS_SPHERES), 0.6, standardise=True),
+            Plan("bands", bands, count, 0.6, standardise=True),
+            Plan("fields", pool.take(np.arange(round(_FIELDS * shrunk))), count, 0.4, standardise=True),
         ]
+        yield plans if shrunk > 0.2 else plans[:2]
 
 
 def first_that_fits(options: Iterator[list[Plan]], budget: Budget, mixtures: int) -> Sequence[Plan]:
@@ -104,6 +106,3 @@ def first_that_fits(options: Iterator[list[Plan]], budget: Budget, mixtures: int
             return plans
     budget.most_nodes(lambda _: blanks, 1, 1)
     raise AssertionError("most_nodes refuses what precision_for does")
-
-
-Planner = Callable[[Floats, bool, np.random.Generator], Iterator[list[Plan]]]

@@ -27,6 +27,7 @@ from elmedge_exporters.layers.fields import FieldsEmitter
 from elmedge_exporters.layers.filters import FiltersEmitter
 from elmedge_exporters.layers.filters.integer import IntegerFilters
 from elmedge_exporters.layers.inputs import InputsEmitter
+from elmedge_exporters.layers.loudness import LoudnessEmitter
 from elmedge_exporters.layers.summaries import StatisticsEmitter, SummaryEmitter
 from elmedge_exporters.layers.summaries.integer import IntegerSummary
 from elmedge_exporters.readouts.linear import IntegerLinear, LinearEmitter
@@ -62,6 +63,7 @@ LAYERS: dict[str, Stage[LayerEmitter[Any]]] = {
     "fields": Stage(FieldsEmitter),
     "bands": Stage(BandsEmitter),
     "band-statistics": Stage(BandStatisticsEmitter),
+    "loudness": Stage(LoudnessEmitter),
 }
 READOUTS: dict[str, Stage[ReadoutEmitter]] = {
     "linear": Stage(LinearEmitter, IntegerLinear),

@@ -85,16 +85,17 @@ def test_compare_has_peers():
     assert [entry["test_score"] > 0.6 for entry in methods] == [True, True]
 
 
-def test_a_detector_learns_healthy_sound_at_any_gain():
+def test_a_detector_hears_a_machine_that_squeals_or_gets_louder():
     rng = np.random.default_rng(0)
     for i in range(8):
         write(f"healthy/{i}.wav", machine(7, rng))
-        write(f"later/normal/{i}.wav", machine(2, rng) / 5)
+        write(f"later/normal/{i}.wav", machine(2, rng))
+        write(f"later/loud/{i}.wav", machine(2, rng) * 2)
         write(f"later/worn/{i}.wav", machine(2, rng, squeal=0.2))
     run("train healthy --task anomaly -o fan.elm")
     run("export fan.elm -o fan.onnx")
     result = scored("fan.onnx later --normal normal --report fan.html")
-    assert (result["faults_caught"], result["false_alarms"], result["normal"]) == (8, 0, 8)
+    assert (result["faults_caught"], result["false_alarms"], result["normal"]) == (16, 0, 8)
 
 
 def test_the_estimators_take_a_rate():

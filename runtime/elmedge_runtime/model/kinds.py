@@ -9,6 +9,7 @@ from elmedge_runtime.model.dense import Dense
 from elmedge_runtime.model.filters import Filters
 from elmedge_runtime.model.inputs import Inputs
 from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.loudness import Loudness
 from elmedge_runtime.model.mixtures import Mixtures
 from elmedge_runtime.model.parts import Front, Head, Layer, Readout
 from elmedge_runtime.model.receptive import Fields
@@ -37,6 +38,7 @@ SOUND_LAYERS: dict[str, type[Layer]] = {
     Fields.kind: Fields,
     BandsLayer.kind: BandsLayer,
     BandStatistics.kind: BandStatistics,
+    Loudness.kind: Loudness,
 }
 READOUTS: dict[str, type[Readout]] = {
     Linear.kind: Linear,
