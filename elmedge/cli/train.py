@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import click
 
 from elmedge.cli.column_options import column_options
-from elmedge.cli.console import note, print_json, progress_bar, say, warn
+from elmedge.cli.console import note, print_json, progress_bar, say, show, warn
 from elmedge.cli.options import GroupedCommand, json_option
 from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
 from elmedge.cli.reading import open_data, require_options
@@ -26,8 +26,10 @@ from elmedge.data.streams.cluster import connect
 from elmedge.dataset import Dataset
 from elmedge.examples.tilt import find_triples
 from elmedge.recipe import Recipe
+from elmedge.reports.sensitivity import describe_sensitivity
 from elmedge.reports.wording import describe_target, describe_window, size_text
 from elmedge.training import fit_model, fit_stream
+from elmedge.training.detector_trial import FaultTrial
 from elmedge.validation.order import find_order
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.c.file import double_notes
@@ -87,6 +89,9 @@ def command(
     doubts = [str(warning.message) for warning in caught]
     for message in doubts:
         warn(message)
+    sensitivity = None
+    if model.schema.task == "anomaly":
+        sensitivity = FaultTrial(model, (rows if isinstance(rows, Dataset) else rows.sample).features).sensitivity()
     save_model(model, output)
     document, size, seconds = describe(model), os.path.getsize(output), time.perf_counter() - start
     exported = len(build_onnx(model)) if recipe.max_size else None
@@ -106,10 +111,13 @@ def command(
         }
         understood |= {"windows": typing.windows} if typing.windows else {}
         understood |= {"window_reason": typing.window_reason} if typing.window_reason else {}
+        run |= {} if sensitivity is None else {"sensitivity": sensitivity}
         print_json(run | understood | document)
         return
     say()
     print_members(document)
+    if sensitivity is not None:
+        show("", *describe_sensitivity(sensitivity))
     events, watched = (model.training["validation"].get(key) for key in ("events", "watched"))
     if events and events["missed"]:
         say("To miss fewer events, with more false ones, lower the threshold: `evaluate --events` shows by how much.")

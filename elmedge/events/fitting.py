@@ -73,16 +73,21 @@ def fit_alarms(stretches: Sequence[Floats], schema: Schema) -> Events:
     If none is enough, the threshold is raised too.
     """
     overlap = max(1.0, schema.window.length / schema.window.stride / 2) if schema.window else 1.0
-    shares = [event_probabilities(schema, scores[:, None])[:, 1] for scores in stretches]
-    most = max(map(len, shares)) / _SMOOTHINGS_IN_A_STRETCH
+    most = max(map(len, stretches)) / _SMOOTHINGS_IN_A_STRETCH
     for count in _ALARM_SMOOTHINGS:
         smoothing = round(count * overlap, 1)
-        peak = max(lfilter([1 / smoothing], [1, 1 / smoothing - 1], stretch).max() for stretch in shares)
+        peak = max(alarm_peak(scores, schema, smoothing) for scores in stretches)
         if peak + _ALARM_MARGIN <= _LOWEST_ALARM_THRESHOLD or smoothing >= most:
             break
     with_margin = np.clip(peak + _ALARM_MARGIN, _LOWEST_ALARM_THRESHOLD, RELEASE)
     threshold = round(float(np.clip(peak + 0.01, with_margin, _HIGHEST_ALARM_THRESHOLD)), 2)
     return Events(smoothing=smoothing, threshold=threshold, hold_off=round(2 * smoothing))
+
+
+def alarm_peak(scores: Floats, schema: Schema, smoothing: float) -> float:
+    """The highest level that a detector's scores [n] give its trigger, which alarms if that reaches its threshold."""
+    shares = event_probabilities(schema, scores[:, None])[:, 1]
+    return float(lfilter([1 / smoothing], [1, 1 / smoothing - 1], shares).max())
 
 
 def _best(rules: Array, scores: Floats) -> Events:

@@ -8,8 +8,9 @@ import numpy as np
 
 from elmedge.search.detectors import Plan
 from elmedge.solvers.clusters import anonymous_owners, find_clusters, refine, solve_clusters
-from elmedge.solvers.drift import drift_variance
+from elmedge.solvers.drift import drift_variance, variance_within
 from elmedge.validation.folds import Fold
+from elmedge.validation.regimes import Validation
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.mixtures import Clusters, Mixture
 
@@ -40,20 +41,24 @@ class Clustered:
     shaped: bool
     clusters: Clusters
     folds: list[tuple[Fold, Clusters]]
+    regimes: Ints  # [n]
 
     @classmethod
-    def of(cls, plan: Plan, hidden: Floats, folds: list[Fold], rng: np.random.Generator) -> Self:
+    def of(cls, plan: Plan, hidden: Floats, validation: Validation, rng: np.random.Generator) -> Self:
         center, variances = hidden.mean(axis=0), np.where(np.ptp(hidden, axis=0) > 0, hidden.var(axis=0), 0.0)
+        regimes = np.zeros(len(hidden), np.int64) if validation.regimes is None else validation.regimes
         if plan.standardise:
-            damping = float(0.25 * np.sqrt(variances).mean() ** 2 + _ROW_DAMPING)
-            scale = 1 / np.sqrt(variances + damping)
+            damping = _damping(variances)
+            # Scaled by its steps between regimes, a node that is steady within each would count for little.
+            within = variance_within(hidden, regimes)
+            scale = 1 / np.sqrt(within + _damping(within))
         else:
             damping, scale, variances = _ROW_DAMPING, np.ones(len(center)), np.where(variances > 0, variances, 1.0)
         points = (hidden - center) * scale
         clusters = find_clusters(points, min(plan.clusters, len(hidden)), plan.shaped, rng).clusters
         # Each fold's clusters begin as those of all rows, to score on their scale, and then leave its rows behind.
-        refitted = [(fold, refine(points[fold.train], clusters, plan.shaped, rounds=2).clusters) for fold in folds]
-        return cls(hidden, center, scale, variances, damping, plan.shaped, clusters, refitted)
+        folds = [(f, refine(points[f.train], clusters, plan.shaped, rounds=2).clusters) for f in validation.folds]
+        return cls(hidden, center, scale, variances, damping, plan.shaped, clusters, folds, regimes)
 
     def calibrated(self, widening: float = 0.0) -> Calibrated:
         """With each node's variance widened by so many times its drift, for which the rows must be in time order."""
@@ -62,26 +67,32 @@ class Clustered:
         held = np.concatenate(
             [self._mixture(f.train, clusters, zoom, widening)[0](self.hidden[f.held]) for f, clusters in self.folds]
         )
-        typical, high = np.quantile(held, [0.5, 0.9])
+        # One node's scores have a far longer tail than many nodes', which would raise every member's threshold.
+        typical, high = np.quantile(held, [0.5, 0.9 if self.shaped or len(self.center) > 1 else 0.95])
         gain = 1 / (high - typical + len(held) ** -0.5)
         return Calibrated(mixture._replace(gain=gain, bias=-gain * typical), gain * (held - typical), weights)
 
     @cached_property
     def _drift(self) -> Floats:
         """[m], over all the rows."""
-        return drift_variance((self.hidden - self.center) * self.scale)
+        return drift_variance((self.hidden - self.center) * self.scale, self.regimes)
 
     def _mixture(self, rows: Ints, start: Clusters, zoom: float, widening: float) -> tuple[Mixture, Floats]:
         points = (self.hidden[rows] - self.center) * self.scale
         added: Floats | float = 0.0
         if widening:
             # A fold that was wider than the finished member would set the threshold too low.
-            added = widening * np.minimum(drift_variance(points), self._drift)
+            added = widening * np.minimum(drift_variance(points, self.regimes[rows]), self._drift)
         clusters, weights = solve_clusters(points, anonymous_owners(points, start), self.shaped, added)
         # A sphere has no variances to widen, so the nodes that drift are scaled down instead.
         factor = 1.0 if self.shaped else zoom / np.sqrt(1 + added)
         clusters = clusters._replace(means=clusters.means * factor)
         return Mixture(self.center, self.scale * factor, clusters, 1.0, 0.0), weights
+
+
+def _damping(variances: Floats) -> float:
+    """What is added to nodes' variances [m] before they are scaled, so that a steady one is not magnified."""
+    return float(0.25 * np.sqrt(variances).mean() ** 2 + _ROW_DAMPING)
 
 
 def _zoom(means: Floats, points: Floats) -> float:

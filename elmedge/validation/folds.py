@@ -9,8 +9,6 @@ from elmedge.validation.stretches import alone_in_one_recording, apart_from, dea
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.errors import DataError
 
-_LASTING_STARTS = (0.25, 0.5, 0.75)
-
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -45,28 +43,6 @@ def folds_of_versions(data: Dataset, versions: int, parts: int, rng: np.random.G
 def by_time(data: Dataset) -> bool:
     """Whether the rows are split in time. They are split by group instead if there are several."""
     return data.times is not None and (data.groups is None or bool((data.groups == data.groups[0]).all()))
-
-
-def is_one_log(data: Dataset) -> bool:
-    """Whether the rows or windows are those of one machine through time."""
-    return by_time(data) or (data.ends is not None and data.groups is not None and not np.ptp(data.groups))
-
-
-def lasting_folds(data: Dataset) -> list[Fold]:
-    """For one log: folds that learn from its start, in time order, and hold out all the rest.
-
-    A threshold has to hold long after training, so these look further ahead than other folds in time.
-    """
-    times = data.times if data.ends is None else data.ends
-    assert times is not None
-    order = np.argsort(times, kind="stable")
-    gap = data.schema.window.length if data.schema.window and data.ends is not None else 0
-    folds = []
-    for start in np.unique(np.quantile(times, _LASTING_STARTS, method="nearest")):
-        earlier = times[order] <= start - gap if gap else times[order] < start
-        if np.count_nonzero(earlier) > 1:
-            folds.append(Fold(order[earlier], order[times[order] >= start]))
-    return folds
 
 
 def held_rows(folds: list[Fold]) -> Ints:

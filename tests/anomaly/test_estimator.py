@@ -53,7 +53,7 @@ def test_windows_are_told_from_those_with_another_tone():
     rattling = vibrations(40, 2) + 0.3 * np.sin(2.0 * np.arange(48))
     assert roc_auc_score([1] * 40 + [0] * 40, fitted.score_samples(np.vstack([healthy, rattling]))) > 0.98
     assert (fitted.predict(healthy) == -1).mean() < 0.2
-    with pytest.raises(DataError, match=r"\[cases, 2, 48\]"):
+    with pytest.raises(DataError, match=r"2 channels .* by 48 samples"):
         fitted.predict(healthy[:, :, :40])
 
 
