@@ -28,8 +28,8 @@ class Scope:
     reason: str = ""
     harmless: tuple[object, ...] = ()
     """Values that only say what would be done anyway, and so are taken everywhere."""
-    sound: bool | None = None
-    """True if they are only for sound, and False if they are not for it."""
+    sound: bool = True
+    """False if they are not for sound."""
 
 
 _SIZES = ("n_members", "n_hidden", "hidden_range", "activation")
@@ -56,7 +56,7 @@ SCOPES = (
     Scope(("horizon",), ("regression",), "windows", "It forecasts a number from a window of the past."),
     Scope(("background",), ("classification",), "windows", "It names the classes of a signal that are no event."),
     Scope(("tilt",), _SUPERVISED, "windows", "It adds turned copies of labelled windows."),
-    Scope(("rate",), reason="A log's rate comes from its clock.", sound=True),
+    Scope(("rate",), reads="windows", reason="It says how fast a signal is sampled."),
     Scope(_COLUMN_ROLES, reason="It has no columns: labels and groups come from its files' names.", sound=False),
     Scope(("tilt",), reason="It turns the axes of a motion sensor.", sound=False),
     Scope(("horizon",), sound=False),
@@ -73,9 +73,9 @@ def spell(option: str, spelling: Spelling) -> str:
 
 
 def require_applicable(
-    settings: Mapping[str, object], task: Task | None, windows: bool, spelling: Spelling, sound: bool | None = None
+    settings: Mapping[str, object], task: Task | None, windows: bool, spelling: Spelling, sound: bool = False
 ) -> None:
-    """Raise DataError for the first setting that does not apply. `task` and `sound` are None until they are known."""
+    """Raise DataError for the first setting that does not apply. `task` is None until it is known."""
     for scope in SCOPES:
         for option in scope.options:
             value = settings.get(option)
@@ -88,9 +88,9 @@ def require_applicable(
                 raise DataError(" ".join(filter(None, [f"{name} {mismatch}.", scope.reason, "Leave it out."])))
 
 
-def _mismatch(scope: Scope, task: Task | None, windows: bool, spelling: Spelling, sound: bool | None) -> str | None:
-    if sound is not None and scope.sound not in (None, sound):
-        return "is for sound" if scope.sound else "cannot go with sound"
+def _mismatch(scope: Scope, task: Task | None, windows: bool, spelling: Spelling, sound: bool) -> str | None:
+    if sound and not scope.sound:
+        return "cannot go with sound"
     if task is not None and task not in scope.tasks:
         return f"is for {' or '.join(_TASK_NAMES[name] for name in scope.tasks)}, and this is {_TASK_NAMES[task]}"
     the_windows = "sound" if sound else "--window" if spelling == "flag" else "windows"

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from elmedge.cli.options import COUNT, TEXT, bundle, column_option, under
-from elmedge.data.formats.edge_impulse import is_export
+from elmedge.data.formats.finding import brings_labels
 from elmedge.data.formats.labels import LABEL
 from elmedge.data.infer.roles import Roles, Seconds
 from elmedge_runtime.files.limits import MAX_WINDOW, MIN_WINDOW
@@ -25,7 +25,7 @@ def _roles(task: str, **settings: Any) -> Roles:
                 _UNLABELLED if "normal" not in context.params else "Say which label is healthy, with --normal."
             )
     elif not settings["targets"]:
-        if not context.params["label_from"] and not any(map(is_export, context.params["data"])):
+        if not context.params["label_from"] and not any(map(brings_labels, context.params["data"])):
             raise ValueError("Missing option '--target', or else --label-from or --task anomaly.")
         settings["targets"] = (LABEL,)
     if settings["group_from"] is not None:
@@ -123,7 +123,10 @@ column_options = bundle(
                 help="Rows from one window to the next. [default: a quarter; 1 with --horizon]",
             ),
             click.option(
-                "--rate", type=COUNT, metavar="HZ", help="Lower the rate of sound, as the device will record."
+                "--rate",
+                type=click.FloatRange(1e-9, 1e9),
+                metavar="HZ",
+                help="A log's rows a second, if it has no clock. For sound, a lower rate, as the device will record.",
             ),
             column_option("--series", multiple=False, help="Names each row's recording. No window crosses two."),
             column_option(

@@ -105,9 +105,7 @@ def command(
     unused = [f"Left out {name!r}: {reason}." for name, reason in typing.left_out.items()]
     test_rows, warnings = [], []
     if test is not None:
-        with open_data(
-            [test], replace(reading, part="testing"), schema.names + schema.targets, schema.targets
-        ) as table:
+        with open_data([test], replace(reading, part="testing"), schema) as table:
             labelled = bind_table(table, schema)
             test_rows = [piece for piece, _ in labelled.pieces()]
         warnings = [f"In the test file: {message}" for message in labelled.warnings()]

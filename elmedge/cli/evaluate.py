@@ -105,7 +105,7 @@ def command(
             heard = evaluate_events(predictor, labelled, min_confidence, device)
         return _show_events(heard, predictor.document, labelled.warnings(), as_json, report, title)
     variants = at_each_precision(predictor.model) if report and predictor.model else {}
-    with open_data(data, reading, schema.names + schema.targets, schema.targets) as table, progress_bar() as progress:
+    with open_data(data, reading, schema) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
         questions = Questions(positive=positive, min_confidence=min_confidence)
         trial, before = Trial() if teach else None, None
@@ -118,6 +118,8 @@ def command(
         trace = trace_signal(predictor, labelled) if report else None
     if result.scores.summary().get("normal") == 0:
         warn(f"No row has {normal!r} in {schema.targets[0]!r}, so all count as faults. Check --normal.")
+    for message in labelled.notes():
+        note(message)
     warnings = labelled.warnings() + unseen_class_warnings(result.scores) + labelled.left_out_warnings()
     if result.rows_with_warnings:
         warnings.append(

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import cast
 
 import click
 
 from elmedge.applicability import require_applicable
 from elmedge.cli.console import note, progress_bar, warn
 from elmedge.data.bound import Bound
-from elmedge.data.formats.labels import with_labels
+from elmedge.data.formats.labels import doubts_about_labels, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import Table, open_table
 from elmedge.data.infer.plan import Typing
@@ -18,22 +19,28 @@ from elmedge.data.loading import bind_table, load_dataset
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import Schema, Task, find_name
+from elmedge_runtime.model.schema import Label, Schema, Task, find_name
 
 _MOST_NOTES = 6
 
 
 @contextmanager
-def open_data(
-    data: Sequence[str], reading: ReadOptions, expected: Sequence[str], targets: Sequence[str]
-) -> Iterator[Table]:
-    """With --label-from, the first of the `targets` is made from the files' names."""
+def open_data(data: Sequence[str], reading: ReadOptions, reader: Roles | Schema) -> Iterator[Table]:
+    """For training or for a model. Labels that come with the files, or from their names, become its first target."""
+    if isinstance(reader, Roles):
+        expected, background, rate = reader.named, cast(Sequence[Label], reader.background), reader.rate or 0.0
+    else:
+        background = reader.classes[:1] if reader.task == "anomaly" else reader.events.background
+        expected, rate = reader.names + reader.targets, reader.window.rate if reader.window else 0.0
     with open_table(data, reading, expected) as table:
         for message in table.notes[:_MOST_NOTES]:
             note(message)
         if len(table.notes) > _MOST_NOTES:
             note(f"There are {len(table.notes) - _MOST_NOTES:,} more such notes, on later files.")
-        yield with_labels(table, targets[0]) if targets else table
+        labelled = with_labels(table, reader.targets[0], background, rate) if reader.targets else table
+        for message in doubts_about_labels(labelled) if isinstance(reader, Roles) else ():
+            warn(message)
+        yield labelled
 
 
 @contextmanager
@@ -41,9 +48,11 @@ def open_for_model(
     data: Sequence[str], reading: ReadOptions, schema: Schema, progress: Progress = no_progress
 ) -> Iterator[Bound]:
     """DATA bound to a model's columns. Its `datasets()` gives blocks of features and targets."""
-    with open_data(data, reading, schema.names + schema.targets, schema.targets) as table:
+    with open_data(data, reading, schema) as table:
         bound = bind_table(table, schema, progress)
         yield bound
+        for message in bound.notes():
+            note(message)
         for message in bound.warnings():
             warn(message)
 
@@ -63,7 +72,7 @@ def load_training_data(
     data: Sequence[str], reading: ReadOptions, roles: Roles, unlabelled: bool = False
 ) -> tuple[Dataset, Typing]:
     """All of DATA's rows in memory, typed as `train` types them. If `unlabelled` allows it, they may have no target."""
-    with open_data(data, reading, roles.named, roles.targets) as table, progress_bar() as progress:
+    with open_data(data, reading, roles) as table, progress_bar() as progress:
         require_options(table, roles, {})
         if unlabelled and find_name(roles.targets[0], table.names) is None:
             roles = replace(roles, targets=(), task="anomaly")

@@ -7,8 +7,8 @@ import click
 
 from elmedge.cli.options import COUNT, TEXT, bundle, under
 from elmedge.data.formats.edge_impulse import is_export
-from elmedge.data.formats.finding import data_files
-from elmedge.data.formats.options import ReadOptions
+from elmedge.data.formats.options import NAME_PARTS, ReadOptions
+from elmedge.data.formats.source import data_files
 
 
 def _open_folders(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
@@ -34,6 +34,8 @@ def _read_options(delimiter: str | None, bad_rows: str, **settings: Any) -> Read
     delimiter = words.get(delimiter or "", delimiter)
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise ValueError(f"--delimiter takes one character, or the word tab or space, not {delimiter!r}.")
+    if (source := settings["label_from"]) not in (None, *NAME_PARTS) and not os.path.isfile(source):
+        raise ValueError(f"--label-from takes file, folder, prefix or a table's path, and there is no file {source}.")
     if settings["no_header"] and settings["header_rows"]:
         raise ValueError("Give --no-header or --header-rows, not both.")
     try:
@@ -70,9 +72,10 @@ reading_options = bundle(
         ),
         click.option(
             "--label-from",
-            type=click.Choice(["file", "folder"]),
+            metavar="file|folder|prefix|TABLE",
             is_eager=True,
-            help="Label each file's rows with its name up to the first dot (1.5hp stays), or with its folder's.",
+            help="Label each file with its name up to the first dot (1.5hp stays), its folder's, its name up to the "
+            "first _, - or dot, or from a table of file names, whose column of labels --target names.",
         ),
         click.option("--chunk-rows", type=COUNT, metavar="N", help="Stream the data, about N rows at a time."),
     ),

@@ -64,7 +64,7 @@ def command(
     require_elm(output, "train")
     check_output(output, expand(data))
     start = time.perf_counter()
-    with open_data(data, reading, roles.named, roles.targets) as table, ExitStack() as stack:
+    with open_data(data, reading, roles) as table, ExitStack() as stack:
         require_options(table, roles, vars(recipe) | {"scheduler": scheduler, "sample_weight": roles.weight})
         client = stack.enter_context(connect(scheduler)) if scheduler else None
         with progress_bar() as progress:
@@ -110,6 +110,7 @@ def command(
             "warnings": [*typing.warnings, *doubts],
         }
         understood |= {"windows": typing.windows} if typing.windows else {}
+        understood |= {"events_found": typing.events_found} if typing.events_found else {}
         understood |= {"window_reason": typing.window_reason} if typing.window_reason else {}
         run |= {} if sensitivity is None else {"sensitivity": sensitivity}
         print_json(run | understood | document)

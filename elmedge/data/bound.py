@@ -184,6 +184,10 @@ class Bound:
         schema = plan.widen(schema, cells)
         return schema, plan.encode(cells, len(rows), schema)
 
+    def notes(self) -> list[str]:
+        """What was found in the data, which is no fault."""
+        return []
+
     def left_out_warnings(self) -> list[str]:
         """About labelled data that `pieces` had no window for."""
         return []

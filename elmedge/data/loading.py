@@ -13,7 +13,7 @@ from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
 from elmedge.data.infer.roles import Roles
 from elmedge.data.infer.side_columns import day_comes_first
-from elmedge.data.logs.arranging import arrange
+from elmedge.data.logs.arranging import arrange, log_sources
 from elmedge.data.logs.bound import BoundLog
 from elmedge.data.logs.inference import index_log
 from elmedge.data.logs.request import LogRequest
@@ -81,12 +81,15 @@ def _prepared(table: Table, roles: Roles) -> tuple[Table, TableSpec]:
         table = arrange(table, LogRequest.for_training(roles, options.missing))
         # Long format loses the columns that are not needed.
         gone = [name for name in offered if name not in table.names]
-        roles = replace(roles, ignore=tuple(name for name in roles.ignore if find_name(name, gone) is None))
+        ignored = [name for name in roles.ignore if find_name(name, gone) is None]
+        unused = [clock.name for clock in log_sources(table)[0].clocks if find_name(clock.name, roles.named) is None]
+        ignored += [name for name in unused if any(find_name(name, log.names) is None for log in table.sources)]
+        roles = replace(roles, ignore=tuple(ignored))  # Captures with a clock and without one go together.
     spec = TableSpec.of(table.name, table.names, roles, options.missing, not options.no_header)
     day_first = options.day_first
     if day_first is None and spec.roles.time and not roles.window:
         day_first = day_comes_first(table.blocks(), spec.roles.time, is_recording=False)
-    by_file = bool(options.label_from) or table.files[0].exported
+    by_file = table.files[0].labels is not None or table.files[0].exported
     return table, replace(spec, declared=table.sources[0].declared, labelled_by_file=by_file, day_first=day_first)
 
 

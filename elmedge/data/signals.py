@@ -13,9 +13,12 @@ import numpy as np
 import pandas as pd
 
 from elmedge.data.bound import ALL, Bound
+from elmedge.data.formats.labels import rest_class
+from elmedge.data.infer.gaps import counted
 from elmedge.dataset import Dataset, Total, windows_to_search
-from elmedge.events.recordings import UNLABELLED, Recordings, runs_taught
+from elmedge.events.recordings import REST, Recordings, runs_taught
 from elmedge.examples.short_events import Taught, windows_to_learn
+from elmedge.examples.splitting import split_events
 from elmedge.examples.takes import Staged
 from elmedge.recipe import Progress, no_progress
 from elmedge.training.rows import sample_of, usable_rows
@@ -24,7 +27,7 @@ from elmedge_runtime.errors import DataError
 from elmedge_runtime.input.rows import Unseen
 from elmedge_runtime.model.schema import Label, Schema, Windowing, listed
 
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE, _MOST_FILES = 1 << 21, 50
 
 
 class Steps(NamedTuple):
@@ -69,6 +72,7 @@ class BoundSignal(Bound, ABC):
         super().__post_init__()
         self.mixed = self.unlabelled = 0
         self._runs_left_out = Counter[Label]()
+        self.events_found = Counter[str]()
         self._recorded: dict[str | None, Recorded] = {}
 
     @property
@@ -100,6 +104,22 @@ class BoundSignal(Bound, ABC):
             self._recorded[weight] = self._read(weight)
         return self._recorded[weight]
 
+    def _split(self, schema: Schema, recordings: Recordings, classes: Bools) -> Recordings:
+        """With the events of those classes [k] cut out of recordings that repeat them. The pauses are background."""
+        background = schema.events.background
+        pause = schema.class_vocabulary.code(rest_class(background)) if background else None
+        events = classes & ~schema.marked(background) & (schema.task == "classification")
+        split = split_events(recordings, self.rate, events, REST if pause is None else pause, self.window.length)
+        found = split.recording_at(split.runs.starts[split.runs.among(events) & ~split.runs.alone])
+        were_whole = recordings.runs.alone[recordings.runs.opens]
+        self.events_found = Counter(split.names[i] for i in found[were_whole[found]])
+        return split
+
+    def notes(self) -> list[str]:
+        counts = [f"{counted(count, 'event')} in {name}" for name, count in self.events_found.items()]
+        more = f", and more in {counted(len(counts) - _MOST_FILES, 'file')}" if len(counts) > _MOST_FILES else ""
+        return [f"Found {', '.join(counts[:_MOST_FILES])}{more}. What lies between is background."] if counts else []
+
     def as_recorded(self, recorded: Recorded) -> Taught:
         """The windows that have a target: the class that they teach, or the values of their last row."""
         schema, recordings, ends = recorded.schema, recorded.recordings, self._window_ends(recorded)
@@ -112,7 +132,7 @@ class BoundSignal(Bound, ABC):
         taught = runs_taught(runs, ends, self.window.length, self._short_classes(recorded))
         codes = runs.codes[np.where(taught >= 0, taught, runs.at(ends))]
         known = (taught >= 0) & (codes >= 0)
-        self.unlabelled = int((codes == UNLABELLED).sum())
+        self.unlabelled = int((codes < 0).sum())
         self.mixed = int((~known).sum()) - self.unlabelled
         left_out = np.delete(runs.codes, taught[known])
         self._runs_left_out = Counter(schema.classes[code] for code in left_out[left_out >= 0])

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from elmedge.data.bound import Answerable, Streams
 from elmedge.data.formats.block import Block, Origin
+from elmedge.data.formats.labels import with_background
 from elmedge.data.formats.sound import FILE, Sound
 from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import ColumnTally
@@ -19,9 +20,10 @@ from elmedge.data.infer.roles import Roles, Seconds
 from elmedge.data.infer.targets import model_targets, plan_targets
 from elmedge.data.signals import BoundSignal, Recorded, Steps, windows_at_once
 from elmedge.dataset import Dataset
-from elmedge.events.recordings import CODE_TYPE, SHORT_RUN, UNLABELLED, Recordings, Runs
+from elmedge.events.recordings import CODE_TYPE, SHORT_RUN, UNLABELLED, Recordings, Runs, short_classes
+from elmedge.examples.splitting import LONGEST_CLIP, room_for
 from elmedge.examples.takes import joined_clips
-from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_window_limit
 from elmedge_runtime.input.cutting import padded
@@ -30,9 +32,9 @@ from elmedge_runtime.model.mel import HIGHEST_RATE, LOWEST_RATE, Mel, sound_wind
 from elmedge_runtime.model.schema import Column, Schema, Windowing, listed
 from elmedge_runtime.serve.listening import Spans
 
-_SHORTEST_SECONDS, _LONGEST_SECONDS, _RECORDING_SECONDS = 0.25, 6, 1
-"""The bounds of a window that comes from the clips, and the window for sounds that are longer than clips."""
-_LONGEST_SCORED_CLIP_SECONDS, _CLIPS_IN_A_STREAM = 60, 100
+_SHORTEST_SECONDS, _RECORDING_SECONDS = 0.25, 1
+"""The least window that comes from clips, and the window for sounds that are longer than clips."""
+_LONGEST_SCORED_SECONDS, _CLIPS_IN_A_STREAM = 60, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,7 @@ class BoundSounds(BoundSignal):
         if not self.window.rate:
             raise DataError(f"{name} is a sound, and the model does not know its rate. Train it on sound files.")
         self._rows, track = _file_rows(self.table), Track(self.table.sounds, round(self.window.rate))
+        self._track, self.without_labels = track, list[str]()
         count, names = len(track.sounds), [sound.origin.name for sound in track.sounds]
         runs = Runs(track.edges[:-1], track.edges[1:], np.full(count, UNLABELLED, CODE_TYPE), np.ones(count, bool))
         self._unlabelled = Recordings(track, runs, names, first_rows=np.ones(count, np.int64))
@@ -99,25 +102,38 @@ class BoundSounds(BoundSignal):
         if weight:
             raise DataError("A sound has no columns, so it has none for --sample-weight. Leave that out.")
         if not set(self.schema.targets) <= set(self.table.names):
-            raise DataError("Sounds take their labels from their names. Give --label-from folder, or file.")
-        plan, rows, recordings = model_targets(self.schema, ()), self._rows, self._unlabelled
+            raise DataError("Sounds take their labels from their names. Give --label-from folder, file or prefix.")
+        plan, recordings = model_targets(self.schema, ()), self._unlabelled
+        starts, rows = _spans(self.table, self._track, self.schema.targets)
         labels, labelled = plan.parse(rows, rows.columns(self.schema.targets))
-        if not labelled.all():
-            raise DataError(f"{recordings.names[int(labelled.argmin())]} has no label. Give it one, or leave it out.")
-        schema, targets = self._targets(plan, self.schema, rows, labels)
-        if schema.classes:
-            recordings = replace(recordings, runs=recordings.runs._replace(codes=targets.astype(CODE_TYPE)))
-        groups = Steps(recordings.starts, rows.cells[self.group or FILE].to_numpy())
-        return Recorded(schema, recordings, groups, Steps(recordings.starts, targets))
+        schema, targets = self._targets(
+            plan, self.schema, rows.filter(labelled), [of.filter(labelled) for of in labels]
+        )
+        codes, values = np.full(len(rows), UNLABELLED, CODE_TYPE), np.full((len(rows), len(schema.targets)), np.nan)
+        (codes if schema.classes else values)[labelled] = targets
+        runs = Runs(starts, np.append(starts[1:], len(recordings.samples)), codes, np.isin(starts, recordings.starts))
+        self.without_labels = np.delete(recordings.names, recordings.recording_at(starts[labelled])).tolist()
+        recordings = self._split(schema, replace(recordings, runs=runs), np.ones(len(schema.classes), bool))
+        groups = Steps(recordings.starts, self._rows.cells[self.group or FILE].to_numpy())
+        return Recorded(schema, recordings, groups, Steps(starts, values))
 
     def _window_ends(self, recorded: Recorded) -> Ints:
         return recorded.recordings.window_ends(self.window, with_short=True)
 
+    def _short_classes(self, recorded: Recorded) -> Bools:
+        schema, runs = recorded.schema, recorded.recordings.runs
+        spans = Runs._make(field[~runs.alone] for field in runs)
+        return short_classes(spans, self.window.length, len(schema.classes)) & ~schema.marked(schema.events.background)
+
     def _scored_together(self, recorded: Recorded, ends: Ints) -> Ints | None:
         """Long recordings are few, so their windows count one by one."""
         recordings = recorded.recordings
-        are_clips = recordings.lengths.max() <= _LONGEST_SCORED_CLIP_SECONDS * self.rate
+        are_clips = recordings.runs.alone.all() and recordings.lengths.max() <= _LONGEST_SCORED_SECONDS * self.rate
         return recordings.recording_at(ends) if are_clips else None
+
+    def notes(self) -> list[str]:
+        unused = f"Passed over {counted(len(self.without_labels), 'sound')} with no label: "
+        return super().notes() + ([f"{unused}{listed(self.without_labels, 3)}."] if self.without_labels else [])
 
     def streams(self) -> Streams:
         """Clips are joined, and a longer sound is a stream by itself."""
@@ -156,21 +172,46 @@ def _file_rows(table: Table) -> Block:
     return Block(cells, np.arange(1, len(cells) + 1), Origin(table.name, "file"))
 
 
+def _spans(table: Table, track: Track, targets: Sequence[str]) -> tuple[Ints, Block]:
+    """Where each stretch of one label begins along the track, and a row with that label. A later span covers others."""
+    starts, labels = [], list[str | None]()
+    for file, sound, first, stop in zip(table.files, track.sounds, track.edges, track.edges[1:], strict=False):
+        spans = file.labels or ()
+        ends = np.array([span[1:] for span in spans], np.int64).reshape(-1, 2).clip(0, sound.samples)
+        ends = -(-ends * track.rate // sound.rate)
+        cuts = np.setdiff1d(np.append(0, ends), stop - first)
+        of_cuts = np.full(len(cuts), None)
+        for span, (start, end) in zip(spans, np.searchsorted(cuts, ends), strict=True):
+            of_cuts[start:end] = span.label
+        starts.append(first + cuts)
+        labels += of_cuts.tolist()
+    cells = pa.table({name: pa.array(labels, pa.string()) for name in targets or [FILE]})
+    return np.concatenate(starts), Block(cells, np.arange(len(labels)) + 1, Origin(table.name, "label"))
+
+
 def index_sounds(table: Table, roles: Roles) -> tuple[Dataset, Typing]:
     """Infer a schema, bind the sounds to it, and find the windows to learn from."""
     if FILE in roles.named:
         raise DataError(f"A sound has no columns to name, not even {FILE!r}. Use --label-from and --group-from.")
-    rows, rate = _file_rows(table), _choose_rate(table.sounds, roles)
+    rate = _choose_rate(table.sounds, roles)
+    _, rows = _spans(table, Track(table.sounds, rate), roles.targets)
     plan = plan_targets(rows.cells, roles.targets, roles.task, (), roles.targets)
     labels, labelled = plan.parse(rows, rows.columns(roles.targets))
+    if not labelled.any():
+        raise DataError(f"{table.name} has no sound with a label, so there is nothing to learn from.")
     tallies = {name: ColumnTally.of(cells.filter(labelled)) for name, cells in zip(roles.targets, labels, strict=True)}
     plan.check(tallies)
-    window = _windowing(rate, _length([sound.length(rate) for sound in table.sounds], rate, roles), roles.stride)
+    given = round(roles.window.count * rate) if isinstance(roles.window, Seconds) else roles.window
+    window = _windowing(rate, given if isinstance(given, int) else int(_SHORTEST_SECONDS * rate), roles.stride)
     schema = Schema(plan.task, (Column("sound", "numeric", low=-1.0, high=1.0),), roles.targets, window=window)
     schema, warnings = plan.settle(schema, tallies, roles.match_case)
 
-    sounds = BoundSounds(table, schema.with_background(roles.background), group=roles.group, in_training=True)
+    sounds = BoundSounds(table, with_background(schema, table, roles.background), group=roles.group, in_training=True)
     recorded = sounds.recorded()
+    if not isinstance(given, int):
+        window = _windowing(rate, _length(recorded, rate, bool(sounds.events_found)), roles.stride)
+        sounds.schema = replace(sounds.schema, window=window)
+        recorded = recorded._replace(schema=sounds.schema)
     (index, _), lengths = sounds.index(recorded, sounds.as_recorded(recorded)), recorded.recordings.lengths
     changes = {
         "Resampled from another rate": sum(sound.rate != rate for sound in table.sounds),
@@ -178,10 +219,12 @@ def index_sounds(table: Table, roles: Roles) -> tuple[Dataset, Typing]:
     }
     reason = "the labels are names" if roles.task is None or roles.background else plan.reason
     typing = Typing(index.schema, int(lengths.sum()), reason, {}, (*warnings, *sounds.warnings()), {})
-    notes = tuple(f"{change}: {counted(count, 'recording')}." for change, count in changes.items() if count)
-    counts = {"learned": len(index), "mixed": sounds.mixed, "unlabelled": sounds.unlabelled, "recordings": len(lengths)}
+    notes = [f"{change}: {counted(count, 'recording')}." for change, count in changes.items() if count] + sounds.notes()
+    counts = {"learned": len(index), "mixed": sounds.mixed, "unlabelled": sounds.unlabelled}
+    counts |= {"recordings": len(lengths) - len(sounds.without_labels)}
     counts |= dict(zip(("resampled", "padded"), changes.values(), strict=True))
-    return index, replace(typing, windows=counts, notes=notes, has_columns=False)
+    typing = replace(typing, windows=counts, notes=tuple(notes), events_found=sounds.events_found, has_columns=False)
+    return index, typing
 
 
 def _choose_rate(sounds: Sequence[Sound], roles: Roles) -> int:
@@ -198,18 +241,15 @@ def _choose_rate(sounds: Sequence[Sound], roles: Roles) -> int:
     return rate
 
 
-def _length(lengths: Sequence[int], rate: int, roles: Roles) -> int:
-    """As given, or else the clips'. If they differ, nearly every one fits with a stride to spare, as in a stream."""
-    if isinstance(roles.window, Seconds):
-        return round(roles.window.count * rate)
-    if isinstance(roles.window, int):
-        return roles.window
-    clips = [length for length in lengths if length <= _LONGEST_SECONDS * rate]
+def _length(recorded: Recorded, rate: int, were_found: bool) -> int:
+    """That of the events' clips or spans, with room if they differ or `were_found`. Background has no say."""
+    schema, runs, hop = recorded.schema, recorded.recordings.runs, Mel(rate).hop
+    lengths = runs.lengths[runs.among(~schema.marked(schema.events.background))] if schema.classes else runs.lengths
+    clips = lengths[lengths <= LONGEST_CLIP * rate]
     if 2 * len(clips) < len(lengths):
         return _RECORDING_SECONDS * rate
-    hop = Mel(rate).hop
-    roomy = -(-int(np.quantile(clips, 0.9) * 4 / 3) // hop) * hop
-    return max(min(max(clips), roomy), int(_SHORTEST_SECONDS * rate))
+    roomy = -(-room_for(clips) // hop) * hop
+    return max(roomy if were_found else min(int(clips.max()), roomy), int(_SHORTEST_SECONDS * rate))
 
 
 def _windowing(rate: int, length: int, stride: int | None) -> Windowing:

@@ -15,7 +15,6 @@ from elmedge.data.formats.block import frame_block
 from elmedge.data.infer.extremes import Extremes, far_value_warnings, usual_targets
 from elmedge.data.infer.leaks import find_leaks
 from elmedge.data.infer.plan import TableSpec
-from elmedge.data.infer.roles import frame_roles
 from elmedge.data.infer.spellings import settle_case
 from elmedge.data.loading import type_blocks
 from elmedge.data.logs.channels import require_float32_detail
@@ -67,8 +66,7 @@ def training_features(estimator: Any, X: Any) -> Features:
     if isinstance(X, pd.DataFrame) and (_has_names(X) or not all(map(pd.api.types.is_numeric_dtype, X.dtypes))):
         validate_data(estimator, X, skip_check_array=True)
         names = list(X.columns) if _has_names(X) else [f"x{i}" for i in range(X.shape[1])]
-        roles = frame_roles(X, names, _has_names(X), "regression")
-        spec = TableSpec.of("The data", names, roles, (), _has_names(X))
+        spec = TableSpec.of_frame(X, names, _has_names(X), "regression")
         rows, typing = type_blocks(spec, [frame_block(X.set_axis(names, axis=1))])
         _warn(typing.warnings)
         warn_left_out(typing.left_out)

@@ -1,29 +1,34 @@
 """Edge Impulse's files: a sample in JSON or CBOR, and an export's list of samples with their labels and parts."""
 
+import io
 import json
 import math
 import os
 import re
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cbor2
 import numpy as np
 import pyarrow as pa
+import soundfile
 
 from elmedge.data.formats.block import Block, Origin, require_distinct
 from elmedge.data.formats.held import Held
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.source import File, LabelSpan
+from elmedge.data.formats.source import File, LabelSpan, data_files
 from elmedge.data.formats.text import open_text
+from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 
 MANIFEST = "info.labels"
 PARTS = ("training", "testing")
 CBOR_SAMPLE = re.compile(rb"(?s)[\xa1-\xbf].*\x6binterval_ms")
 JSON_SAMPLE = re.compile(r'(?s)\s*\{(?!.*\}\s*\n\s*\{).*"payload"\s*:\s*\{.*"(?:interval_ms|sensors|values)"')
+_SOUND_SAMPLE = re.compile(rb'(?s)interval_ms.*(?:"units"\s*:\s*"wav"|\x65units\x63wav)')
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, cbor2.CBORError)
 
 
@@ -42,10 +47,32 @@ def open_json_sample(file: File, options: ReadOptions) -> Held:
 
 
 def open_cbor_sample(file: File, options: ReadOptions) -> Held:
-    return _open_sample(file, options, cbor2.loads, file.path.read_bytes())
+    return _open_sample(file, options, _load_cbor, file.path.read_bytes())
 
 
-def _open_sample(file: File, options: ReadOptions, decode: Callable[[Any], Any], data: str | bytes) -> Held:
+def as_wav(file: File, scratch: Callable[[], Path]) -> File:
+    """A sample of sound in JSON or CBOR as a WAV file. Any other file stays as it is."""
+    with open(file.path, "rb") as stream:
+        start = stream.read(1_024)
+        if not (start.lstrip().startswith(b"{") or CBOR_SAMPLE.match(start)) or not _SOUND_SAMPLE.search(start):
+            return file
+        stream.seek(0)
+        _, values, rate = _payload(file, _load_cbor if CBOR_SAMPLE.match(start) else json.loads, stream.read())
+    soundfile.write(path := scratch() / "sample.wav", values / 32768, max(1, round(rate)), "FLOAT")
+    return replace(file, path=path)
+
+
+def _load_cbor(data: bytes) -> Any:
+    """Devices put the samples after the document, and a reference in their place."""
+    document = cbor2.load(io.BytesIO(data))
+    if (payload := document["payload"])["values"] == ["Ref-BINARY-i16"]:
+        samples = re.split(rb"\x9f\x6eRef-BINARY-i16\xff|\x81\x6eRef-BINARY-i16", data, maxsplit=1)[-1]
+        payload["values"] = np.frombuffer(samples, "<i2").reshape(-1, len(payload["sensors"]))
+    return document
+
+
+def _payload(file: File, decode: Callable[[Any], Any], data: str | bytes) -> tuple[list[str], Floats, float]:
+    """The sensors' names, their values [rows, sensors], and the rate."""
     try:
         payload = decode(data)["payload"]
         names = [str(sensor["name"]).strip() for sensor in payload["sensors"]]
@@ -56,8 +83,12 @@ def _open_sample(file: File, options: ReadOptions, decode: Callable[[Any], Any],
             f"{file.name} is a cut-off or damaged Edge Impulse sample ({type(error).__name__}: {error}). Its payload "
             "needs interval_ms, sensors, and values with a number for each sensor. Export it again."
         ) from None
+    return names, values, 1000 / interval if 1e-9 < interval < math.inf else 0.0
+
+
+def _open_sample(file: File, options: ReadOptions, decode: Callable[[Any], Any], data: str | bytes) -> Held:
+    names, values, rate = _payload(file, decode, data)
     require_distinct(names, file.name)
-    rate = 1000 / interval if 1e-9 < interval < math.inf else 0.0
     origin = Origin(file.name, "sample", position=file.position, skip_bad_rows=options.skip_bad_rows, rate=rate)
     cells = pa.table([pa.array(column, from_pandas=True) for column in values.T], names=names)
     return Held.of(Block(cells, np.arange(len(values)) + 1, origin, size=os.path.getsize(file.path)), options)
@@ -68,7 +99,8 @@ def export_root(folder: Any) -> Any:
     inside = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
     parts = [path for path in inside if path.name in PARTS and path.is_dir()]
     contents = (path.name for part in parts for path in part.iterdir())
-    if (folder / MANIFEST).exists() or any(name.endswith((MANIFEST, ".json", ".cbor")) for name in contents):
+    has_samples = len(parts) == len(PARTS) or any(name.endswith((MANIFEST, ".json", ".cbor")) for name in contents)
+    if has_samples or (folder / MANIFEST).exists():
         return folder
     return export_root(inside[0]) if len(inside) == 1 and inside[0].is_dir() else None
 
@@ -95,14 +127,14 @@ def list_export(root: Path, name: str) -> list[Entry]:
         if (root / part / MANIFEST).exists():
             entries += _read_manifest(root / part, f"{name}/{part}")
         else:
-            entries += [Entry(path, part, None) for path in sorted((root / part).glob("[!.]*")) if path.is_file()]
+            entries += [Entry(Path(path), part, None) for path in data_files(root / part)]
     return entries
 
 
 def _read_manifest(folder: Path, name: str) -> list[Entry]:
     try:
         listed = json.loads((folder / MANIFEST).read_bytes())["files"]
-        entries = [Entry(folder / file["path"], file.get("category", ""), _spans(file["label"])) for file in listed]
+        entries = [Entry(folder / file["path"], file.get("category", ""), _spans(file.get("label"))) for file in listed]
     except _MALFORMED as error:
         raise DataError(
             f"{name}: {MANIFEST} is cut off or damaged ({type(error).__name__}: {error}). It must list files, each "
@@ -118,6 +150,8 @@ def _read_manifest(folder: Path, name: str) -> list[Entry]:
 
 
 def _spans(label: Any) -> tuple[LabelSpan, ...]:
+    if not label or label["type"] == "unlabeled":
+        return ()
     if label["type"] == "multi-label":
         return tuple(LabelSpan(str(s["label"]), int(s["startIndex"]), int(s["endIndex"]) + 1) for s in label["labels"])
-    return () if label["type"] == "unlabeled" else (LabelSpan(str(label["label"])),)
+    return (LabelSpan(str(label["label"])),)

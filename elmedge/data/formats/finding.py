@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 import shutil
 import sys
 import zipfile
@@ -13,21 +12,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from elmedge.data.formats.edge_impulse import MANIFEST, PARTS, export_root, is_export, list_export
-from elmedge.data.formats.options import ExportPart
+from elmedge.data.formats.label_files import label_file_of
+from elmedge.data.formats.options import NAME_PARTS, ExportPart, ReadOptions
 from elmedge.data.formats.sound import has_sound_suffix
-from elmedge.data.formats.source import File
+from elmedge.data.formats.source import File, data_files
 from elmedge_runtime.errors import DataError
 
 STDIN = "-"
 MOST_UNPACKED_BYTES, MOST_UNPACKED_FILES = 2 * 10**9, 200_000
-_ABOUT_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|pdf|png|jpe?g)|thumbs\.db|desktop\.ini")
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype", "xl/workbook.xml", "content.xml"}
-
-
-def data_files(folder: str | Path) -> list[str]:
-    """All the files in and below a folder, but for hidden ones and those that describe the data."""
-    found = filter(os.path.isfile, glob.glob(os.path.join(glob.escape(str(folder)), "**", "*"), recursive=True))
-    return sorted(path for path in found if not _ABOUT_DATA.fullmatch(os.path.basename(path)))
 
 
 def expand(patterns: Sequence[str]) -> list[str]:
@@ -45,7 +38,7 @@ def _matches(patterns: Sequence[str]) -> list[str]:
             found = [path for path in sorted(glob.glob(pattern, recursive=True)) if not os.path.isdir(path)]
         if os.path.isdir(pattern) and not is_export(pattern):
             found = data_files(pattern)
-            if not any(map(has_sound_suffix, found)):
+            if not any(has_sound_suffix(path) or label_file_of(path) for path in found):
                 example = Path(pattern) / "*.csv"
                 raise DataError(f"{pattern} is a folder. Name its files, or a pattern like '{example}'.")
         if not found:
@@ -55,10 +48,12 @@ def _matches(patterns: Sequence[str]) -> list[str]:
     return list(paths.values())
 
 
-def find_files(patterns: Sequence[str], part: ExportPart, scratch: Callable[[], Path]) -> tuple[list[File], list[str]]:
+def find_files(
+    patterns: Sequence[str], options: ReadOptions, scratch: Callable[[], Path]
+) -> tuple[list[File], list[str]]:
     """The files to read, each once, and notes. Pipes and zips go into new folders, which `scratch` makes."""
     files: dict[str, File] = {}
-    notes = []
+    notes, label_table = [], None if options.label_from in NAME_PARTS else options.label_from
     for path in _matches(patterns):
         name = "Standard input" if path == STDIN else path
         is_stored = path != STDIN and (os.path.isfile(path) or os.path.isdir(path))
@@ -70,7 +65,7 @@ def find_files(patterns: Sequence[str], part: ExportPart, scratch: Callable[[], 
         if not stored.is_dir():
             found = [File(stored, name, 0, named=is_stored)]
         elif (root := export_root(stored)) is not None:
-            found, note = _export_files(root, stored, name, part)
+            found, note = _export_files(root, stored, name, options.part)
             notes.append(note)
         else:
             found = [File(Path(file), _name_within(file, stored, name), 0) for file in data_files(stored)]
@@ -79,7 +74,18 @@ def find_files(patterns: Sequence[str], part: ExportPart, scratch: Callable[[], 
         for file in found:
             if (real := os.path.realpath(file.path)) not in files or file.labels is not None:
                 files[real] = replace(file, path=Path(real))
-    return [replace(file, position=position) for position, file in enumerate(files.values())], notes
+    for real, file in list(files.items()):
+        if file.named and (labels := label_file_of(real)):
+            files[real] = replace(file, label_file=labels)
+    about = {file.label_file for file in files.values()} | {label_table and Path(os.path.realpath(label_table))}
+    data = [file for file in files.values() if file.path not in about and not file.name.endswith("Zone.Identifier")]
+    return [replace(file, position=position) for position, file in enumerate(data or files.values())], notes
+
+
+def brings_labels(path: str) -> bool:
+    """Whether an argument is an export, or names a recording that has a label file."""
+    files = data_files(path) if os.path.isdir(path) else [path, *glob.glob(path)]
+    return is_export(path) or any(map(label_file_of, files))
 
 
 def _name_within(path: str | Path, folder: Path, name: str) -> str:
@@ -87,7 +93,8 @@ def _name_within(path: str | Path, folder: Path, name: str) -> str:
 
 
 def _export_files(root: Path, folder: Path, name: str, part: ExportPart) -> tuple[list[File], str]:
-    entries = list_export(root, name)
+    listed = list_export(root, name)
+    entries = [entry for entry in listed if entry.part != "post-processing"] or listed
     # A sample that is in neither part is left to the uploader to place, so it has never been held out.
     chosen = [entry for entry in entries if (entry.part if entry.part in PARTS else "training") == part]
     if not chosen:
@@ -101,6 +108,8 @@ def _export_files(root: Path, folder: Path, name: str, part: ExportPart) -> tupl
         File(entry.path, _name_within(entry.path, folder, name), 0, labels=entry.labels, exported=True)
         for entry in chosen
     ]
+    if streams := len(listed) - len(entries):
+        which += f". The samples for post-processing, {streams:,}, are passed over"
     return files, f"{name} is an Edge Impulse export: {which}."
 
 

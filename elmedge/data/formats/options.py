@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 ExportPart = Literal["training", "testing"]
+NAME_PARTS = ("file", "folder", "prefix")
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     chunk_rows: int | None = None
     skip_bad_rows: bool = False
-    label_from: Literal["file", "folder"] | None = None
+    label_from: str | None = None
+    """One of NAME_PARTS, or the path of a table of files and their labels."""
     day_first: bool | None = None
     part: ExportPart = "training"
     """Which part of an Edge Impulse export is read. The command sets it."""

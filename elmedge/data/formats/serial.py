@@ -1,9 +1,12 @@
-"""A serial capture whose values carry their names, as the Arduino plotter takes them: x:1.0,y:2.0."""
+"""Serial captures: a board's noise, and values that carry their names as the Arduino plotter takes them, x:1.0."""
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +17,31 @@ from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.source import File
 from elmedge.data.formats.text import open_text
 from elmedge_runtime.input.lines import CUT_SHORT
-from elmedge_runtime.input.serial import TERMINAL_STAMP, labelled_values
+from elmedge_runtime.input.serial import (
+    BOARD_LOG,
+    TERMINAL_STAMP,
+    UNPRINTABLE,
+    begins_with_noise,
+    board_lines,
+    labelled_values,
+)
 from elmedge_runtime.model.schema import listed, quoted
+
+_NOISE_AT_MOST, _NOISE_LOOKED_FOR = 4_096, 1 << 20
+
+
+def without_board_noise(file: File, scratch: Callable[[], Path]) -> File:
+    """A copy of a capture without boot noise, colours and log lines, if it has any near its start; or else the file."""
+    with open(file.path, "rb") as stream:
+        start = stream.read(_NOISE_LOOKED_FOR).decode(errors="surrogateescape")
+    head = start[:_NOISE_AT_MOST]
+    is_text = not UNPRINTABLE.search(start[len(head) // 2 : len(head)])
+    if not is_text or not (begins_with_noise(head) or "\x1b[" in start or any(map(BOARD_LOG.match, head.splitlines()))):
+        return file
+    as_it_is: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+    with open(file.path, **as_it_is) as text, open(copy := scratch() / "capture", "w", **as_it_is) as clean:
+        clean.writelines(line for _, line in board_lines(text))
+    return replace(file, path=copy)
 
 
 def is_labelled(start: str) -> bool:

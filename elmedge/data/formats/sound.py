@@ -163,14 +163,18 @@ def open_sounds(
     files: Sequence[File], options: ReadOptions, scratch: Callable[[], Path]
 ) -> tuple[list[File], list[Sound], list[str]]:
     """The files that are sounds, each of them opened, and notes. Files that lie among them are passed over."""
-    others = [file.name for file in files if not is_sound(file)]
-    if 2 * len(others) >= len(files):
-        first = next(file.name for file in files if is_sound(file))
-        raise DataError(f"{first} is a sound, and {others[0]} is not. Give only sounds, or only tables.")
+    recorded, not_sounds = list[File](), list[File]()
+    for file in files:
+        (recorded if is_sound(file) else not_sounds).append(file)
+    stems = {stem for file in recorded for stem in (file.name, os.path.splitext(file.name)[0])}
+    others = [file.name for file in not_sounds]
+    strangers = [name for name in others if os.path.splitext(name)[0] not in stems]  # Not a clip's transcript.
+    if len(strangers) >= len(recorded):
+        raise DataError(f"{recorded[0].name} is a sound, and {strangers[0]} is not. Give only sounds, or only tables.")
     notes = [f"Passed over files that are not sounds: {listed(others, 3)}."] if others else []
     kept: list[File] = []
     sounds: list[Sound] = []
-    for file in filter(is_sound, files):
+    for file in recorded:
         try:
             sound = Sound.open(replace(file, position=len(kept)), scratch)
             if options.skip_bad_rows:  # Otherwise the damage stops whichever pass meets it.

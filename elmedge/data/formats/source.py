@@ -1,5 +1,8 @@
 """What a reader of one file offers, whatever the format."""
 
+import glob
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +11,7 @@ from typing import Literal, NamedTuple, Protocol
 from elmedge.data.formats.block import Block, Origin
 
 MOST_PARTS = 64
+_ABOUT_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|pdf|png|jpe?g)|thumbs\.db|desktop\.ini")
 Declared = Literal["category", "index"]
 
 
@@ -31,7 +35,14 @@ class File:
     exported: bool = False
     """Whether it is a sample of an Edge Impulse export, and so has a label."""
     labels: tuple[LabelSpan, ...] | None = None
-    """What the export's list says, if there is a list."""
+    """What the export's list says, if there is a list; and after `with_labels`, whatever gave them."""
+    label_file: Path | None = None
+
+
+def data_files(folder: str | Path) -> list[str]:
+    """All the files in and below a folder, but for hidden ones and those that describe the data."""
+    found = filter(os.path.isfile, glob.glob(os.path.join(glob.escape(str(folder)), "**", "*"), recursive=True))
+    return sorted(path for path in found if not _ABOUT_DATA.fullmatch(os.path.basename(path)))
 
 
 class Part(Protocol):

@@ -12,20 +12,21 @@ from pathlib import Path
 
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.delimited import Delimited
-from elmedge.data.formats.edge_impulse import CBOR_SAMPLE, JSON_SAMPLE, open_cbor_sample, open_json_sample
+from elmedge.data.formats.edge_impulse import CBOR_SAMPLE, JSON_SAMPLE, as_wav, open_cbor_sample, open_json_sample
 from elmedge.data.formats.excel import Sheet
 from elmedge.data.formats.finding import expand as expand
 from elmedge.data.formats.finding import find_files
 from elmedge.data.formats.jsonl import JsonLines
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.parquet import Parquet
-from elmedge.data.formats.serial import is_labelled, open_labelled
+from elmedge.data.formats.serial import is_labelled, open_labelled, without_board_noise
 from elmedge.data.formats.sound import Sound, is_sound, open_sounds
 from elmedge.data.formats.source import File, Source
 from elmedge.data.formats.text import open_text
 from elmedge.dataset import Total
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.schema import listed
 
 _START_LENGTH = 4_096
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -83,11 +84,16 @@ def open_table(patterns: Sequence[str], options: ReadOptions, expected: Collecti
         def scratch() -> Path:
             return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="elmedge-")))
 
-        files, notes = find_files(patterns, options.part, scratch)
+        files, notes = find_files(patterns, options, scratch)
+        files = [as_wav(file, scratch) for file in files]
         sounds: list[Sound] = []
         if any(map(is_sound, files)):
             files, sounds, more_notes = open_sounds(files, options, scratch)
             notes += more_notes
+        elif not options.encoding:
+            files, captured = [without_board_noise(file, scratch) for file in files], files
+            if noisy := [file.name for file, before in zip(files, captured, strict=True) if file is not before]:
+                notes.append(f"Boot noise and the board's log lines are passed over, uncounted, in {listed(noisy, 2)}.")
         sources = tuple(sounds or [_open_source(file, options, expected) for file in files])
         name = files[0].name if len(files) == 1 else f"The input ({len(files)} files)"
         size = sum(os.path.getsize(file.path) for file in files)

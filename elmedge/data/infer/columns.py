@@ -17,7 +17,7 @@ import pyarrow as pa
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.cells import Cells, as_codes, category_of, count_texts, map_texts, respell
 from elmedge.data.infer.extremes import Extremes
-from elmedge.data.infer.meanings import Meaning, judge
+from elmedge.data.infer.meanings import judge
 from elmedge.data.infer.sampling import RowSample, sample_size
 from elmedge.data.infer.spellings import settle_case
 from elmedge_runtime.arrays import Floats
@@ -72,10 +72,7 @@ class FeaturePlan:
         index: Collection[str] = (),
     ) -> Self:
         cells, lines = dict(zip(sample.cells.column_names, sample.cells.columns, strict=True)), sample.lines
-        meanings = {
-            name: Meaning("category") if name in categorical else judge(name, cells[name], lines, markers)
-            for name in names
-        }
+        meanings = {name: judge(name, cells[name], lines, markers, name in categorical) for name in names}
         meanings |= {
             name: replace(meanings[name], objection="it is the index that pandas stored")
             for name in index
@@ -123,10 +120,6 @@ class FeaturePlan:
                 categories, notes = settle_case(name, counts, match_case)
                 columns.append(Column(name, "category", tuple(categories), missing=1 - present / rows))
                 warnings += notes
-        if not columns:
-            reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:10])
-            why = f" ({reasons})" if reasons else ""
-            raise DataError(f"No column is left to learn from{why}. Add measurements.")
         require_few_inputs({column.name: len(column.categories) or 1 for column in columns})
         return tuple(columns), left_out, warnings
 

@@ -86,14 +86,16 @@ def find_unit(cells: Cells, markers: Sequence[str], least: int = 3) -> str:
     return unit if len(usual) >= least else ""
 
 
-def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str]) -> Meaning:
+def judge(name: str, cells: Cells, lines: Ints, markers: Sequence[str], is_category: bool = False) -> Meaning:
     """Judge a column from sampled cells [n] in the order of the input, and the lines [n] that they stand on."""
     if pa.types.is_temporal(cells.type):
-        return Meaning("category", _DATES)
+        return Meaning("category", None if is_category else _DATES)
     if pa.types.is_boolean(cells.type):
         return Meaning("category")
     if kind := identifier_kind(name, cells):
         return Meaning("category", f"it is an identifier: it holds {kind}")
+    if is_category:
+        return Meaning("category")
     unit = find_unit(cells, markers)
     numbers = read_numbers(without_unit(cells, unit), markers)
     present = ~np.isnan(numbers.values)

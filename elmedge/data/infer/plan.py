@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ from elmedge.data.infer.targets import TargetPlan, plan_targets
 from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.schema import Schema, listed
+from elmedge_runtime.model.schema import Schema, Task, listed
 
 # The names of the columns that a survey adds to the parsed cells. No file can have a NUL in a name.
 _CLOCK, _FILE = "\0clock", "\0file"
@@ -60,6 +60,8 @@ class Typing:
     """Why a window has its length, unless that was given in rows."""
     notes: tuple[str, ...] = ()
     """What was done to the recordings, for the user."""
+    events_found: Mapping[str, int] = field(default_factory=dict)
+    """In each file that was split."""
     has_columns: bool = True
     """Whether there were columns to choose among, and rows; or else only samples."""
 
@@ -88,6 +90,14 @@ class TableSpec:
         names = tuple(name for name in offered if name not in roles.ignore)
         require_few_inputs({name: 1 for name in names if name not in roles.reserved})
         return cls(source, names, roles, markers, named)
+
+    @classmethod
+    def of_frame(cls, frame: Any, names: Sequence[str], named: bool, task: Task, targets: tuple[str, ...] = ()) -> Self:
+        """Of a DataFrame or an array. Without names, columns bind by position, so none is left out."""
+        dtypes = zip(names, getattr(frame, "dtypes", ()), strict=False)
+        declared: dict[str, Declared] = {name: "category" for name, dtype in dtypes if dtype.name == "category"}
+        roles = Roles(targets, task, include=() if named else tuple(names))
+        return replace(cls.of("The data", (*names, *targets), roles, (), named), declared=declared)
 
 
 @dataclass(frozen=True)
@@ -161,6 +171,9 @@ class TablePlan:
             why = "".join(f" {warning}" for warning in tally.gaps.warnings())
             raise DataError(f"{source} has no rows with a value in {listed(roles.targets)} to learn from.{why}")
         columns, left_out, warnings = self.features.settle(tally.columns, tally.rows, roles.kept, roles.match_case)
+        if not columns and not roles.horizon:  # A forecast has its target's past.
+            reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:10])
+            raise DataError(f"No column is left to learn from{f' ({reasons})' if reasons else ''}. Add measurements.")
         schema = Schema(self.targets.task, columns, roles.targets, missing_markers=self.features.markers, named=named)
         schema, more = self.targets.settle(schema, tally.columns, roles.match_case)
         gaps = tally.gaps + Gaps(marked=Counter({name: tally.columns[name].unknown for name in schema.names}))

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Task, find_name, fold, listed
@@ -31,8 +31,8 @@ class Roles:
     window: int | Seconds | Literal["auto"] | None = None
     """If the table is a log, the rows in a window, or how they are to be found."""
     stride: int | None = None
-    rate: int | None = None
-    """The samples a second to take sound at."""
+    rate: float | None = None
+    """The samples a second of a log, or those to take sound at."""
     horizon: int | None = None
     series: str | None = None
     group_from: re.Pattern[str] | None = None
@@ -79,13 +79,6 @@ class Roles:
         weight, group, time, series = (names[0] if names else None for names in single)
         lists = replace(self, targets=targets, ignore=ignore, categorical=categorical, include=include)
         return replace(lists, weight=weight, group=group, time=time, series=series)
-
-
-def frame_roles(frame: Any, names: Sequence[str], named: bool, task: Task, targets: tuple[str, ...] = ()) -> Roles:
-    """The roles that a DataFrame's dtypes declare. Without names, columns bind by position, so none is left out."""
-    dtypes = zip(names, getattr(frame, "dtypes", ()), strict=False)
-    categorical = tuple(name for name, dtype in dtypes if dtype.name == "category")
-    return Roles(targets, task, categorical=categorical, include=() if named else tuple(names))
 
 
 def resolve_names(wanted: Iterable[str], offered: Sequence[str], option: str) -> tuple[str, ...]:

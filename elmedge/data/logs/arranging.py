@@ -21,7 +21,7 @@ from elmedge.data.logs.clock_columns import Clock, Evidence, find_clocks
 from elmedge.data.logs.interleaving import as_channels, by_device, find_devices, find_long_format
 from elmedge.data.logs.reordering import reversed_rows
 from elmedge.data.logs.request import LogRequest
-from elmedge.data.logs.takes import take_breaks, with_takes
+from elmedge.data.logs.takes import pauses, take_breaks, with_takes
 from elmedge.data.logs.window_lines import as_samples, find_window_lines
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.errors import DataError
@@ -61,7 +61,10 @@ class LogSource:
     @cached_property
     def breaks(self) -> Ints:
         """Finding these takes a pass over the file, which one with no blank line is spared."""
-        return take_breaks(self.source.blocks(), self.expects_takes)
+        breaks = take_breaks(self.source.blocks(), self.expects_takes)
+        if len(breaks) or not self.clocks:
+            return breaks
+        return np.concatenate([pauses(block, self.clocks[0].name) for block in self.source.blocks()])
 
     def blocks(self) -> Iterator[Block]:
         for block in self.source.blocks():

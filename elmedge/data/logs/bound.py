@@ -149,7 +149,10 @@ class BoundLog(BoundSignal):
         recordings = Recordings.of(np.concatenate(samples), np.concatenate(codes), np.concatenate(starts))
         recordings = replace(recordings, names=files, first_rows=np.concatenate(first_rows))
         if schema.task == "classification" and (self.in_training or schema.events.short):
-            schema = with_new_short_classes(schema, recordings, 0 if self.in_training else len(self.schema.classes))
+            known_classes = 0 if self.in_training else len(self.schema.classes)
+            is_new = np.arange(len(schema.classes)) >= known_classes
+            recordings = self._split(schema, recordings, is_new | schema.marked(schema.events.short))
+            schema = with_new_short_classes(schema, recordings, known_classes)
         self._pads = bool(schema.events.short)
         return Recorded(schema, recordings, _joined(groups), _joined(values), _joined(weights) if weight else None)
 

@@ -21,7 +21,7 @@ _WRONG_UNIT = 8
 """Between the likes of g and m/s², and more than one wearer or machine differs from the next."""
 
 
-def not_channels(logs: Sequence[LogSource], features: FeaturePlan) -> dict[str, str]:
+def not_channels(logs: Sequence[LogSource], features: FeaturePlan, forecasts: bool) -> dict[str, str]:
     """The columns that a table would learn from and a signal must not, each with the reason."""
     unfit = {
         name: "it holds text, and a channel is a number" for name, kind in features.kinds.items() if kind != "numeric"
@@ -29,7 +29,7 @@ def not_channels(logs: Sequence[LogSource], features: FeaturePlan) -> dict[str, 
     # One class's signal may be a ramp, but a clock runs in every file.
     files = Counter(fold(clock.name) for log in logs for clock in log.clocks)
     clocks = [name for name in features.kinds if name not in unfit and files[fold(name)] > 2 / 3 * len(logs)]
-    if len(clocks) + len(unfit) < len(features.kinds):
+    if forecasts or len(clocks) + len(unfit) < len(features.kinds):
         unfit |= dict.fromkeys(clocks, "it looks like a clock, which --time would check for gaps")
     return unfit
 

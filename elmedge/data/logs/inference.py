@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from elmedge.data.formats.cells import read_numbers, without_unit
+from elmedge.data.formats.labels import with_background
 from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.gaps import Gaps
@@ -15,7 +16,7 @@ from elmedge.data.logs.arranging import log_sources, usual_rate
 from elmedge.data.logs.bound import BoundLog
 from elmedge.data.logs.channels import channel_warnings, not_channels, require_float32_detail
 from elmedge.data.logs.clock import usual_and_longest_step, usual_period
-from elmedge.data.logs.window_length import choose_length, rows_in
+from elmedge.data.logs.window_length import choose_length, event_length, rows_in
 from elmedge.data.signals import with_windows
 from elmedge.dataset import Dataset
 from elmedge.examples.short_events import with_stillness
@@ -41,16 +42,18 @@ def index_log(table: Table, spec: TableSpec, seed: int, progress: Progress) -> t
     if isinstance(asked, int):
         return at(asked)
     if isinstance(asked, Seconds):
-        length, reason = rows_in(asked.count, usual_rate(table))
+        length, reason = rows_in(asked.count, spec.roles.rate or usual_rate(table))
     else:
-        length, reason = choose_length(at(MIN_WINDOW, 1)[0], trial_windows, seed)
+        shortest, typing = at(MIN_WINDOW, 1)
+        length, reason = event_length(shortest) if typing.events_found else choose_length(shortest, trial_windows, seed)
     index, typing = at(length)
     return index, replace(typing, window_reason=reason)
 
 
 def _index(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tuple[Dataset, Typing]:
     typing, roles = _type_log(table, spec, progress), spec.roles
-    log = BoundLog(table, typing.schema.with_background(roles.background), progress, (), roles.group, in_training=True)
+    schema = with_background(typing.schema, table, roles.background)
+    log = BoundLog(table, schema, progress, group=roles.group, in_training=True)
     recorded = log.recorded(roles.weight)
     signal = recorded.recordings.samples[:]
     period, other_rates = usual_period(log.clock_steps, log.window.time) if log.clock_steps else (0.0, [])
@@ -69,8 +72,8 @@ def _index(table: Table, spec: TableSpec, seed: int, progress: Progress) -> tupl
     counts = {"learned": len(index), "mixed": log.mixed, "unlabelled": log.unlabelled}
     counts |= {"recordings": log.cutter.recordings}
     counts |= {"shifted_takes": taught.shifted_takes} if taught.shifted_takes else {}
-    warned = tuple(dict.fromkeys(warnings))
-    return index, replace(typing, schema=index.schema, rows=len(signal), warnings=warned, windows=counts)
+    typing = replace(typing, schema=index.schema, rows=len(signal), warnings=tuple(dict.fromkeys(warnings)))
+    return index, replace(typing, windows=counts, notes=tuple(log.notes()), events_found=log.events_found)
 
 
 def _measured(column: Column, values: Floats) -> Column:
@@ -86,7 +89,7 @@ def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
     sample = table.total(partial(typing_sample, names=spec.names), "Typing columns", progress)
     plan = TablePlan.of(sample, spec)
     assert sample is not None
-    unfit = not_channels(logs, plan.features)
+    unfit = not_channels(logs, plan.features, bool(roles.horizon))
     kinds = {name: kind for name, kind in plan.features.kinds.items() if name not in unfit}
     for name in kinds:
         cells = without_unit(sample.cells[name], plan.features.units.get(name, ""))
@@ -117,14 +120,12 @@ def _type_log(table: Table, spec: TableSpec, progress: Progress) -> Typing:
         warnings.append(
             f"These channels never change, as if their sensors were dead, and are left out: {listed(dead)}."
         )
-    takes = any(log.has_takes for log in logs)
-    window = Windowing(
-        roles.window, stride, series, roles.time, rate=usual_rate(table), takes=takes, horizon=roles.horizon or 0
-    )
+    takes, rate = any(log.has_takes for log in logs), roles.rate or usual_rate(table)
+    window = Windowing(roles.window, stride, series, roles.time, rate=rate, takes=takes, horizon=roles.horizon or 0)
     if roles.time:
         period, gap = usual_and_longest_step(table, roles.time)
         window = replace(window, period=period, gap=gap)
-    elif any(log.origin.rate for log in logs):
+    elif roles.rate or any(log.origin.rate for log in logs):
         window = replace(window, period=1 / window.rate)
     schema = replace(typing.schema, columns=tuple(c for c in columns if c.name not in dead), window=window)
     left_out = {**typing.left_out, **dict.fromkeys(dead, "it never changes")}

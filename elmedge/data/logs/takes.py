@@ -6,8 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from elmedge.data.formats.block import Block, Skip
+from elmedge.data.logs.clock_columns import clock_values
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.input.serial import LEAST_TAKE_ROWS
+
+_LEAST_JUMP = 2.5
+"""In usual steps."""
 
 
 def take_breaks(blocks: Iterable[Block], expected: bool) -> Ints:
@@ -32,6 +36,16 @@ def take_breaks(blocks: Iterable[Block], expected: bool) -> Ints:
     if np.mean(lengths == usual) > 0.6:
         ends = ends[lengths[:-1] + lengths[1:] != usual]
     return np.asarray(blanks[np.searchsorted(blanks, rows[ends])])
+
+
+def pauses(block: Block, clock: str) -> Ints:
+    """The blank lines at which the clock jumps, which are no strays however few they are."""
+    blanks = np.array(block.blank_lines, np.int64)
+    if not len(blanks) or len(block) < LEAST_TAKE_ROWS:
+        return blanks[:0]
+    steps = np.abs(np.diff(clock_values(block, clock)[0]))
+    jumps = np.pad(steps > _LEAST_JUMP * np.quantile(np.nan_to_num(steps), 0.9), 1)
+    return np.asarray(blanks[jumps[np.searchsorted(block.lines, blanks)]])
 
 
 def with_takes(block: Block, breaks: Ints) -> Block:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from elmedge.dataset import Dataset
+from elmedge.examples.splitting import room_for
 from elmedge.recipe import Recipe
 from elmedge.training import fit_model
 from elmedge_runtime.errors import DataError
@@ -23,8 +24,8 @@ def rows_in(seconds: float, rate: float) -> tuple[int, str]:
     """The window's length, and the reason for it."""
     if not rate:
         raise DataError(
-            f"--window {seconds:g}s needs the sampling rate, and the data does not state it. Give the window in rows, "
-            "or add a clock whose unit is plain, such as a column of dates or one named time_ms."
+            f"--window {seconds:g}s needs the sampling rate, and the data does not state it. Give --rate, or the "
+            "window in rows, or add a clock whose unit is plain, such as a column of dates or one named time_ms."
         )
     rows = round(seconds * rate)
     if not MIN_WINDOW <= rows <= MAX_WINDOW:
@@ -33,6 +34,15 @@ def rows_in(seconds: float, rate: float) -> tuple[int, str]:
             f"to {MAX_WINDOW:,}. Change --window."
         )
     return rows, f"{seconds:g} s is {rows:,} rows"
+
+
+def event_length(index: Dataset) -> tuple[int, str]:
+    """For a log that was split into events."""
+    assert index.recordings
+    runs, schema = index.recordings.runs, index.schema
+    found = runs.among(~schema.marked(schema.events.background)) & ~runs.alone
+    length = min(max(room_for(runs.lengths[found]), MIN_WINDOW), MAX_WINDOW)
+    return length, f"it holds nine in ten of the {found.sum():,} events, with a stride to spare"
 
 
 def choose_length(shortest: Dataset, windows_of: Callable[[int], Dataset], seed: int) -> tuple[int, str]:

@@ -12,7 +12,6 @@ from dask.delayed import delayed
 from elmedge.data.formats.block import Block, frame_block, require_distinct
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.infer.plan import TableSpec, Typing
-from elmedge.data.infer.roles import frame_roles
 from elmedge.data.streams.dask_passes import DaskPasses
 from elmedge.data.streams.stream import open_stream
 from elmedge.dataset import Stream
@@ -52,12 +51,11 @@ def type_dask(x: Any, y: Any, *, task: Task, seed: int) -> tuple[Stream, Typing]
     features = tuple(x.columns) if named else tuple(f"x{i}" for i in range(len(x.columns) if is_frame else x.shape[1]))
     targets = _target_names(y, features)
     require_distinct(features + targets, "The data")
-    roles = frame_roles(x, features, named, task, targets)
     xs, ys = _partitions(x), _partitions(_aligned(y, x))
     if len(xs) != len(ys):
         raise DataError(f"X has {len(xs)} partitions and y has {len(ys)}. Partition them alike.")
     parts = [delayed(_Partition)(*pair, features + targets, i) for i, pair in enumerate(zip(xs, ys, strict=True))]
-    return open_stream(DaskPasses(parts), TableSpec.of("The data", features + targets, roles, (), named), seed)
+    return open_stream(DaskPasses(parts), TableSpec.of_frame(x, features, named, task, targets), seed)
 
 
 def _target_names(y: Any, taken: tuple[str, ...]) -> tuple[str, ...]:

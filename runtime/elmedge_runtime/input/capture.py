@@ -8,7 +8,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from elmedge_runtime.input.serial import LEAST_TAKE_ROWS, TERMINAL_STAMP, is_comment, labelled_values, uncommented
+from elmedge_runtime.input.serial import (
+    LEAST_TAKE_ROWS,
+    TERMINAL_STAMP,
+    board_lines,
+    is_comment,
+    labelled_values,
+    uncommented,
+)
 from elmedge_runtime.model.schema import MISSING_MARKERS, NUMBER_PATTERN, Schema, fold
 
 Form = Literal["json", "labelled", "header", "numbers"]
@@ -53,7 +60,7 @@ class Capture:
         self.lines = self._plain(self._counting_takes(itertools.chain(start, lines)))
 
     def _without_stamps_and_nuls(self, text: Iterable[str]) -> Iterator[tuple[int, str]]:
-        for number, line in enumerate(text, 1):
+        for number, line in board_lines(text):
             if line[0] == "\0" and not line.replace("\0", "").strip():
                 self._passed_over["Lines of NUL bytes"] += 1
                 self.restarts += 1

@@ -231,7 +231,7 @@ class LineReader:
         """The columns of rows with no header. A model that was trained on such rows may use only some of them."""
         numbered = [f"column{i + 1}" for i in range(len(cells_of(first)))]
         names = self._schema.names
-        return numbered if not self._schema.named and len(numbered) > len(names) and {*names} < {*numbered} else names
+        return numbered if len(numbered) > len(names) and {*names} < {*numbered} else names
 
     def _records(self, delimiter: str) -> Iterator[tuple[Line, bool]]:
         """Each record, with its cells as the file has them, and whether the data stops within its line."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 
 from elmedge_runtime.model.schema import NUMBER_PATTERN
 
@@ -25,8 +26,30 @@ _LEAD = re.compile(
 )
 _COMMENT = re.compile(r'\s*"?(?:#+|%+|//+)\s*')
 _HEADING = re.compile(r"(?i)(?:labels|columns|fields|names|format|header)\s*[:=]+\s*")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+BOARD_LOG = re.compile(rf"(?:{_STAMP} ?-?> ?)?[EWIDV] \([0-9:.]+\) [^:\n]+:")
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1a\x1c-\x1f]")
+UNPRINTABLE = re.compile(rf"{_CONTROL.pattern}|[\x7f\udc80-\udcff]")
+_MOST_NOISY_LINES = 20
 LEAST_TAKE_ROWS = 8
 """Blank lines that come more often than this only space the rows out."""
+
+
+def begins_with_noise(text: str) -> bool:
+    """Whether it starts as a port does while a board boots. UTF-16 has control bytes too, but in every other place."""
+    first = text[:64].partition("\n")[0]
+    return bool(_CONTROL.search(first)) and not re.search(r"(?:[ -~]\0){3}", first)
+
+
+def board_lines(text: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Numbered lines, without boot noise, colours and ESP-IDF's log lines. Bytes that are no text are surrogates."""
+    noisy = False
+    for number, line in enumerate(text, 1):
+        noisy = begins_with_noise(line) if number == 1 else noisy and number <= _MOST_NOISY_LINES
+        line = UNPRINTABLE.split(line)[-1] if noisy else line
+        line = _COLOUR.sub("", line) if "\x1b" in line else line
+        if line and not BOARD_LOG.match(line):
+            yield number, line
 
 
 def labelled_values(line: str) -> dict[str, str] | None:
