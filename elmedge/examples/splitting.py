@@ -21,16 +21,18 @@ class _Scale(NamedTuple):
     """Within one event, as between syllables."""
     shortest_event: float
     """These three are in seconds."""
-    usual_rise: float
-    """How many dB the median event stands above its pauses. Someone who sits still and fidgets stays below it."""
+    most_unrest: float
+    """How far the pauses may stand above rest, as a share of how far the events do. A rattling bearing has no rest."""
+    fewest_events: int
+    """In a recording that is split. Someone who sits still fidgets once or twice."""
 
 
-_SOUND, _MOTION = _Scale(0.04, 0.24, 0.06, 18), _Scale(0.16, 0.5, 0.16, 23)
+_SOUND, _MOTION = _Scale(0.04, 0.24, 0.06, 0.7, 1), _Scale(0.24, 0.5, 0.16, 0.3, 3)
 _USUAL_RATE = 100.0
 """Assumed for a log that does not state its own."""
 _FRAME_SECONDS, _ROWS_AT_ONCE = 0.02, 1 << 20
-_LEAST_RISE, _CORE, _DEPTH, _RANGE = 10, 10, 25, 60
-"""In dB: how far any event stands above its pauses; and how far down its core, all of it, and the level go."""
+_LEAST_RISE, _USUAL_RISE, _CORE, _DEPTH, _RANGE = 10, 18, 10, 25, 60
+"""In dB: how far any event, and the median one, tops its pauses; and how far down its core, it, and the level go."""
 _LEAST_SHARE, _FAINTEST = 0.4, 17
 """A click or a breath has under this share of the other events' rise or core, or is so many dB fainter."""
 _LONGEST_EVENT, _LONGEST_WAIT, _MOST_BUSY = 4.0, 12.0, 0.8
@@ -45,7 +47,7 @@ def find_events(samples: Samples, rate: float) -> Ints:
 
     `rate` is in hertz, or 0 if that is not known.
     """
-    rate, scale = rate or _USUAL_RATE, _SOUND if rate >= LOWEST_RATE else _MOTION
+    rate, scale = rate or _USUAL_RATE, _scale(rate)
     hop, nothing = max(1, round(_FRAME_SECONDS * rate)), np.empty((0, 2), np.int64)
     smoothing, longest_dip, shortest = (max(2, round(seconds * rate / hop)) for seconds in scale[:3])
     if len(samples) < hop * longest_dip:
@@ -62,16 +64,22 @@ def find_events(samples: Samples, rate: float) -> Ints:
         usual_core, usual_peak = (np.quantile(of[kept], 0.6, method="higher") for of in (cores, levels[peaks]))
         kept &= (cores >= _LEAST_SHARE * usual_core) & (levels[peaks] >= usual_peak - _FAINTEST)
     seconds = lengths[kept] * hop / rate
-    if not kept.any() or np.median(rises[kept]) < scale.usual_rise or np.median(seconds) > _LONGEST_EVENT:
+    if not kept.any() or np.median(rises[kept]) < _USUAL_RISE or np.median(seconds) > _LONGEST_EVENT:
         return nothing
-    if kept.sum() > 1 and lengths[kept].sum() > _MOST_BUSY * (stops[kept].max() - starts[kept].min()):
+    edges = np.maximum.accumulate(np.column_stack([starts, stops])[kept].ravel())
+    pauses = levels[np.searchsorted(edges, np.arange(len(levels))) % 2 == 0]
+    is_busy = kept.sum() > 1 and lengths[kept].sum() > _MOST_BUSY * np.ptp(edges)
+    if is_busy or np.median(pauses) > scale.most_unrest * np.median(levels[peaks[kept]]):
         return nothing
-    edges = np.maximum.accumulate(np.column_stack([starts, stops])[kept].ravel()).reshape(-1, 2)
-    return np.asarray(np.rint((edges - 0.5) * hop).clip(0, len(samples)), np.int64)
+    return np.asarray(np.rint((edges.reshape(-1, 2) - 0.5) * hop).clip(0, len(samples)), np.int64)
+
+
+def _scale(rate: float) -> _Scale:
+    return _SOUND if rate >= LOWEST_RATE else _MOTION
 
 
 def _levels(samples: Samples, hop: int, smoothing: int) -> Floats:
-    """[frames]: the channels' moving variance in dB, each against its own at rest."""
+    """[frames]: the liveliest channel's moving variance, in dB over its own at rest."""
     step, moments = _ROWS_AT_ONCE // hop * hop, []
     for start in range(0, len(samples) - hop + 1, step):
         rows = samples[start : min(start + step, len(samples) // hop * hop)].astype(float)
@@ -84,7 +92,7 @@ def _levels(samples: Samples, hop: int, smoothing: int) -> Floats:
     power = uniform_filter1d(np.nan_to_num(variances) + means**2, smoothing, 0)
     power -= uniform_filter1d(means, smoothing, 0) ** 2
     rest = np.maximum(np.quantile(power, 0.1, axis=0), power.max(axis=0) * 10 ** (-_RANGE / 10)).clip(1e-30)
-    return np.asarray(10 * np.log10(np.maximum(power / rest, 1).mean(axis=1)))
+    return np.asarray(10 * np.log10(np.maximum(power / rest, 1).max(axis=1)))
 
 
 def room_for(lengths: Ints) -> int:
@@ -95,7 +103,7 @@ def room_for(lengths: Ints) -> int:
 def split_events(recordings: Recordings, rate: float, classes: Bools, pause: int, window: int) -> Recordings:
     """With a run for each event, in the recordings that have one label throughout, of the classes marked [k].
 
-    What lies between has the code `pause`. A class stays whole if a window of so many rows would hold more than one event.
+    What lies between has the code `pause`. A class stays whole if a `window` of rows would hold several events.
     """
     runs = recordings.runs
     seconds, whole = runs.lengths / (rate or _USUAL_RATE), runs.alone & runs.among(classes)
@@ -112,7 +120,7 @@ def split_events(recordings: Recordings, rate: float, classes: Bools, pause: int
         spans = {run: events_in(run) for run in np.flatnonzero(whole & (runs.codes == code)).tolist()}
         counts, lengths = np.array([len(events) for events in spans.values()]), runs.lengths[list(spans)]
         repeats = (seconds[list(spans)] <= _LONGEST_WAIT * counts) & (window * counts <= 1.5 * lengths)
-        if np.average(repeats, weights=lengths) > 0.5:
+        if np.average(repeats & (counts >= _scale(rate).fewest_events), weights=lengths) > 0.5:
             found |= {run: events for run, events in spans.items() if len(events)}
     if not found:
         return recordings

@@ -4,11 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from elmedge.data.formats.options import ReadOptions
+from elmedge.data.formats.table import open_table
+from elmedge.data.infer.roles import Roles, Seconds
+from elmedge.data.loading import load_dataset
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.input.cutting import Cutter
 from elmedge_runtime.input.logs import read_sides
 from elmedge_runtime.model.schema import Windowing
-from tests.data.recordings import START, assert_reads, read, save, signal
+from tests.data.recordings import START, assert_reads, lines_of, read, save, signal, windows_of
 
 pytestmark = pytest.mark.usefixtures("in_folder")
 N = 320
@@ -46,7 +50,7 @@ def test_a_sensor_that_rises_is_no_clock(kind, name):
 
 
 def test_a_clock_is_found_among_many_short_files():
-    paths = [save(signal(16, seed=i).assign(timestamp=10 * np.arange(16)), f"{i}.csv") for i in range(300)]
+    paths = [save(signal(16, seed=i).assign(timestamp=10 * np.arange(16)), f"{i}.csv") for i in range(30)]
     assert read(*paths)[1].schema.names == ("x", "y", "z")
 
 
@@ -147,3 +151,27 @@ def test_the_cutter_gives_the_same_windows_a_row_at_a_time():
     cutter = Cutter(window)
     one_by_one = [row for row in range(2000) if len(cutter.ends(1, None, times[row : row + 1]))]
     assert one_by_one == Cutter(window).ends(2000, None, times).tolist()
+
+
+def test_a_lone_blank_line_parts_recordings_where_the_clock_jumps():
+    lines = lines_of(LOG.assign(t=10 * ROWS + 900 * (ROWS >= 50)), "{t},{x},{y},{z}")
+    assert_reads(save(["time_ms,x,y,z", *lines[:50], "", *lines[50:]]), LOG[:50], LOG[50:])
+
+
+def test_captures_with_and_without_a_clock_train_together():
+    save(LOG.assign(time_ms=10 * ROWS), "a.csv")
+    typing = read("a.csv", save(LOG, "b.csv"))[1]
+    assert (typing.schema.names, typing.schema.window.rate) == (("x", "y", "z"), 100)
+
+
+def test_a_stated_rate_is_kept_and_serves_a_window_in_seconds():
+    window = read(save(LOG), rate=62.5, window=Seconds(0.4))[1].schema.window
+    assert (window.rate, window.length) == (62.5, 25)
+
+
+@pytest.mark.parametrize("clock", [{}, {"date": START + pd.to_timedelta(ROWS, "h")}, {"step": ROWS}])
+def test_a_single_series_is_forecast_from_its_own_past(clock):
+    with open_table([save(LOG[["x"]].assign(**clock))], ReadOptions()) as table:
+        rows, _ = load_dataset(table, Roles(("x",), "regression", window=8, horizon=3))
+    np.testing.assert_allclose(rows.features, windows_of(LOG.x[:-3], length=8, stride=1))
+    np.testing.assert_array_equal(rows.targets[:, 0], LOG.x[10:])

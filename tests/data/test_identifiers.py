@@ -1,8 +1,10 @@
 """Addresses and their like are left out, however often each is repeated."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import elmedge
 from tests.data.samples import fans, load_frame
 
 FANS, WHO = fans(200), np.arange(200) % 12 + 10
@@ -43,3 +45,11 @@ def test_plain_digits_are_a_phone_number_only_by_name(tmp_path):
 def test_what_only_resembles_one_is_kept(tmp_path, form):
     frame = FANS.assign(other=[form.format(i) for i in WHO])
     assert load_frame(tmp_path, frame)[1].left_out == {}
+
+
+def test_a_category_column_of_identifiers_is_left_out_too():
+    rows = np.arange(60)
+    frame = pd.DataFrame({"level": np.sin(rows), "owner": pd.Categorical([f"user{i % 3}@example.org" for i in rows])})
+    with pytest.warns(UserWarning, match="e-mail addresses"):
+        fitted = elmedge.ELMClassifier().fit(frame, rows % 3)
+    assert fitted.model_.schema.names == ("level",)

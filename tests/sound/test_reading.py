@@ -16,11 +16,13 @@ from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles, Seconds
 from elmedge.data.loading import load_dataset
 from elmedge_runtime.files.elm import save_model
+from elmedge_runtime.input.sound import likely_form
 from tests.cli.running import predictions, run
 from tests.sound.models import sound_model
 from tests.sound.sounds import RATE, clip, room, write
 
 SAMPLES = np.rint(np.concatenate([clip(name, np.random.default_rng(0)) for name in ("up", "down")]) * 32768) / 32768
+COUNTS = (SAMPLES * 32768).astype("<i2")
 
 
 @pytest.fixture(autouse=True)
@@ -103,6 +105,47 @@ def test_a_damaged_file_is_named_and_can_be_skipped(suffix, kind, tmp_path):
     damage(tmp_path / f"clips/bad.{suffix}", kind)
     assert f"clips/bad.{suffix}" in run("predict m.elm clips", status=1).stderr
     assert set(predictions("m.elm clips --bad-rows skip")["file"]) == {f"clips/good.{suffix}"}
+
+
+@pytest.mark.parametrize("declared", [0, 4_000, 2 * len(SAMPLES) + 44, 0xFFFFFFFF])
+def test_a_wrong_length_in_the_header_loses_nothing(declared, tmp_path):
+    write("a.wav", SAMPLES)
+    expected, content = predictions("m.elm a.wav"), (tmp_path / "a.wav").read_bytes()
+    (tmp_path / "a.wav").write_bytes(content[:40] + declared.to_bytes(4, "little") + content[44:])
+    assert "wrong length" in run("predict m.elm a.wav").stderr
+    assert predictions("m.elm a.wav").equals(expected)
+    answers = pd.read_csv(io.BytesIO(on_device("a.wav").stdout))
+    np.testing.assert_allclose(probabilities(answers), probabilities(expected), atol=1e-5)
+
+
+def test_a_chunk_after_the_samples_is_not_sound(tmp_path):
+    write("a.wav", SAMPLES)
+    with open(tmp_path / "a.wav", "ab") as file:
+        file.write(b"LIST\x10\0\0\0" + bytes(range(16)))
+    assert len(windows_of("a.wav").recordings.samples) == len(SAMPLES)
+
+
+def test_an_offset_does_not_move_a_padded_clips_answer():
+    write("a.wav", SAMPLES[:3_000], subtype="FLOAT")
+    write("b.wav", SAMPLES[:3_000] + 0.2, subtype="FLOAT")
+    np.testing.assert_allclose(*probabilities(predictions("m.elm a.wav b.wav")), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("content", "form"),
+    [
+        (COUNTS.tobytes(), None),
+        (bytes(4_000), None),
+        ((COUNTS ^ np.int16(-32768)).tobytes(), "unsigned"),
+        (COUNTS.tobytes()[1:], "one byte out of step, or big-endian"),
+        ((COUNTS.astype("<i4") << 16).tobytes(), "32 bits wide"),
+        (SAMPLES.astype("<f4").tobytes(), "32-bit floats"),
+        (COUNTS.repeat(2).tobytes(), "two channels"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_raw_samples_of_another_form_are_recognised(content, form):
+    assert likely_form(content) == form
 
 
 def test_a_window_too_short_for_frames_is_learned_as_any_signal():
