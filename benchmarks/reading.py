@@ -16,10 +16,10 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.common import print_table
-from elmedge.data.formats.labels import LABEL, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
+from elmedge.data.labels import LABEL, with_labels
 from elmedge.data.loading import load_dataset
 
 

@@ -22,10 +22,10 @@ from threadpoolctl import threadpool_limits
 import elmedge
 from benchmarks.by_hand import forest_figures
 from benchmarks.common import geometric_mean, print_table
-from elmedge.data.formats.labels import LABEL, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
+from elmedge.data.labels import LABEL, with_labels
 from elmedge.data.loading import bind_table, load_dataset
 from elmedge.recipe import Recipe
 from elmedge.search import windows as method

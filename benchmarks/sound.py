@@ -23,10 +23,10 @@ import elmedge
 from benchmarks.common import print_table
 from benchmarks.signals import FUSIONS, fusions, timed, with_held_out
 from elmedge.data.formats.finding import data_files
-from elmedge.data.formats.labels import LABEL, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
+from elmedge.data.labels import LABEL, with_labels
 from elmedge.data.loading import bind_table, load_dataset
 from elmedge.recipe import Recipe
 from elmedge.training import fit_model

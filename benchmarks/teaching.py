@@ -17,10 +17,10 @@ from benchmarks.common import print_table
 from benchmarks.sound import training_rows
 from elmedge import ELMWindowClassifier
 from elmedge.data.formats.finding import data_files
-from elmedge.data.formats.labels import LABEL, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
+from elmedge.data.labels import LABEL, with_labels
 from elmedge.data.loading import bind_table, load_dataset
 from elmedge.dataset import Dataset
 from elmedge.recipe import Recipe

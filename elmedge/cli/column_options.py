@@ -7,8 +7,8 @@ import click
 
 from elmedge.cli.options import COUNT, TEXT, bundle, column_option, under
 from elmedge.data.formats.finding import brings_labels
-from elmedge.data.formats.labels import LABEL
 from elmedge.data.infer.roles import Roles, Seconds
+from elmedge.data.labels import LABEL
 from elmedge_runtime.files.limits import MAX_WINDOW, MIN_WINDOW
 
 _SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600}

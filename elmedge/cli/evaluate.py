@@ -19,10 +19,10 @@ from elmedge.cli.options import (
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_data, open_for_model
 from elmedge.cli.reading_options import data_argument, reading_options
-from elmedge.data.formats.labels import LABEL
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
+from elmedge.data.labels import LABEL
 from elmedge.data.loading import bind_table
 from elmedge.evaluation.anomalies import with_truth
 from elmedge.evaluation.evaluation import at_each_precision, evaluate

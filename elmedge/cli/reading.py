@@ -10,11 +10,11 @@ import click
 from elmedge.applicability import require_applicable
 from elmedge.cli.console import note, progress_bar, warn
 from elmedge.data.bound import Bound
-from elmedge.data.formats.labels import doubts_about_labels, with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import Table, open_table
 from elmedge.data.infer.plan import Typing
 from elmedge.data.infer.roles import Roles
+from elmedge.data.labels import doubts_about_labels, with_labels
 from elmedge.data.loading import bind_table, load_dataset
 from elmedge.dataset import Dataset
 from elmedge.recipe import Progress, no_progress

@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from elmedge.data.bound import Bound
 from elmedge.data.formats.block import Block
-from elmedge.data.formats.labels import FILE_GROUP, with_groups
 from elmedge.data.formats.table import Table, add_up
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
 from elmedge.data.infer.roles import Roles
 from elmedge.data.infer.side_columns import day_comes_first
+from elmedge.data.labels import FILE_GROUP, with_groups
 from elmedge.data.logs.arranging import arrange, log_sources
 from elmedge.data.logs.bound import BoundLog
 from elmedge.data.logs.inference import index_log

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from elmedge.data.bound import ALL, Bound
-from elmedge.data.formats.labels import rest_class
 from elmedge.data.infer.gaps import counted
+from elmedge.data.labels import rest_class
 from elmedge.dataset import Dataset, Total, windows_to_search
 from elmedge.events.recordings import REST, Recordings, runs_taught
 from elmedge.examples.short_events import Taught, windows_to_learn

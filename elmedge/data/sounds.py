@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from elmedge.data.bound import Answerable, Streams
 from elmedge.data.formats.block import Block, Origin
-from elmedge.data.formats.labels import with_background
 from elmedge.data.formats.sound import FILE, Sound
 from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import ColumnTally
@@ -18,6 +17,7 @@ from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.plan import Typing
 from elmedge.data.infer.roles import Roles, Seconds
 from elmedge.data.infer.targets import model_targets, plan_targets
+from elmedge.data.labels import with_background
 from elmedge.data.signals import BoundSignal, Recorded, Steps, windows_at_once
 from elmedge.dataset import Dataset
 from elmedge.events.recordings import CODE_TYPE, SHORT_RUN, UNLABELLED, Recordings, Runs, short_classes

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from elmedge.data.formats.labels import with_labels
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
+from elmedge.data.labels import with_labels
 from elmedge.data.loading import load_dataset
 
 START = pd.Timestamp("2024-03-25 10:00:00")

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from elmedge.data.formats.cells import read_numbers, without_unit
-from elmedge.data.formats.labels import with_background
 from elmedge.data.formats.table import Table
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.gaps import Gaps
 from elmedge.data.infer.plan import TablePlan, TableSpec, Typing
 from elmedge.data.infer.roles import Seconds
+from elmedge.data.labels import with_background
 from elmedge.data.logs.arranging import log_sources, usual_rate
 from elmedge.data.logs.bound import BoundLog
 from elmedge.data.logs.channels import channel_warnings, not_channels, require_float32_detail
