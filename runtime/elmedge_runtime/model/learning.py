@@ -40,6 +40,9 @@ MOST_STRANGE = 0.15
 FIRST_SEEN, MOST_SEEN = 16.0, 512.0
 """That share is over so many recent rows: few at first, so that a new machine is noticed at once."""
 THRESHOLD_GAIN = 1.5
+FIRST_ROOM = -0.8
+"""In tail scales, how far the copy's threshold may rise while the machine has not changed. The trained mixture still
+allows for its healthy tail, so what pushes further is more likely faults. `benchmarks.anomaly updates` tests it."""
 MOST_FADING = 100.0
 _TRAINED_WEIGHT = 200.0
 """The rows that training counts as in the copy. They count in full in the mixture that stays."""
@@ -140,6 +143,8 @@ class Learner:
         recent = _stored(model, "recent", (3,)) if "recent" in model.state else first
         self.seen, self.strange, self.fence = map(float, recent)
         """`strange` is the share of the `seen` recent rows that scored beyond the fence."""
+        first_room = FIRST_ROOM * tail_scale(self.false_alarms)
+        self.room = float(_stored(model, "room", (1,))[0]) if "room" in model.state else first_room
         self._raised = self._faded = 0.0
 
     def usable(self, features: Floats) -> Bools:
@@ -168,7 +173,7 @@ class Learner:
                 for member, nodes in zip(self.members, row):
                     member.learn(nodes, self.rows)
             if self.rows > THRESHOLD_FROM and (takes_all or score <= self.fence):
-                self._follow_threshold(self._fused(scores))
+                self._follow_threshold(self._fused(scores), takes_all)
         return learned
 
     def _fused(self, scores: Floats) -> float:
@@ -185,12 +190,15 @@ class Learner:
                 self.strange, self.fence = 1.0, THRESHOLD + FAR_FENCE * tail_scale(self.false_alarms)
         return self.strange > MOST_STRANGE
 
-    def _follow_threshold(self, score: float) -> None:
+    def _follow_threshold(self, score: float, takes_all: bool) -> None:
         """Robbins and Monro's quantile. An alarm is a ramp, not a step, so that rounding cannot tip it."""
         rate, scale = self.false_alarms, tail_scale(self.false_alarms)
         alarm = min(max(0.5 + 2 * (score - THRESHOLD) / scale, 0.0), 1.0)
         self.counted = min(self.counted + 1, MOST_WEIGHT)
-        self._raised += THRESHOLD_GAIN * scale * (alarm - rate) / (rate * self.counted + 2)
+        step = THRESHOLD_GAIN * scale * (alarm - rate) / (rate * self.counted + 2)
+        if not takes_all and self.fence < THRESHOLD + scale:
+            step = min(step, max(self.room + self._faded - self._raised, 0.0))
+        self._raised += step
 
     def forget(self, keep: float) -> None:
         """Multiply every earlier row's weight by `keep`. Rows like those of training then alarm 1/keep as often."""
@@ -209,6 +217,7 @@ class Learner:
     def model(self) -> Model:
         members, state = [], {**self._model.state, "rows": np.array([self.rows, self.counted], float)}
         state["recent"] = np.array([self.seen, self.strange, self.fence])
+        state["room"] = np.array([self.room + self._faded - self._raised])
         for i, (member, learner) in enumerate(zip(self._model.members, self.members)):
             trained = learner.trained._replace(bias=learner.trained.bias + self._faded)
             learned = learner.learned._replace(bias=learner.learned.bias - self._raised)

@@ -199,11 +199,16 @@ static int machine_has_changed(float *numbers, float score)
 }
 
 /* Robbins and Monro's quantile. An alarm is a ramp, not a step, so that rounding cannot tip it. */
-static void follow_threshold(float *numbers, float score)
+static void follow_threshold(float *numbers, float score, int takes_all)
 {
     const float alarm = 0.5f + within(2.0f * (score - ${NAME}_THRESHOLD) / TAIL_SCALE, 0.5f);
     numbers[COUNTED] = smaller(numbers[COUNTED] + 1.0f, MOST_WEIGHT);
-    numbers[RAISED] += THRESHOLD_GAIN * TAIL_SCALE * (alarm - FALSE_ALARMS) / (FALSE_ALARMS * numbers[COUNTED] + 2.0f);
+    float step = THRESHOLD_GAIN * TAIL_SCALE * (alarm - FALSE_ALARMS) / (FALSE_ALARMS * numbers[COUNTED] + 2.0f);
+    /* Until the machine has changed, faults among the rows must not push the threshold up. */
+    if (!takes_all && numbers[FENCE] < ${NAME}_THRESHOLD + TAIL_SCALE) {
+        step = smaller(step, larger(FIRST_ROOM + numbers[FADED] - numbers[RAISED], 0.0f));
+    }
+    numbers[RAISED] += step;
 }
 
 /* Checks the state, and encodes the features. Returns 0 or an error code. */
@@ -291,7 +296,7 @@ NOINLINE int learn(${name}_state *state, const feature_type *features, int all_h
         numbers[SET_ASIDE] += 1.0f;
     }
     if (numbers[ROWS] > THRESHOLD_FROM && (takes_all || score <= numbers[FENCE])) {
-        follow_threshold(numbers, fuse_scores(learned_scores));
+        follow_threshold(numbers, fuse_scores(learned_scores), takes_all);
     }
     state->checksum = state_checksum(state);
     return 0;

@@ -17,7 +17,7 @@ from elmedge_runtime.model.learning import Learner
 from elmedge_runtime.model.model import Member, Model
 
 _HERE = Path(__file__).parent
-_CODE_BYTES, _RECORD_BYTES = 3200, 24
+_CODE_BYTES, _RECORD_BYTES = 3280, 24
 _PROGRESS = 8
 """The floats that come before the members' in a state, as its enum names them."""
 _SHARED_CONSTANTS = (
@@ -52,6 +52,7 @@ def learning_piece(model: Model) -> CPiece:
         "FIRST_SEEN": learner.seen,
         "FIRST_STRANGE": learner.strange,
         "FIRST_FENCE": learner.fence,
+        "FIRST_ROOM": learner.room,
         "FALSE_ALARMS": learner.false_alarms,
         "TAIL_SCALE": learning.tail_scale(learner.false_alarms),
         "RARITY": mixtures.RARITY,
