@@ -18,7 +18,7 @@ test: .venv/ready
 	$(BIN)/pytest -q -n auto --dist loadfile
 
 test-install: .venv/ready
-	$(BIN)/pytest -q -m install
+	$(BIN)/pytest -q -rs -m install -n auto tests/test_install.py
 
 test-devices: .venv/ready
 	for script in tests/devices/setup_*.sh; do bash $$script || exit 1; done

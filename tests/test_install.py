@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -22,8 +23,8 @@ def run(*command, cwd):
     return result.stdout
 
 
-def new_environment(folder):
-    run(sys.executable, "-m", "venv", "env", cwd=folder)
+def new_environment(folder, python=sys.executable):
+    run(python, "-m", "venv", "env", cwd=folder)
     return folder / "env" / "bin"
 
 
@@ -65,6 +66,30 @@ def test_the_wheel_the_git_url_and_the_runtime_alone(tmp_path):
         [line.partition(",")[0] for line in text.splitlines()] for text in (run(*command, cwd=device), predictions)
     ]
     assert labels[0] == labels[1]
+
+
+def newest_minor_with_onnxruntime(folder):
+    """onnxruntime has no source distribution, so nothing can be installed on a Python that it has no wheel for."""
+    ask = sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "onnxruntime", "--python-version"
+    minor = sys.version_info.minor
+    while minor < 30 and not subprocess.run([*ask, f"3.{minor + 1}"], cwd=folder, capture_output=True).returncode:
+        minor += 1
+    return minor
+
+
+@pytest.mark.skipif(
+    not shutil.which("micromamba"), reason="micromamba, which fetches the newest Python, is not on PATH"
+)
+def test_the_newest_python_with_the_newest_dependencies(tmp_path):
+    python = f"python<3.{newest_minor_with_onnxruntime(tmp_path) + 1}.0a0"
+    channel = "--override-channels", "--channel", "conda-forge"
+    run("micromamba", "create", "--yes", "--prefix", tmp_path / "python", *channel, python, cwd=tmp_path)
+    tools = new_environment(tmp_path, tmp_path / "python" / "bin" / "python")
+    run(tools / "pip", "install", "--no-compile", ROOT, "pytest", "hypothesis", "openpyxl", cwd=tmp_path)
+    run_the_main_job(tools, tmp_path)
+    run(tools / "elmedge", "compare", "pumps.csv", "--target", "state", "--splits", "2", cwd=tmp_path)
+    tests = "tests/anomaly/test_estimator.py", "tests/sound/test_reading.py", "tests/signals/test_commands.py"
+    run(tools / "python", "-m", "pytest", "-q", *tests, cwd=ROOT)
 
 
 def test_the_declared_lower_bounds(tmp_path):

@@ -2,11 +2,11 @@
 
 import os
 import warnings
+from contextlib import suppress
 
 from elmedge.estimators.detector import ELMAnomalyDetector
 from elmedge.estimators.tables import ELMClassifier, ELMEnsembleClassifier, ELMEnsembleRegressor, ELMRegressor
 from elmedge.estimators.windows import ELMWindowClassifier, ELMWindowRegressor
-from elmedge_exporters.onnx.skl2onnx_converter import register_converters
 from elmedge_runtime.errors import DataWarning
 from elmedge_runtime.files.document import stale_warning
 from elmedge_runtime.files.opening import load_model
@@ -42,4 +42,8 @@ def load(
     return of_rows(model.training.get("method", "auto"), updatable=bool(model.state))._adopt(model)
 
 
-register_converters([ELMClassifier, ELMEnsembleClassifier], [ELMRegressor, ELMEnsembleRegressor])
+# skl2onnx often cannot import the newest scikit-learn. That stops only those who convert with it.
+with suppress(ImportError):
+    from elmedge_exporters.onnx.skl2onnx_converter import register_converters
+
+    register_converters([ELMClassifier, ELMEnsembleClassifier], [ELMRegressor, ELMEnsembleRegressor])

@@ -8,8 +8,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from skl2onnx import convert_sklearn
-from skl2onnx.common.data_types import FloatTensorType
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
@@ -23,20 +21,18 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from elmedge.dataset import Dataset
-from elmedge.evaluation.detectors import DETECTORS, FittedDetector, window_statistics
+from elmedge.evaluation.detectors import DETECTORS, FittedDetector, peer_onnx, window_statistics
 from elmedge.recipe import Recipe
 from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import Objective
 from elmedge.training import fit_model
 from elmedge_exporters.lowering import lower
 from elmedge_exporters.onnx.file import build_onnx
-from elmedge_exporters.writing.onnx_builder import OPSET
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.row import Row, Transform
 from elmedge_runtime.model.schema import Schema, listed
-from elmedge_runtime.serve.session import INPUT
 
 TITLES = {
     "elm": "ELM",
@@ -130,10 +126,7 @@ class FittedPeer:
         )
         if nodes * max(self.objective.n_outputs, 8) > _LARGEST_FOREST:
             return None
-        types = [(INPUT, FloatTensorType([None, self.estimator.n_features_in_]))]
-        options = {"zipmap": False} if hasattr(self.estimator, "classes_") else None
-        graph = convert_sklearn(self.estimator, "peer", types, options=options, target_opset=OPSET)
-        return bytes(graph.SerializeToString())
+        return peer_onnx(self.estimator)
 
     def onnx_input(self, features: Floats) -> Floats:
         # scikit-learn refuses infinity, which a wild value in a test row would become.

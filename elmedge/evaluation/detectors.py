@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from skl2onnx import convert_sklearn
-from skl2onnx.common.data_types import FloatTensorType
 from sklearn.ensemble import IsolationForest
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import LocalOutlierFactor
@@ -70,12 +68,23 @@ class FittedDetector:
 
     def onnx(self) -> bytes | None:
         """The model without its preprocessing."""
-        types = [(INPUT, FloatTensorType([None, self.estimator.n_features_in_]))]
-        graph = convert_sklearn(self.estimator, "peer", types, target_opset={"": OPSET, "ai.onnx.ml": 3})
-        return bytes(graph.SerializeToString())
+        return peer_onnx(self.estimator)
 
     def onnx_input(self, features: Floats) -> Floats:
         return self.encode(features).clip(-1e9, 1e9).astype(np.float32)
+
+
+def peer_onnx(estimator: Any) -> bytes | None:
+    """A scikit-learn model's ONNX, or None if skl2onnx cannot import this release of scikit-learn."""
+    try:
+        from skl2onnx import convert_sklearn
+        from skl2onnx.common.data_types import FloatTensorType
+    except ImportError:
+        return None
+    types = [(INPUT, FloatTensorType([None, estimator.n_features_in_]))]
+    options = {"zipmap": False} if hasattr(estimator, "classes_") else None
+    graph = convert_sklearn(estimator, "peer", types, options=options, target_opset={"": OPSET, "ai.onnx.ml": 3})
+    return bytes(graph.SerializeToString())
 
 
 def window_statistics(data: Dataset) -> Callable[[Floats], Floats]:

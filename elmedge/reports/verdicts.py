@@ -29,7 +29,7 @@ def method_listing(result: Comparison) -> Listing:
         if entry.test:
             record["on the test file"] = score_text(entry.test_score, metric)
         record["fit, s"] = f"{facts['fit_seconds']:.2f}"
-        record["ONNX file"] = "too large" if entry.onnx_bytes is None else size_text(entry.onnx_bytes)
+        record["ONNX file"] = "not converted" if entry.onnx_bytes is None else size_text(entry.onnx_bytes)
         record["one row, µs"] = number(entry.latency_us, ".0f")
         records.append(record)
     return Listing(list(records[0]), [list(record.values()) for record in records], range(1, len(records[0])))

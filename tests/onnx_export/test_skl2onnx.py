@@ -128,6 +128,18 @@ print(skl2onnx.to_onnx(ELMRegressor(3).fit(x, x[:, 0]), x).graph.output[0].name)
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "variable\n"
 
 
+def test_nothing_else_needs_skl2onnx_to_import():
+    script = """
+import sys, numpy
+sys.modules["skl2onnx"] = None
+from elmedge import ELMRegressor
+from elmedge.evaluation.contenders import peer_onnx
+x = numpy.arange(20.0).reshape(10, 2)
+print(ELMRegressor(3).fit(x, x[:, 0]).predict(x).shape, peer_onnx(None))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "(10,) None\n"
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.int64])
 @pytest.mark.parametrize("first", [20240101, -20240104])
 def test_large_category_codes_stay_apart_or_are_refused(first, dtype):
