@@ -113,7 +113,9 @@ def _timed_spans(file: File, rate: float, rest: str) -> tuple[LabelSpan, ...]:
 def _read_label_table(path: str, column: str, files: Sequence[File]) -> list[tuple[LabelSpan, ...]]:
     """Each file's label, or none. The table names a file by the end of its path, with or without the suffix."""
     with open_table([path], ReadOptions(), [column]) as table:
-        cells = joined(list(table.blocks())).cells
+        if not (blocks := list(table.blocks())):
+            raise DataError(f"{path} has no rows. It needs one for each file, with its name and its label.")
+    cells = joined(blocks).cells
     texts = {name: [str(cell or "") for cell in trimmed(cells[name]).to_pylist()] for name in cells.column_names}
     spellings = [list(_spellings(file)) for file in files]
     known = {spelling for of_file in spellings for spelling in of_file}

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from elmedge_runtime.errors import DataError
 
-_LABEL = re.compile(r"([0-9]+(?:[.,][0-9]+)?)\t([0-9]+(?:[.,][0-9]+)?)(?:\t([^\t]*))?")
+_SECONDS = r'"?([0-9]+(?:[.,][0-9]+)?(?:[eE][+-]?[0-9]{1,2})?)"? *'
+_LABEL = re.compile(rf'{_SECONDS}\t *{_SECONDS}(?:\t"?([^\t\ufffd]*?)"?)?')
 _MOST_BYTES = 1 << 24
 
 
@@ -18,32 +19,34 @@ class TimedLabel(NamedTuple):
 
 
 def label_file_of(recording: str) -> Path | None:
-    """The .txt of the same name, if it begins as labels do."""
-    path = Path(recording).with_name(f"{Path(recording.removesuffix('.gz')).stem}.txt")
-    if path == Path(recording) or not path.is_file() or path.stat().st_size > _MOST_BYTES:
-        return None
-    lines = _lines(path)
-    return path if lines and (found := _LABEL.fullmatch(lines[0][1])) and _label(found)[0] <= _label(found)[1] else None
+    """The .txt of the same name, if most of its lines are labels."""
+    stem = Path(recording.removesuffix(".gz"))
+    for path in (stem.parent / f"{stem.stem}{suffix}" for suffix in (".txt", ".TXT")):
+        if path.suffix.lower() != stem.suffix.lower() and path.is_file() and path.stat().st_size <= _MOST_BYTES:
+            labels = list(_labels(path).values())
+            return path if 2 * labels.count(None) <= len(labels) > labels.count(None) else None
+    return None
 
 
-def read_labels(path: Path, name: str) -> tuple[TimedLabel, ...]:
-    labels = []
-    for number, line in _lines(path):
-        found = _LABEL.fullmatch(line)
-        if not found or (label := _label(found)).stop <= label.start or "\ufffd" in line:
+def read_labels(path: Path, name: str) -> list[TimedLabel]:
+    labels = _labels(path)
+    for number, label in labels.items():
+        if not label or label.start == label.stop:
             raise DataError(
                 f"{name}, line {number}: a label needs a start, a later end and a name, parted by tabs, in UTF-8. In "
                 "Audacity, select a stretch before you add its label."
             )
-        labels.append(label)
-    return tuple(labels)
+    return list(filter(None, labels.values()))
 
 
-def _lines(path: Path) -> list[tuple[int, str]]:
-    """Without those that give a label's frequencies."""
+def _labels(path: Path) -> dict[int, TimedLabel | None]:
+    """By line, with None for one that is no label. Lines that give a label's frequencies are passed over."""
     lines = enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1)
-    return [(number, line.strip()) for number, line in lines if line.strip() and not line.startswith("\\")]
+    return {number: _label(line.strip()) for number, line in lines if line.strip() and not line.startswith("\\")}
 
 
-def _label(found: re.Match[str]) -> TimedLabel:
-    return TimedLabel(float(found[1].replace(",", ".")), float(found[2].replace(",", ".")), (found[3] or "").strip())
+def _label(line: str) -> TimedLabel | None:
+    if not (found := _LABEL.fullmatch(line)):
+        return None
+    start, stop = (float(seconds.replace(",", ".")) for seconds in found.group(1, 2))
+    return TimedLabel(start, stop, (found[3] or "").strip()) if start <= stop else None
