@@ -16,7 +16,7 @@ ORDERS = {
     ),
     "elmedge": (
         "events dataset applicability recipe ranges validation examples solvers fusion heads nodes tasks search "
-        "training data recording evaluation reports privacy exporting estimators cli __init__"
+        "training data recording board evaluation reports privacy exporting estimators cli __init__"
     ),
 }
 

@@ -15,6 +15,7 @@ from elmedge.cli.options import COUNT, json_option
 from elmedge.recording.files import names_beside, new_capture
 from elmedge.recording.ports import DEFAULT_BAUD, MICROPHONE, Source, open_source
 from elmedge.recording.recorder import MICROPHONE_RATE, Recorder, why_nothing
+from elmedge_exporters.c.sketches import write_capture_sketch
 from elmedge_runtime.errors import DataError
 
 _SECONDS_BETWEEN_LINES = 5
@@ -28,13 +29,26 @@ baud_option = click.option(
 @click.argument("port", required=False, metavar="[PORT|microphone]")
 @click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="A new .csv or .wav file.")
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), metavar="N", help="[default: until Ctrl-C]")
+@click.option(
+    "--sketch",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Write an Arduino sketch that sends a board's motion, or with `microphone` its sound.",
+)
 @baud_option
 @json_option
-def command(port: str | None, output: Path | None, seconds: float | None, baud: int, as_json: bool) -> None:
+def command(
+    port: str | None, output: Path | None, seconds: float | None, sketch: Path | None, baud: int, as_json: bool
+) -> None:
     """Record a board's rows as CSV, or sound from a board or this computer's microphone as WAV.
 
     With no PORT, it takes the only serial port that there is.
     """
+    if sketch:
+        if output or seconds or port not in (None, MICROPHONE):
+            raise click.UsageError("--sketch only writes a sketch. Upload that, and then record with -o.")
+        path = write_capture_sketch(sketch, sound=port == MICROPHONE)
+        return print_json({"path": str(path)}) if as_json else say(f"Wrote {path}. Upload it, and then record with -o.")
     if output is None or output.suffix.lower() not in (".csv", ".wav"):
         raise click.UsageError("Give -o FILE.csv for a board's rows, or -o FILE.wav for sound.")
     as_wav = output.suffix.lower() == ".wav"

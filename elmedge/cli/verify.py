@@ -5,28 +5,35 @@ from dataclasses import asdict
 
 import click
 
-from elmedge.cli.console import print_json, say
+from elmedge.board.link import GREETING_SECONDS, Link
+from elmedge.board.replay import BoardReport, replay
+from elmedge.cli.console import note, print_json, progress_bar, say, warn
 from elmedge.cli.export import describe_parity
 from elmedge.cli.options import checksum_option, json_option, model_argument, threads_option
 from elmedge.cli.reading import open_for_model
 from elmedge.cli.reading_options import reading_options
+from elmedge.cli.record import baud_option
 from elmedge.data.formats.options import ReadOptions
 from elmedge.privacy import without_unused_values
-from elmedge_exporters.parity import Parity, measure_parity
+from elmedge.recording.ports import open_port
+from elmedge_exporters.parity import Parity, measure_parity, total_parity
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import Predictor
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.opening import load_model
+from elmedge_runtime.model.schema import Schema
 from elmedge_runtime.serve.predictions import outputs_of
 from elmedge_runtime.serve.selftest import self_test
 
-_SYNTHETIC_ROWS = 1_000
+_SYNTHETIC_ROWS, _ANSWERS_AT_ONCE = 1_000, 64
 
 
 @click.command("verify")
 @model_argument
 @click.argument("data", nargs=-1, type=click.Path(allow_dash=True))
 @click.option("--against", type=click.Path(), metavar="FILE", help="The .elm file that MODEL was exported from.")
+@click.option("--board", metavar="PORT", help="Compare with a board that runs the exported example Replay, on DATA.")
+@baud_option
 @threads_option
 @checksum_option
 @reading_options
@@ -35,6 +42,8 @@ def command(
     model: str,
     data: tuple[str, ...],
     against: str | None,
+    board: str | None,
+    baud: int,
     threads: int,
     ignore_checksum: bool,
     reading: ReadOptions,
@@ -43,9 +52,14 @@ def command(
     """Check the checksum of MODEL, and replay the probe rows inside it.
 
     With --against, also compare MODEL with that model: on the rows of DATA, or else on synthetic rows.
+    With --board, compare MODEL with the C on a board instead, and time it there.
     """
+    if board:
+        if against or not data:
+            raise click.UsageError("--board takes the .elm file and a recording, and no --against: MODEL.elm DATA.")
+        return _verify_board(model, data, reading, board, baud, as_json)
     if data and not against:
-        raise click.UsageError("DATA is for comparing two models. Add --against model.elm, or leave DATA out.")
+        raise click.UsageError("DATA is for comparing two models. Add --against or --board, or leave DATA out.")
 
     predictor = Predictor(model, threads=threads, ignore_checksum=True)
     probes = self_test(predictor, ignore_checksum)
@@ -66,6 +80,40 @@ def command(
             say(f"The rounding itself moved its answers: {describe_parity(rounding, predictor.schema)}.")
     if not passed:
         raise click.exceptions.Exit(1)
+
+
+def _verify_board(path: str, data: tuple[str, ...], reading: ReadOptions, board: str, baud: int, as_json: bool) -> None:
+    model = without_unused_values(load_model(path))
+    with (
+        progress_bar() as progress,
+        open_for_model(data, reading, model.schema, progress) as bound,
+        open_port(board, baud) as port,
+    ):
+        port.write_timeout = GREETING_SECONDS
+        batches = ((part.batch.features, part.spans.fresh) for part in bound.batches(_ANSWERS_AT_ONCE))
+        report = replay(model, Link(port), batches)
+    if as_json:
+        print_json(asdict(report) | {"passed": report.passed})
+    else:
+        _print_board_report(report, model.schema)
+    if not report.passed:
+        raise click.exceptions.Exit(1)
+
+
+def _print_board_report(report: BoardReport, schema: Schema) -> None:
+    verdict = "FAILED" if report.self_test_failures else "passed"
+    say(f"The board has this model's weights ({report.weights_id}), and its self-test {verdict}.")
+    say(f"Parity {'holds' if report.parity.passed else 'FAILED'}: {describe_parity(report.parity, schema)}.")
+    if report.events is not None:
+        outcome = f"{report.different_events:,} DIFFER" if report.different_events else "the same"
+        say(f"Events: {report.events:,} in Python, and on the board {outcome}.")
+    share = f" That is {report.processor_share:.1%} of the processor." if report.processor_share is not None else ""
+    say(f"An answer takes {report.median_ms:,.2f} ms, and at most {report.longest_ms:,.2f}.{share}")
+    say(f"The deepest stack was {'at least ' if report.stack_overran else ''}{report.stack_bytes:,} bytes.")
+    if (report.processor_share or 0) > 1:
+        warn("The board cannot keep up with the samples. Train with a lower --max-instructions, or a longer --stride.")
+    if report.repeated_requests:
+        note(f"{report.repeated_requests:,} requests were sent again, since bytes were lost or the board was busy.")
 
 
 def _compare(
@@ -94,13 +142,4 @@ def _compare(
                 roundings.append(measure_parity(original, rows, reference(rows)))
         if bound and not parities:
             raise DataError(f"{bound.table.name} has no rows to compare the models on.")
-    return _total(parities), _total(roundings) if roundings else None
-
-
-def _total(parts: list[Parity]) -> Parity:
-    return Parity(
-        sum(part.rows for part in parts),
-        max(part.max_error for part in parts),
-        sum(part.label_mismatches for part in parts),
-        sum(part.exempt_rows for part in parts),
-    )
+    return total_parity(parities), total_parity(roundings) if roundings else None

@@ -56,6 +56,15 @@ def measure_parity(
     return Parity(len(features), float(errors[held].max(initial=0.0)), mismatches, int((~held).sum()))
 
 
+def total_parity(parts: Sequence[Parity]) -> Parity:
+    return Parity(
+        sum(part.rows for part in parts),
+        max(part.max_error for part in parts),
+        sum(part.label_mismatches for part in parts),
+        sum(part.exempt_rows for part in parts),
+    )
+
+
 def held_rows(model: Model, features: Floats) -> Bools:
     """Which of the rows [n, columns] parity applies to: all but those where a member's own vote is a tie."""
     if model.fusion.kind != "vote":

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 import elmedge
+from elmedge_exporters.c.source import write_source
+from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.writing.c_text import braced, number_literals
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.files.elm import save_model
@@ -137,7 +139,7 @@ def test_the_user_may_overrule_it(tmp_path):
             elmedge.export(model, tmp_path / "pump.c", input_type="double" if model.schema.window else "float")
 
 
-@pytest.mark.parametrize("file", ["features.c", "Time.c", "string.zip", "wire.zip"])
+@pytest.mark.parametrize("file", ["features.c", "Time.c", "string.zip", "wire.zip", "pdm.zip", "log.zip"])
 def test_a_stem_that_would_hide_a_header_is_refused(file, tmp_path):
     with pytest.raises(DataError, match="would hide"):
         elmedge.export(random_model(), tmp_path / file)
@@ -185,3 +187,9 @@ def test_the_weights_id_changes_with_the_weights_and_the_interface_id_does_not(t
     (interface, header, linked, nan), (same_interface, other_header, _, _) = printed
     assert (interface, header, nan) == (same_interface, linked, b"1")
     assert header != other_header
+
+
+def test_the_weights_id_changes_with_the_settings_of_events():
+    model = window_model(channels=1)
+    tuned = replace(model, schema=replace(model.schema, events=replace(model.schema.events, threshold=0.9)))
+    assert len({write_source(lower_for_c(each), "m", "m.h").fields["weights_id"] for each in (model, tuned)}) == 2

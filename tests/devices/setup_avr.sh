@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The Arduino builder, the AVR compiler and emulator, and CMake, which test_library.py needs.
 set -euo pipefail
-packages=(arduino-builder arduino-core-avr gcc-avr avr-libc simavr cmake make unzip)
+packages=(arduino-builder arduino-core-avr gcc-avr avr-libc simavr libsimavr-dev libelf-dev cmake make unzip)
 installed=$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed || true)
 if [ "$installed" != "${#packages[@]}" ]; then
     sudo=$([ "$(id -u)" = 0 ] || echo sudo)

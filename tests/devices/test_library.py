@@ -2,6 +2,7 @@
 
 import subprocess
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,6 +45,14 @@ def middle_row(model):
     return np.broadcast_to(middles, model.schema.shape[::-1]).T[None]
 
 
+def run_example(model, folder, board="uno"):
+    """Predict, on a sensor that gives the middle row."""
+    values = number_literals(middle_row(model).reshape(len(model.schema.columns), -1)[:, 0].astype(np.float32))
+    return run_sketch(
+        folder / "pump.zip", board=board, sensor="".join(f"sample[{i}] = {v};" for i, v in enumerate(values))
+    )
+
+
 def assert_example_output(lines, model):
     assert lines[0] == "self-test passed"
     assert lines[1].startswith("answer ")
@@ -54,7 +63,7 @@ def assert_example_output(lines, model):
 def test_a_model_of_8_kb_runs_on_an_uno_with_its_weights_in_flash(tmp_path):
     model = elmedge.ELMEnsembleClassifier(max_flash="8KB", n_members=1, n_hidden=300).fit(*rings()).model_
     report = elmedge.export(model, tmp_path / "pump.zip")
-    sketch = run_sketch(tmp_path / "pump.zip")
+    sketch = run_example(model, tmp_path)
     assert_example_output(sketch.lines, model)
     assert 6 * 1024 < report.flash_bytes <= 8 * 1024
     assert sketch.ram < 400
@@ -73,7 +82,7 @@ def test_a_model_of_8_kb_runs_on_an_uno_with_its_weights_in_flash(tmp_path):
 )
 def test_every_kind_runs_on_an_uno(make, tmp_path):
     elmedge.export(model := make(), tmp_path / "pump.zip")
-    sketch = run_sketch(tmp_path / "pump.zip")
+    sketch = run_example(model, tmp_path)
     assert_example_output(sketch.lines, lower_for_c(model).reference)
     assert sketch.ram < 500
 
@@ -98,7 +107,7 @@ def test_a_three_channel_gesture_model_runs_on_an_uno(options, tmp_path):
     model = elmedge.ELMWindowClassifier(max_flash="16KB").fit(counts, labels).model_
     assert model.schema.shape == (3, 50)
     report = elmedge.export(model, tmp_path / "pump.zip", **options)
-    sketch, lowered = run_sketch(tmp_path / "pump.zip"), lower_for_c(model, **options)
+    sketch, lowered = run_example(model, tmp_path), lower_for_c(model, **options)
     assert_example_output(sketch.lines, lowered.reference)
     assert sketch.ram + max(report.stack_bytes.values()) < 2048
 
@@ -106,15 +115,18 @@ def test_a_three_channel_gesture_model_runs_on_an_uno(options, tmp_path):
 @pytest.mark.parametrize("teachable", [None, 1])
 def test_the_listening_example_hears_a_motion_on_an_uno(teachable, tmp_path):
     classifier = elmedge.ELMWindowClassifier(background="slow", teachable=teachable, max_flash="20KB")
-    elmedge.export(classifier.fit(*gestures(90)), tmp_path / "pump.zip")
-    text = zipfile.ZipFile(tmp_path / "pump.zip").read("pump/examples/Listen/Listen.ino").decode()
+    model = classifier.fit(*gestures(90)).model_
+    # An Uno's floats keep up with no more than this. Its timer takes the samples that come during an answer.
+    elmedge.export(
+        replace(model, schema=replace(model.schema, window=replace(model.schema.window, rate=4.0))),
+        tmp_path / "pump.zip",
+    )
     sensor = (
         "static int t; t++; const float turns = t * (t < 60 ? 0.25f : 0.9f);\n"
         "sample[0] = sin(turns) + random(-17, 18) / 100.0f;"
         "sample[1] = 9.8f + cos(turns) / 2 + random(-17, 18) / 100.0f;"
     )
-    text = text.replace("    read_sensor(sample);", sensor).replace("digitalRead(BUTTON)", "HIGH")
-    passed, event = run_sketch(tmp_path / "pump.zip", text).lines
+    passed, event = run_sketch(tmp_path / "pump.zip", example="Listen", sensor=sensor).lines
     assert passed == "self-test passed"
     assert event.startswith("event 1 fast: ")
 
@@ -126,13 +138,13 @@ def test_a_model_too_large_for_an_avr_does_not_build_and_one_just_small_enough_r
             run_sketch(tmp_path / "pump.zip", board="mega")
     report = elmedge.export(model := random_model(numeric=20, nodes=(300, 300)), tmp_path / "pump.zip")
     assert report.flash_bytes > 58_000
-    assert_example_output(run_sketch(tmp_path / "pump.zip", board="mega").lines, model)
+    assert_example_output(run_example(model, tmp_path, "mega").lines, model)
 
 
 def test_after_retraining_the_builder_takes_the_new_model(tmp_path):
     for seed in (0, 1):
         elmedge.export(model := random_model(seed=seed), tmp_path / "pump.zip")
-        assert_example_output(run_sketch(tmp_path / "pump.zip").lines, model)
+        assert_example_output(run_example(model, tmp_path).lines, model)
 
 
 def test_doubles_do_not_compile_where_they_are_floats(tmp_path):

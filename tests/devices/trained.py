@@ -22,6 +22,9 @@ from elmedge_runtime.model.model import Model
 from tests.rules.builders import with_rules
 from tests.signals.logs import gesture_log, gestures
 from tests.signals.models import window_model
+from tests.sound.models import sound_model
+from tests.sound.sounds import RATE, write
+from tests.sound.test_streams import recording
 
 HERE = Path(__file__).parent
 DEVICES = HERE.parents[1] / ".devices"
@@ -39,6 +42,7 @@ NAMES = (
     "float64",
     "windows",
     "window-amounts-int8",
+    "sound",
 )
 
 
@@ -105,17 +109,21 @@ def cases():
         ),
         "windows": Case(elmedge.ELMWindowClassifier(max_size="32KB").fit(*gestures(60)).model_, signal.iloc[:, :2]),
         "window-amounts-int8": Case(round_weights(window_model(task="regression"), "int8"), signal.add([0, 490, 0])),
+        "sound": Case(sound_model(), pd.DataFrame({"sound": recording(RATE)[:8_000] / 32768})),
     }
 
 
 def write_cases(folder):
-    """NAME.elm, NAME.onnx, NAME.inline.onnx, the rows as NAME.csv, and the graph's input as NAME.json."""
+    """NAME.elm, NAME.onnx, NAME.inline.onnx, the rows as NAME.csv or .wav, and the graph's input as NAME.json."""
     for name, case in cases().items():
         save_model(case.model, folder / f"{name}.elm")
         export_onnx(case.model, folder / f"{name}.onnx")
         report = export_onnx(case.model, folder / f"{name}.inline.onnx", inline=True)
         assert (report.input_type == "float64") == (name == "float64")
-        case.rows.to_csv(folder / f"{name}.csv", index=False)
+        if name == "sound":
+            write(folder / f"{name}.wav", case.rows.sound.to_numpy())
+        else:
+            case.rows.to_csv(folder / f"{name}.csv", index=False)
         features = np.where(np.isnan(case.features), None, case.features).tolist()
         (folder / f"{name}.json").write_text(json.dumps({"type": report.input_type, "features": features}))
     return folder

@@ -2,7 +2,6 @@
 
 import ctypes
 import subprocess
-import zipfile
 
 import numpy as np
 import pytest
@@ -112,30 +111,3 @@ def test_integer_arithmetic_is_refused_with_the_reason(tmp_path):
     save_model(model := sound_model(), tmp_path / "m.elm")
     with pytest.raises(DataError, match=r"does not cover sound.*FPU"):
         export_c(model, tmp_path / "m.c", arithmetic="integer")
-
-
-ARDUINO = """
-#include <stdio.h>
-#define F(text) text
-static struct {
-    void begin(int) {}
-    void print(const char *text) { fputs(text, stdout); }
-    void print(double, int = 0) {}
-    void println(const char *text = "") { puts(text); }
-    void println(double, int = 0) {}
-} Serial;
-static void delay(int) {}
-#include SKETCH
-int main() { setup(); for (int i = 0; i < M_WINDOW; i++) loop(); }
-"""
-
-
-@pytest.mark.parametrize(("sketch", "printed"), [("Predict", "answer"), ("Listen", "self-test passed")])
-def test_the_sketches_take_their_pace_from_the_microphone(sketch, printed, tmp_path):
-    """This stand-in for Arduino has no clock."""
-    export_c(sound_model(), tmp_path / "m.zip")
-    zipfile.ZipFile(tmp_path / "m.zip").extractall(tmp_path)
-    (tmp_path / "main.cpp").write_text(ARDUINO.replace("SKETCH", f'"m/examples/{sketch}/{sketch}.ino"'))
-    build = ["g++", "-Wall", "-Werror", "-Im/src", "main.cpp", "m/src/m.c", "-o", "sketch"]
-    subprocess.run(build, cwd=tmp_path, check=True)
-    assert printed in subprocess.run([tmp_path / "sketch"], capture_output=True, text=True, check=True).stdout

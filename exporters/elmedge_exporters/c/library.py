@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from elmedge_exporters.c.constants import column_constants
+from elmedge_exporters.c.sketches import example_files
 from elmedge_exporters.c.source import CSource
 from elmedge_exporters.emitters import learns
 from elmedge_exporters.lowering import Lowered
@@ -26,37 +27,35 @@ _ZIP_TIMES = (315_532_800, 2**31 - 1)
 """The first and last seconds that an entry can be dated to: 1980 and 2038."""
 _LONGEST_NAME = 50  # PlatformIO's limit. Arduino's is 63.
 _CMAKE_TARGETS = ("all", "clean", "help", "install", "package", "preinstall", "test", "m")
-# A library's folder comes on the include path, and some file systems ignore case.
-_ARDUINO_HEADERS = ("binary", "client", "eeprom", "new", "print", "printable", "server", "spi", "stream", "udp", "wire")
+# The headers and libraries of Arduino's cores, and ESP-IDF's components. A library of the same name would be found
+# first, and some file systems ignore case.
+_TAKEN_NAMES = """
+    binary client eeprom new print printable server spi stream udp wire hid softwareserial servo sd keyboard mouse
+    pdm mbed rtos scheduler flashiap usb i2s preferences fs wifi ble ticker update network ethernet littlefs spiffs
+    log driver console heap main hal soc freertos json bt lwip vfs ulp efuse fatfs mqtt cxx xtensa riscv unity
+"""
 
 
 def library_header(name: str) -> str:
     """The header's file name in a library whose symbols begin with `name`."""
     if len(name) > _LONGEST_NAME:
         raise DataError(f"A library's name has at most {_LONGEST_NAME} characters. Give a shorter one with --name.")
-    if name.lower() in _ARDUINO_HEADERS:
-        raise DataError(f"A library named {name!r} would hide one of Arduino's own headers. Choose another name.")
+    if name.lower() in _TAKEN_NAMES.split() or name.lower().startswith(("arduino_", "elmedge_", "esp_")):
+        raise DataError(f"A library named {name!r} would hide a part of Arduino or of ESP-IDF. Choose another name.")
     return f"{name}.h"
 
 
 def pack_library(code: CSource, lowered: Lowered, name: str) -> bytes:
     """Its files are dated now, so that a build sees that they have changed, or else as SOURCE_DATE_EPOCH says."""
-    fields = {
-        **code.fields,
-        **_example_fields(lowered, name),
-        "target": f"{name}_model" if name.lower() in _CMAKE_TARGETS else name,
-    }
-    if fields["sound"]:
-        fields["microphone"] = render(_TEMPLATES / "microphone.ino", fields).rstrip()
+    target = f"{name}_model" if name.lower() in _CMAKE_TARGETS else name
+    fields = {**code.fields, **_program_fields(lowered, name), "target": target}
     files = {
         f"src/{name}.c": code.source,
         f"src/{name}.h": code.header,
-        "examples/Predict/Predict.ino": render(_TEMPLATES / "Predict.ino", fields),
         "extras/predict.c": render(_TEMPLATES / "predict.c", fields),
         **{file: render(_TEMPLATES / file, fields) for file in _MANIFESTS},
+        **example_files(code, lowered),
     }
-    if lowered.reference.schema.has_events:
-        files["examples/Listen/Listen.ino"] = render(_TEMPLATES / "Listen.ino", fields)
     packed, (seconds, date) = io.BytesIO(), _date()
     with zipfile.ZipFile(packed, "w") as archive:
         for path, text in files.items():
@@ -79,8 +78,8 @@ def _date() -> tuple[int, time.struct_time]:
     return seconds, time.gmtime(seconds)
 
 
-def _example_fields(lowered: Lowered, name: str) -> dict[str, object]:
-    """The examples' sensor gives the middle of each training range, or the first category."""
+def _program_fields(lowered: Lowered, name: str) -> dict[str, object]:
+    """For extras/predict.c, whose sensor gives the middle of each training range, or the first category."""
     schema, front = lowered.reference.schema, lowered.front
     middles = [(c.low + c.high) / 2 if c.kind == "numeric" else 0 if c.categories else np.nan for c in schema.columns]
     row = np.broadcast_to(np.array(middles, float), schema.shape[::-1]).T
@@ -96,9 +95,7 @@ def _example_fields(lowered: Lowered, name: str) -> dict[str, object]:
     constants = column_constants(schema, name.upper())
     return {
         "values": values,
-        "spare": lowered.reference.teaching.spare if lowered.reference.teaching else 0,
         "units": units,
         "readings": [f"{values}[{constant}] = {value};" for constant, value in zip(constants, literals, strict=True)],
-        "rate": schema.window.rate if schema.window else None,
         "push": f"{name}_{push}&stream, sample, results)",
     }

@@ -21,7 +21,19 @@ for name in names:
         main(["verify", model, "--json"])
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "out.jsonl")
-        assert main(["predict", model, f"{folder}/{name}.csv", "--json", "-o", str(output)]) == 0
+        assert (
+            main(
+                [
+                    "predict",
+                    model,
+                    f"{folder}/{name}.{'wav' if name == 'sound' else 'csv'}",
+                    "--json",
+                    "-o",
+                    str(output),
+                ]
+            )
+            == 0
+        )
         records = [json.loads(line) for line in output.read_text().splitlines()]
     empty = len(Predictor(model).predict([]))
     models[name] = {"verify": json.loads(verdict.getvalue()), "records": records, "empty": empty}

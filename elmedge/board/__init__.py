@@ -1,0 +1,1 @@
+"""Checking an exported model on a real board, through the example Replay."""
