@@ -20,7 +20,9 @@ from tests.teaching.motions import classifier, motions
 
 SOUND = np.resize(recording(16_000), 64_000)
 _SECONDS = np.arange(10_000)[:, None] / 1000
-MOTION = (np.sin(2 * np.pi * _SECONDS * [1, 0.7, 0.4, 1.5, 0.3, 0.2]) * [1, 1, 1, 200, 200, 200]).round(4).astype(np.float32)
+MOTION = (
+    (np.sin(2 * np.pi * _SECONDS * [1, 0.7, 0.4, 1.5, 0.3, 0.2]) * [1, 1, 1, 200, 200, 200]).round(4).astype(np.float32)
+)
 
 
 def answers(printed):
@@ -120,7 +122,9 @@ def test_both_revisions_of_the_imu_are_captured_and_the_model_gets_the_same_samp
         windows = np.array([samples[start : start + 40].T for start in range(0, 10 * len(given), 10)])
         np.testing.assert_allclose(given, model(windows), atol=2e-3)
         assert len(given) > 18
-    assert b"# lost 19\r\n\r\n" in play(capturing, MOTION, seconds=2, revision=2, stall_at=1.002, stall_ms=200)
+    stalled = play(capturing, MOTION, seconds=2.005, revision=2, stall_at=1.002, stall_ms=200)
+    lost = int(re.search(rb"# lost (\d+)\r\n\r\n", stalled)[1])
+    assert (lost, lost + stalled.count(b",") // 5 - 1) == (pytest.approx(20, abs=1), pytest.approx(200, abs=1))
     assert play(answering, MOTION, seconds=5, revision=0).count(b"the sensor gives nothing") == 1
 
 

@@ -10,7 +10,8 @@
 inline unsigned long micros() { return ~TIMER[1] / 25; }
 
 inline struct Uart : Print<Uart> {
-    void begin(long) { UART[4] = 16, UART[2] = 3, TIMER[2] = TIMER[1] = ~0u, TIMER[0] = 1; }
+    // Reading the data once makes the emulator look for bytes that came earlier.
+    void begin(long) { UART[4] = 16, UART[2] = 3, UART[3] = UART[0] & 0, TIMER[2] = TIMER[1] = ~0u, TIMER[0] = 1; }
     void setTimeout(int) {}
     int available() { return UART[1] & 2; }
     int read() { while (!available()) {} return UART[0] & 0xff; }

@@ -8,14 +8,14 @@ static ${name}_stream stream;
 %% else
 static ${feature_type} features[${NAME}_N_FEATURES];
 %% endif
-%% if learns
+%% if learns and window
 static ${name}_state state; // Teach it healthy data with ${name}_learn(&state, ${features}).
 %% endif
 static ${result_type} results[${outputs}];
 
 void setup()
 {
-%% if learns
+%% if learns and window
     ${name}_init(&state);
 %% endif
     begin_example(${"&stream" if window else ""});
@@ -26,7 +26,7 @@ void loop()
     if (!${"answer_is_due(&stream)" if window else "read_samples(features, 1)"}) {
         return;
     }
-    const int status = ${name}_${"score(&state, " if learns else "predict("}${features}, results);
+    const int status = ${name}_${"score(&state, " if learns and window else "predict("}${features}, results);
     Serial.print(status < 0 ? F("error ") : F("answer "));
     Serial.print(status);
 %% if task == "classification"

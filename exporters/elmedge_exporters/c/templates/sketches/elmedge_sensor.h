@@ -46,12 +46,13 @@ static LSM9DS1Class &first_imu = IMU;
 namespace board {
 
 typedef ELMEDGE_SAMPLE Sample;
+constexpr double RATE = ELMEDGE_RATE > 0 ? ELMEDGE_RATE : 100;
 
 // ---- The queue. One interrupt or thread writes to it, and loop() reads it.
 
 #ifdef __AVR__
 typedef uint8_t Index; // A longer one could change while it is half read.
-const unsigned QUEUE_BYTES = ELMEDGE_RATE > 0 && ELMEDGE_RATE <= 1 ? 0 : 192;
+const unsigned QUEUE_BYTES = RATE <= 1 ? 0 : 96;
 static inline void barrier() { __asm__ volatile("" ::: "memory"); }
 #else
 typedef unsigned Index;
@@ -180,7 +181,7 @@ static void poll()
     static const uint8_t places[ELMEDGE_CHANNELS] = ELMEDGE_IMU_AXES;
     static float before[6], phase = 1;
     static unsigned long last_sample;
-    const float own_rate = is_first_revision ? 119 : 100, ratio = ELMEDGE_RATE ? own_rate / (float)ELMEDGE_RATE : 1;
+    const float own_rate = is_first_revision ? 119 : 100, ratio = ELMEDGE_RATE > 0 ? own_rate / RATE : 1;
     const float step = ratio > 0.95f && ratio < 1.05f ? 1 : ratio;
     float axes[6];
     if (!(is_first_revision ? read_imu(first_imu, axes) : read_imu(IMU, axes))) {
@@ -206,25 +207,22 @@ static void poll()
 const bool POLLED_IN_BACKGROUND = true;
 
 #else
-const uint64_t PERIOD = 256e6 / (ELMEDGE_RATE ? ELMEDGE_RATE : 100); // in 256ths of a microsecond
-static unsigned long last_poll;
+const unsigned long PERIOD = (RATE < 0.1 ? 1e3 : 1e6) / RATE + 0.5;
+static inline unsigned long now() { return RATE < 0.1 ? millis() : micros(); }
+static unsigned long last_due;
 
 static bool start_driver()
 {
-    last_poll = micros();
+    last_due = now();
     return true;
 }
 
 // A sample that is a whole period late is lost. To read several at once instead would distort the window.
 static void poll()
 {
-    static uint64_t waited;
-    const unsigned long elapsed = micros() - last_poll;
-    last_poll += elapsed;
-    waited += (uint64_t)elapsed << 8;
-    if (waited >= PERIOD) {
+    if (now() - last_due >= PERIOD) {
         unsigned long missed = 0;
-        for (waited -= PERIOD; waited >= PERIOD; waited -= PERIOD) {
+        for (last_due += PERIOD; now() - last_due >= PERIOD; last_due += PERIOD) {
             missed++;
         }
         Sample sample[ELMEDGE_CHANNELS] = {0};
@@ -234,7 +232,7 @@ static void poll()
         }
     }
 }
-const bool POLLED_IN_BACKGROUND = ELMEDGE_RATE <= 500; // The background is woken once a millisecond.
+const bool POLLED_IN_BACKGROUND = RATE <= 500; // The background is woken once a millisecond.
 #endif
 
 // ---- The background, in which samples are taken while loop() is busy with an answer.
@@ -304,7 +302,7 @@ static size_t read(Sample *samples, size_t most, unsigned long *lost)
 // Whether the sensor failed to start, or has given nothing for two seconds more than it should.
 static inline bool is_silent()
 {
-    return !started || millis() - last_heard > 2000 + 1000 / (ELMEDGE_RATE ? ELMEDGE_RATE : 100);
+    return !started || millis() - last_heard > (unsigned long)(2000 + 1000 / RATE);
 }
 
 // True once each time that a computer opens the port. A board with native USB loses what it prints before that.
