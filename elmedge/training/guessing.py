@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from elmedge.dataset import Dataset, Examples
 from elmedge.tasks.objective import Objective
-from elmedge.validation.stretches import alone_in_one_recording
+from elmedge.validation.dealing import alone_in_one_recording
 from elmedge_runtime.arrays import Floats, Ints
 
 _BATCHES, _STRETCHES, _FEWEST_GROUPS = 50, 20, 3

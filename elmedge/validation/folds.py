@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.validation.stretches import alone_in_one_recording, apart_from, deal_windows
+from elmedge.validation.dealing import alone_in_one_recording, apart_from, deal_groups, deal_rows, deal_windows
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.errors import DataError
 
@@ -16,17 +16,23 @@ class Fold:
     held: Ints
 
 
-def make_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fold]:
+def make_folds(data: Dataset, parts: int, rng: np.random.Generator, varied: bool = False) -> list[Fold]:
     """Up to `parts` folds, each holding out about 1/parts of the rows. No row is held out twice.
 
     By time, each fold trains on all that came before the rows it holds out. With groups too, it holds out whole
-    groups instead. Either way, the latest rows are in the first fold.
+    groups instead. Either way, the latest rows are in the first fold. `varied` folds of groups are less even, but
+    differ from one call to the next.
     """
     if data.ends is not None:
         return window_folds(data, parts, rng)
     if by_time(data):
         return _forward_folds(data, parts)
-    part = _deal_rows(data, parts, rng) if data.groups is None else _deal_groups(data.groups, parts, rng)
+    if data.groups is None:
+        part = deal_rows(data.strata, parts, rng)
+    elif (data.groups == data.groups[0]).all():
+        raise DataError("Every row is in one group, and validation by group needs two or more.")
+    else:
+        part = deal_groups(data.strata, data.groups, parts, rng, largest_first=not varied)
     folds = [Fold(np.flatnonzero(part != i), np.flatnonzero(part == i)) for i in np.unique(part[part >= 0])]
     times = data.times
     return folds if times is None else sorted(folds, key=lambda fold: -times[fold.held].max())
@@ -80,29 +86,6 @@ def describe_window_folds(data: Dataset) -> str:
     if alone.all():
         return "holding out separate stretches of time"
     return "holding out whole recordings" + (" or stretches of time" if alone.any() else "")
-
-
-def _deal_rows(data: Dataset, parts: int, rng: np.random.Generator) -> Ints:
-    order, strata = rng.permutation(len(data)), data.strata
-    part = np.empty(len(data), dtype=np.int64)
-    part[order[np.argsort(strata[order], kind="stable")]] = np.arange(len(data)) % parts
-    # Holding out a class's only row would show nothing but that the class was never seen.
-    alone = np.bincount(strata)[strata] == 1
-    if not alone.all():
-        part[alone] = -1
-    return part
-
-
-def _deal_groups(groups: Ints, parts: int, rng: np.random.Generator) -> Ints:
-    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    if len(sizes) < 2:
-        raise DataError("Every row is in one group, and validation by group needs two or more.")
-    order = rng.permutation(len(sizes))
-    part, loads = np.empty(len(sizes), dtype=np.int64), np.zeros(parts)
-    for group in order[np.argsort(-sizes[order], kind="stable")]:
-        part[group] = loads.argmin()
-        loads[part[group]] += sizes[group]
-    return part[codes]
 
 
 def _forward_folds(data: Dataset, parts: int) -> list[Fold]:

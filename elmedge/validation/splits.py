@@ -21,13 +21,15 @@ def make_splits(data: Dataset, count: int, seed: int) -> list[Fold]:
         if len(splits) < 2:
             raise DataError("The later half of the rows has too few different times to make two splits.")
         return splits
+    if data.groups is not None and data.ends is None and (groups := len(np.unique(data.groups))) < 3:
+        raise DataError(
+            f"A comparison by group needs three groups or more, and there are {groups}: one to hold out, "
+            "and two for each method's own validation."
+        )
     # A split that came twice would pass for fresh evidence.
     distinct: dict[bytes, Fold] = {}
     for _ in range(count):
-        folds = (
-            make_folds(data, _PARTS, rng) if data.groups is None or data.ends is not None else _group_folds(data, rng)
-        )
-        distinct |= {fold.held.tobytes(): fold for fold in folds}
+        distinct |= {fold.held.tobytes(): fold for fold in make_folds(data, _PARTS, rng, varied=True)}
         if len(distinct) >= count:
             break
     if len(distinct) < 2:
@@ -43,16 +45,3 @@ def describe_splits(data: Dataset, splits: list[Fold]) -> str:
     if data.ends is not None:
         return f"{len(splits)} splits, {describe_window_folds(data)}"
     return f"{len(splits)} splits, each holding out {share:.0%} of the rows {manner}"
-
-
-def _group_folds(data: Dataset, rng: np.random.Generator) -> list[Fold]:
-    """Unlike training's folds, which even out their sizes, these differ from one call to the next."""
-    assert data.groups is not None
-    groups, codes = np.unique(data.groups, return_inverse=True)
-    if len(groups) < 3:
-        raise DataError(
-            f"A comparison by group needs three groups or more, and there are {len(groups)}: one to hold out, "
-            "and two for each method's own validation."
-        )
-    part = (rng.permutation(len(groups)) % _PARTS)[codes]
-    return [Fold(np.flatnonzero(part != i), np.flatnonzero(part == i)) for i in np.unique(part)]
