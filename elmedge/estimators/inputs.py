@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
+from elmedge.applicability import require_applicable
 from elmedge.data.formats.block import frame_block
 from elmedge.data.infer.extremes import Extremes, far_value_warnings, usual_targets
 from elmedge.data.infer.leaks import find_leaks
@@ -22,10 +23,10 @@ from elmedge.dataset import Dataset
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_window_limit
-from elmedge_runtime.input.logs import as_windows
+from elmedge_runtime.input.logs import as_samples, as_windows
 from elmedge_runtime.input.rows import RowReader, to_features
 from elmedge_runtime.input.sound import as_fractions
-from elmedge_runtime.model.mel import HIGHEST_RATE, LOWEST_RATE, Mel, mel_of, sound_windowing
+from elmedge_runtime.model.mel import HIGHEST_RATE, LOWEST_RATE, Mel, sound_windowing
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Column, Label, Schema, Windowing, fold, listed
 
@@ -84,6 +85,7 @@ def _numeric_columns(features: Floats) -> tuple[Column, ...]:
 def training_windows(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats, Windowing]:
     """The same for X [cases, channels, length]. On a log, the model's windows come a quarter of that apart."""
     rate = getattr(estimator, "rate", None)
+    require_applicable({"tilt": getattr(estimator, "tilt", None)}, None, True, "parameter", sound=rate is not None)
     windows = _three_axes(X if rate is None else as_fractions(X))
     validate_data(estimator, windows, skip_check_array=True)
     estimator.n_features_in_ = windows.shape[1]
@@ -143,7 +145,7 @@ def _as_table(estimator: Any, schema: Schema, X: Any) -> Any:
 def prediction_features(estimator: Any, schema: Schema, X: Any) -> Floats:
     """Features [n, columns] of new rows: by name where both sides have names, and otherwise by position."""
     if schema.window:
-        return as_windows(schema, _three_axes(as_fractions(X) if mel_of(schema) else X))
+        return as_windows(schema, _three_axes(as_samples(schema, X)))
     table = _as_table(estimator, schema, X)
     return _numeric_array(estimator, X, reset=False) if table is None else to_features(schema, table)
 

@@ -12,7 +12,7 @@ from elmedge.events.recordings import Recordings
 from elmedge_runtime import Predictor
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.input.cutting import padded
-from elmedge_runtime.model.mel import DEPTH, SILENCE, Mel, mel_of
+from elmedge_runtime.model.mel import DEPTH, SILENCE, mel_of
 from elmedge_runtime.model.schema import Windowing
 
 _DRAWN_SECONDS, _MOST_DRAWN_CLIPS = 40, 24
@@ -60,8 +60,10 @@ def plain_answers(predictor: Predictor, windows: Floats) -> Floats:
     return np.asarray(predictor.description.head.classify(outputs) if predictor.classes else outputs[:, 0], float)
 
 
-def draw_sounds(predictor: Predictor, sounds: Recordings, mel: Mel, truth: pd.Series) -> Spectrogram:
+def draw_sounds(predictor: Predictor, sounds: Recordings, truth: pd.Series) -> Spectrogram | None:
     """Of files spread evenly over the input, so that every class is likely to have some. `truth` is by last sample."""
+    if not (mel := mel_of(predictor.schema)):
+        return None
     window, budget = cast(Windowing, predictor.schema.window), _DRAWN_SECONDS * mel.rate
     count = int(np.clip(budget // max(window.length, np.median(sounds.lengths)), 1, _MOST_DRAWN_CLIPS))
     files = np.unique((np.arange(count) + 0.5) * len(sounds.starts) // count).astype(np.int64)

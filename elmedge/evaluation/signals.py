@@ -15,7 +15,6 @@ from elmedge.fusion.measure import MAX_DENSITY, solve_lambda
 from elmedge_runtime import Predictor
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.fusion import Fusion
-from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.model import Model
 
 _MOST_WINDOWS, _MOST_ROWS = 4_000, 1_000_000
@@ -40,10 +39,8 @@ def trace_signal(predictor: Predictor, signal: Bound) -> Trace | Spectrogram | N
     recordings, known = recorded.recordings, signal.as_recorded(recorded)
     firsts = known.targets.reshape(len(known.ends), -1)[:, 0] if signal.schema.task != "anomaly" else np.nan
     truth = pd.Series(firsts, known.ends - window.horizon, float)
-    if mel := mel_of(signal.schema):
-        return draw_sounds(predictor, recordings, mel, truth)
-    if signal.schema.task == "anomaly":
-        return None
+    if (spectrogram := draw_sounds(predictor, recordings, truth)) or signal.schema.task == "anomaly":
+        return spectrogram
     rows = min(len(recordings.samples), _MOST_ROWS, window.length + _MOST_WINDOWS * window.stride)
     ends = recordings.window_ends(window, with_short=bool(signal.schema.events.short))
     ends = ends[ends < rows]

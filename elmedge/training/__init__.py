@@ -9,7 +9,6 @@ from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.training import detector, detector_update, fit, update
 from elmedge.validation.order import find_order
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema
 
@@ -55,4 +54,4 @@ def update_model(
 
 def _require_applicable(schema: Schema, recipe: Recipe, weighted: bool) -> None:
     settings = vars(recipe) | {"sample_weight": weighted}
-    require_applicable(settings, schema.task, bool(schema.window), recipe.spelling, bool(mel_of(schema)))
+    require_applicable(settings, schema.task, bool(schema.window), recipe.spelling)

@@ -16,7 +16,8 @@ from typing import cast
 
 from elmedge_runtime.errors import DataError, ModelFileError
 from elmedge_runtime.input.lines import LONGEST_CELL, LineReader
-from elmedge_runtime.input.sound import sound_windows, takes_as_sound
+from elmedge_runtime.input.logs import takes_as_sound
+from elmedge_runtime.input.sound import sound_windows
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.serve.answering import Answered, Counts, answer_lines, write_answers
 from elmedge_runtime.serve.listening import EventWriter, Spans, open_events

@@ -1,8 +1,9 @@
 """A log bound to a schema: a sample in each row, cut into recordings by its files, takes, series and clock."""
 
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,8 @@ from elmedge.events.recordings import CODE_TYPE, UNLABELLED, Recordings
 from elmedge.examples.short_events import Taught, as_streams, with_new_short_classes
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.input.cutting import RATE_TOLERANCE, Cutter, shortest_take
+from elmedge_runtime.input.cutting import RATE_TOLERANCE, Cutter
+from elmedge_runtime.input.logs import shortest_take
 from elmedge_runtime.input.rows import Batch, CellError
 from elmedge_runtime.model.schema import category_text, find_name, listed
 from elmedge_runtime.serve.listening import Spans
@@ -115,11 +117,16 @@ class BoundLog(BoundSignal):
         return DataError(f"{self.table.name}: {self.cutter.why_none()}{self._takes_note}")
 
     def _read(self, weight: str | None) -> Recorded:
-        """The samples are held in float32. A forecast's target must be in the same recording as its window."""
+        """The samples go to a temporary file in float32, which is mapped, so that a log may be larger than memory."""
+        with tempfile.TemporaryFile() as spool:
+            return self._read_through(spool, weight)
+
+    def _read_through(self, spool: IO[bytes], weight: str | None) -> Recorded:
         schema, plan, count = self.schema, model_targets(self.schema, self._markers), 0
         weight = weight and resolve_names([weight], self.table.names, "--sample-weight")[0]
+        # A forecast's target must be in the same recording as its window.
         self.cutter = Cutter(replace(self.window, length=self.window.length + self.window.horizon))
-        samples, codes, starts, files, first_rows = [], [], [], [], []
+        codes, starts, files, first_rows = [], [], [], []
         groups, values, weights = list[Steps](), list[Steps](), list[Steps]()
 
         def parse(block: Block) -> tuple[Floats | None, list[Cells], Bools]:
@@ -141,12 +148,14 @@ class BoundLog(BoundSignal):
             starts.append(count + opening)
             files += [block.origin.name] * len(opening)
             first_rows.append(stretch.place.numbers[opening])
-            samples.append(stretch.samples.clip(-3e38, 3e38).astype(np.float32))
+            spool.write(stretch.samples.clip(-3e38, 3e38).astype(np.float32).tobytes())
             count += len(block)
         pa.default_memory_pool().release_unused()
         if not count:
             raise self._no_windows()
-        recordings = Recordings.of(np.concatenate(samples), np.concatenate(codes), np.concatenate(starts))
+        spool.flush()
+        samples = np.asarray(np.memmap(spool, np.float32, "r+", shape=(count, len(schema.columns))))
+        recordings = Recordings.of(samples, np.concatenate(codes), np.concatenate(starts))
         recordings = replace(recordings, names=files, first_rows=np.concatenate(first_rows))
         if schema.task == "classification" and (self.in_training or schema.events.short):
             known_classes = 0 if self.in_training else len(self.schema.classes)

@@ -10,8 +10,7 @@ import numpy as np
 
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
 from elmedge_runtime.input.rows import CellError
-from elmedge_runtime.model.mel import mel_of
-from elmedge_runtime.model.schema import Schema, Windowing
+from elmedge_runtime.model.schema import Windowing
 
 Series = Union[Sequence[object], Array, None]
 RATE_TOLERANCE, _STEPS_TO_JUDGE_BY = 0.1, 200
@@ -63,13 +62,6 @@ def padded(take: Array, length: int) -> Array:
     """A take [rows, ...] in the middle of a window, if it is shorter. Holding its ends adds no step, as zeros would."""
     missing = max(length - len(take), 0)
     return np.pad(take, [(missing // 2, missing - missing // 2)] + [(0, 0)] * (take.ndim - 1), "edge")
-
-
-def shortest_take(schema: Schema) -> int:
-    """The fewest rows that a recording needs for an answer. Sound and short events are padded, as in training."""
-    if mel_of(schema):
-        return 1
-    return math.ceil(schema.shape[1] * (LEAST_TAKE if schema.events.short else 1))
 
 
 class Cutter:

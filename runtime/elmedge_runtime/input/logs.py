@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
 import warnings
@@ -15,9 +16,9 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError, DataWarning
-from elmedge_runtime.input.cutting import Cutter, clock_steps, padded, shortest_take, windows_at
+from elmedge_runtime.input.cutting import LEAST_TAKE, Cutter, clock_steps, padded, windows_at
 from elmedge_runtime.input.rows import Batch, CellError, RowReader, to_features
-from elmedge_runtime.input.sound import as_fractions
+from elmedge_runtime.input.sound import as_fractions, is_wav
 from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.schema import (
     Schema,
@@ -70,6 +71,19 @@ class WindowReader(RowReader):
 
     def from_rows(self, rows: Any, start: int = 0) -> Batch:
         return Batch(start, as_windows(self._schema, rows), {})
+
+
+def shortest_take(schema: Schema) -> int:
+    """The fewest rows that a recording needs for an answer. Sound and short events are padded, as in training."""
+    if mel_of(schema):
+        return 1
+    return math.ceil(schema.shape[1] * (LEAST_TAKE if schema.events.short else 1))
+
+
+def takes_as_sound(schema: Schema, source: io.BufferedReader) -> bool:
+    """Whether the model is for sound; or else is for one channel at a known rate, and is given WAV."""
+    window = schema.window
+    return bool(mel_of(schema) or (window and window.rate and len(schema.columns) == 1 and is_wav(source)))
 
 
 def as_samples(schema: Schema, given: Any) -> Any:

@@ -13,8 +13,7 @@ import numpy as np
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.input.cutting import Cutter
-from elmedge_runtime.model.mel import mel_of
-from elmedge_runtime.model.schema import Schema, Windowing
+from elmedge_runtime.model.schema import Windowing
 
 _OTHER_FORMATS = {b"fLaC": "FLAC", b"OggS": "Ogg", b"FORM": "AIFF", b"RF64": "RF64", b"RIFX": "big-endian WAV"}
 _FILE_BLOCK, _LONGEST_CHUNK = 1 << 18, 1 << 26
@@ -122,13 +121,7 @@ class Wav(NamedTuple):
         return np.asarray(words.view("<i4").reshape(-1, self.channels) / 2**31, np.float32)
 
 
-def takes_as_sound(schema: Schema, source: io.BufferedReader) -> bool:
-    """Whether the model is for sound; or else is for one channel at a known rate, and is given WAV."""
-    window = schema.window
-    return bool(mel_of(schema) or (window and window.rate and len(schema.columns) == 1 and _is_wav(source)))
-
-
-def _is_wav(source: io.BufferedReader) -> bool:
+def is_wav(source: io.BufferedReader) -> bool:
     return source.peek(4).startswith(b"RIFF")
 
 
@@ -161,12 +154,12 @@ def _header(source: io.BufferedReader, rate: int, live: bool, warn: Callable[[st
     """With the true length. A pipe has no end that a recorder could know, and may have no header."""
     if other := _OTHER_FORMATS.get(source.peek(4)[:4]):
         raise DataError(f"The sound is {other}, and this command reads WAV. {_CONVERT}")
-    if not _is_wav(source) and not live:
+    if not is_wav(source) and not live:
         raise DataError(
             f"The file is not WAV, and the model takes sound. {_CONVERT} Raw samples are read from standard "
             f"input: 16 bits, little-endian, one channel, at {rate:,} Hz."
         )
-    wav = Wav.read(source) if _is_wav(source) else Wav(_PCM, 1, rate, 2, 0)
+    wav = Wav.read(source) if is_wav(source) else Wav(_PCM, 1, rate, 2, 0)
     if not wav or wav.width not in {_PCM: (1, 2, 3, 4), _FLOAT: (4, 8)}.get(wav.encoding, ()):
         raise DataError(f"The WAV file is damaged or cut short, or holds neither PCM nor floats. {_CONVERT}")
     if wav.rate != rate:

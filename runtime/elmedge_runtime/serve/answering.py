@@ -12,9 +12,9 @@ import numpy as np
 
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.input.cutting import Cutter, shortest_take
+from elmedge_runtime.input.cutting import Cutter
 from elmedge_runtime.input.lines import CUT_SHORT, Line, LineReader
-from elmedge_runtime.input.logs import read_sides
+from elmedge_runtime.input.logs import read_sides, shortest_take
 from elmedge_runtime.input.rows import CellError, RowReader
 from elmedge_runtime.model.schema import MISSING_MARKERS, UNKNOWN, Schema
 from elmedge_runtime.serve.listening import EventWriter, Spans
