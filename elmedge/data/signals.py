@@ -116,9 +116,12 @@ class BoundSignal(Bound, ABC):
         return split
 
     def notes(self) -> list[str]:
-        counts = [f"{counted(count, 'event')} in {name}" for name, count in self.events_found.items()]
-        more = f", and more in {counted(len(counts) - _MOST_FILES, 'file')}" if len(counts) > _MOST_FILES else ""
-        return [f"Found {', '.join(counts[:_MOST_FILES])}{more}. What lies between is background."] if counts else []
+        several = [f"{count:,} events in {name}" for name, count in self.events_found.items() if count > 1]
+        counts = several[:_MOST_FILES]
+        counts += [f"more in {counted(len(several) - _MOST_FILES, 'other file')}"] if several[_MOST_FILES:] else []
+        if single := len(self.events_found) - len(several):
+            counts.append(f"one event in each of {counted(single, 'file')}")
+        return [f"Found {', '.join(counts)}. The rest of those files is background."] if counts else []
 
     def as_recorded(self, recorded: Recorded) -> Taught:
         """The windows that have a target: the class that they teach, or the values of their last row."""

@@ -20,7 +20,7 @@ from elmedge.data.infer.targets import model_targets, plan_targets
 from elmedge.data.labels import with_background
 from elmedge.data.signals import BoundSignal, Recorded, Steps, windows_at_once
 from elmedge.dataset import Dataset
-from elmedge.events.recordings import CODE_TYPE, SHORT_RUN, UNLABELLED, Recordings, Runs, short_classes
+from elmedge.events.recordings import CODE_TYPE, REST, SHORT_RUN, UNLABELLED, Recordings, Runs, short_classes
 from elmedge.examples.splitting import LONGEST_CLIP, room_for
 from elmedge.examples.takes import joined_clips
 from elmedge_runtime.arrays import Bools, Floats, Ints
@@ -149,7 +149,12 @@ class BoundSounds(BoundSignal):
                 clips = [padded(recordings.samples[runs.starts[run] : runs.stops[run]], length) for run in chosen]
                 yield joined_clips(clips, runs.codes[chosen], schema.marked(schema.events.background), length)
             for file in np.flatnonzero(~is_clip[runs.opens]):
-                yield recordings.part(recordings.starts[file], recordings.stops[file])
+                sound = recordings.part(recordings.starts[file], recordings.stops[file])
+                is_loose = len(sound.runs.codes) > 1 and len(sound.samples) <= LONGEST_CLIP * self.rate
+                if is_loose:  # It may end with its word, and a device would go on listening.
+                    samples, codes = padded(sound.samples[:], len(sound.samples) + 2 * length), sound.codes
+                    sound = Recordings.of(samples, np.pad(codes, length, constant_values=REST), sound.starts)
+                yield sound
 
         made_up = f"{len(order):,} clips were joined into a stream, in a random order." if len(order) else ""
         return Streams(schema, each(), made_up)
@@ -244,12 +249,13 @@ def _choose_rate(sounds: Sequence[Sound], roles: Roles) -> int:
 def _length(recorded: Recorded, rate: int, were_found: bool) -> int:
     """That of the events' clips or spans, with room if they differ or `were_found`. Background has no say."""
     schema, runs, hop = recorded.schema, recorded.recordings.runs, Mel(rate).hop
-    lengths = runs.lengths[runs.among(~schema.marked(schema.events.background))] if schema.classes else runs.lengths
-    clips = lengths[lengths <= LONGEST_CLIP * rate]
-    if 2 * len(clips) < len(lengths):
+    events = runs.among(~schema.marked(schema.events.background)) if schema.classes else np.ones(len(runs.codes), bool)
+    clips = events & (runs.lengths <= LONGEST_CLIP * rate)
+    if 2 * clips.sum() < events.sum():
         return _RECORDING_SECONDS * rate
-    roomy = -(-room_for(clips) // hop) * hop
-    return max(roomy if were_found else min(int(clips.max()), roomy), int(_SHORTEST_SECONDS * rate))
+    roomy = -(-room_for(runs.lengths[clips]) // hop) * hop
+    longest = np.where(were_found & ~runs.alone, runs.lengths * 4 // 3, runs.lengths)[clips].max()
+    return max(min(int(longest), roomy), int(_SHORTEST_SECONDS * rate))
 
 
 def _windowing(rate: int, length: int, stride: int | None) -> Windowing:

@@ -33,7 +33,7 @@ for name in main.list_commands(None):
     main([name, "--help"], standalone_mode=False)
 assert not {"dask", "matplotlib"} & set(sys.modules)
 """
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.count(b"Usage:") == 11
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.count(b"Usage:") == 12
 
 
 def test_groups_and_times_go_together(trained):

@@ -65,10 +65,26 @@ def test_a_lasting_state_has_no_events():
 
 def test_clips_stay_whole_and_their_events_decide_the_window():
     for i in range(3):
-        write(f"clips/up/{i}.wav", np.resize(words("up", 2, i)[0], 2 * RATE))
+        write(f"clips/up/{i}.wav", words("up", 1, i)[0][-RATE * 5 // 4 :])
         write(f"clips/quiet/{i}.wav", room(5 * RATE, np.random.default_rng(i)))
     rows, typing = learned("clips", label_from="folder", background=("quiet",))
-    assert (typing.events_found, rows.schema.window.length) == ({}, 2 * RATE)
+    assert (typing.events_found, rows.schema.window.length) == ({}, RATE * 5 // 4)
+
+
+@pytest.mark.parametrize("background", [("quiet",), ()])
+def test_loose_clips_are_trimmed_to_their_word_if_there_is_background(background):
+    truths = []
+    for i in range(3):
+        samples, truth = words("up", 1, i)
+        write(f"clips/up/{i}.wav", np.append(samples, room(RATE, np.random.default_rng(i))))
+        truths.append(truth[0])
+    write("clips/quiet/0.wav", room(5 * RATE, np.random.default_rng(0)))
+    rows, typing = learned("clips", label_from="folder", background=background)
+    runs, starts = rows.recordings.runs, rows.recordings.starts[1:, None]
+    found = np.column_stack(runs[:2])[runs.codes == 1] - starts
+    whole = np.column_stack([rows.recordings.starts, rows.recordings.stops])[1:] - starts
+    np.testing.assert_allclose(found, truths if background else whole, atol=0.06 * RATE)
+    assert ("one event in each of 3 files" in "".join(typing.notes)) == bool(background)
 
 
 def test_a_window_that_would_hold_several_makes_them_a_state():
