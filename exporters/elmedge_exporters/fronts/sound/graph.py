@@ -46,4 +46,4 @@ def against_loudest(b: Builder, levels: str, axis: int) -> str:
 
 def onnx_weights(b: Builder, levels: str) -> str:
     """For levels [N, t, 1], weights [N, 1, t] that sum to 1."""
-    return b.op("Softmax", b.op("Reshape", b.op("Mul", levels, b.constant(WEIGHT_POWER)), b.ints(0, 1, -1)))
+    return b.op("Softmax", b.op("Transpose", b.op("Mul", levels, b.constant(WEIGHT_POWER)), perm=[0, 2, 1]))
