@@ -66,7 +66,7 @@ def test_a_kind_is_saved_loaded_and_exported(name, precision, tmp_path, monkeypa
     loaded = load_model(tmp_path / "m.elm")
     np.testing.assert_array_equal(loaded(rows), model(rows))
 
-    monkeypatch.setenv("CC", " ".join(["gcc", *STRICT]))
+    monkeypatch.setenv("CC", " ".join(["gcc", "-O2" if precision == "float32" else "-O0", *STRICT]))
     onnx, c = export_onnx(loaded, tmp_path / "m.onnx", features=rows), export_c(loaded, tmp_path / "m.c", features=rows)
     assert (onnx.parity.passed, c.parity.passed) == (True, True)
     for file in ("m.elm", "m.onnx"):

@@ -35,7 +35,7 @@ def unpack(model, folder, *options):
     save_model(model, folder / "m.elm")
     (folder / "m.zip").write_bytes(pack_library(write_source(lowered, "m", "m.h"), lowered, "m"))
     zipfile.ZipFile(folder / "m.zip").extractall(folder)
-    call("gcc", "-O1", "-c", "m/src/m.c", cwd=folder)
+    call("gcc", "-O0", "-c", "m/src/m.c", cwd=folder)
     return folder
 
 

@@ -41,7 +41,7 @@ def assert_right_under(compiler, export):
     if arithmetic == "integer":
         np.testing.assert_array_equal(run.fixed[usual], lowered.reference.fused(rows))
 
-    plain = run_source(code, ["gcc"], faulty.astype(np.float32))
+    plain = run_source(code, ["gcc", "-O0"], faulty.astype(np.float32))
     statuses, results = run.statuses[len(rows) :], run.results[len(rows) :, :k]
     assert statuses[:2].tolist() == [INFINITE, INFINITE]
     np.testing.assert_array_equal(statuses == OVERFLOW, plain.statuses == OVERFLOW)

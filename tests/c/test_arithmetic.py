@@ -18,17 +18,17 @@ from elmedge_runtime.model.row import Row, Transform
 from tests.builders import dense_member, random_model, with_arrays, with_transforms
 from tests.c.cases import CASES, STRICT, mixed_model
 
-SANITIZED = ["gcc", *STRICT, "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+SANITIZED = ["gcc", "-O0", *STRICT, "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 INFINITE, CATEGORY, OVERFLOW = -2, -3, -4
 
 
-def run(model, rows, compiler=("gcc", *STRICT)):
+def run(model, rows, compiler=("gcc", "-O0", *STRICT)):
     lowered = lower(model)
     code = write_source(lowered, "pump", "pump.h")
     return run_source(code, compiler, rows.astype(lowered.front.input_type))
 
 
-def assert_parity(model, rows, compiler=("gcc", *STRICT)):
+def assert_parity(model, rows, compiler=("gcc", "-O0", *STRICT)):
     done = run(model, rows, compiler)
     parity = measure_parity(round_weights(model, model.precision), rows, done.results, done.statuses)
     assert parity.passed, parity

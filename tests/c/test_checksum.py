@@ -65,7 +65,7 @@ def test_a_flipped_bit_in_any_constant_of_the_compiled_object_is_noticed(name, t
     code = write_source(lower_for_c(model, arithmetic=arithmetic), "pump", "pump.h")
     for file, text in (("pump.h", code.header), ("pump.c", code.source), ("main.c", DAMAGER)):
         (tmp_path / file).write_text(text)
-    call("gcc", "-O1", "-fno-pie", "-c", "pump.c", cwd=tmp_path)
+    call("gcc", "-Og", "-fno-pie", "-c", "pump.c", cwd=tmp_path)
     call("gcc", "-no-pie", "main.c", "pump.o", "-lm", "-o", "main", cwd=tmp_path)
     call("objcopy", "-O", "binary", "-j", ".rodata", "pump.o", "constants", cwd=tmp_path)
     constants, linked = np.fromfile(tmp_path / "constants", np.uint8), symbols("main", tmp_path)

@@ -31,7 +31,7 @@ def figures(model, folder):
     stated, measured = stated_and_measured_memory(model, folder)
     assert stated.stacks["push_block"] >= heard.run.stack
     assert all(stated.stacks[name] >= stack for name, stack in measured.stacks.items()), (stated, measured)
-    assert max(stated.stacks.values()) <= 2560 or model.state
+    assert max(stated.stacks.values()) <= 2560
     return {
         "flash": (code.cost.flash_bytes, heard.flash),
         "instructions": (code.cost.instructions, heard.run.instructions.max()),

@@ -15,7 +15,7 @@ class Device:
     def __init__(self, model, folder, **options):
         export_c(model, folder / "m.c", **options)
         (folder / "size.c").write_text('#include "m.h"\nconst int listener_bytes = (int)sizeof(m_listener);\n')
-        command = ["gcc", "-O1", *STRICT, "-shared", "-fPIC", "m.c", "size.c", "-lm", "-o", "m.so"]
+        command = ["gcc", "-O0", *STRICT, "-shared", "-fPIC", "m.c", "size.c", "-lm", "-o", "m.so"]
         subprocess.run(command, cwd=folder, check=True)
         self.library = ctypes.CDLL(str(folder / "m.so"))
         self.listener = np.full(ctypes.c_int.in_dll(self.library, "listener_bytes").value, 0xA5, np.uint8)

@@ -22,7 +22,7 @@ class Firmware:
         export_c(model, folder / "m.c", **options)
         (folder / "size.c").write_text('#include "m.h"\nconst int stream_bytes = (int)sizeof(m_stream);\n')
         subprocess.run(
-            ["gcc", "-O1", *STRICT, "-shared", "-fPIC", "m.c", "size.c", "-lm", "-o", "m.so"], cwd=folder, check=True
+            ["gcc", "-O0", *STRICT, "-shared", "-fPIC", "m.c", "size.c", "-lm", "-o", "m.so"], cwd=folder, check=True
         )
         self.library = ctypes.CDLL(str(folder / "m.so"))
         self.stream, self.results = (

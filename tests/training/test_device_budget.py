@@ -37,10 +37,10 @@ def waves():
 
 LIMITS = ["max_flash", "max_instructions", "max_ram"]
 FITS = {
-    "auto": lambda **limits: elmedge.ELMEnsembleClassifier(**limits).fit(*rings(400)),
-    "members": lambda **limits: elmedge.ELMEnsembleClassifier(n_members=2, **limits).fit(*rings(400)),
-    "published": lambda **limits: elmedge.ELMEnsembleClassifier("fi-elm", **limits).fit(*rings(400)),
-    "amounts": lambda **limits: elmedge.ELMEnsembleRegressor(coverage=0.9, **limits).fit(*rings(400)),
+    "auto": lambda **limits: elmedge.ELMEnsembleClassifier(**limits).fit(*rings(150)),
+    "members": lambda **limits: elmedge.ELMEnsembleClassifier(n_members=2, **limits).fit(*rings(150)),
+    "published": lambda **limits: elmedge.ELMEnsembleClassifier("fi-elm", **limits).fit(*rings(150)),
+    "amounts": lambda **limits: elmedge.ELMEnsembleRegressor(coverage=0.9, **limits).fit(*rings(150)),
     "windows": lambda **limits: elmedge.ELMWindowClassifier(**limits).fit(*waves()),
     "detector": lambda **limits: elmedge.ELMAnomalyDetector(updatable=True, **limits).fit(readings(400, 0)),
 }

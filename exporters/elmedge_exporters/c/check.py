@@ -17,7 +17,6 @@ from elmedge_exporters.c.source import CSource
 from elmedge_exporters.parity import ParityError
 from elmedge_runtime.arrays import Floats, Ints
 
-_FLAGS = ("-std=c99", "-O2")
 _SMALLEST_PROGRAM = "#include <math.h>\n#include <stdio.h>\nint main(void) { return 0; }\n"
 
 
@@ -92,7 +91,8 @@ def _build_and_run(folder: Path, compiler: Sequence[str], sources: dict[str, str
         (folder / name).write_text(text, "utf-8")
     program = str(folder / "program.exe")
     units = [str(folder / name) for name in sources if name.endswith(".c")]
+    level = [] if any(word.startswith("-O") for word in compiler) else ["-O2"]
     subprocess.run(
-        [*compiler, *_FLAGS, *units, "-lm", "-o", program], check=True, capture_output=True, errors="replace"
+        [*compiler, "-std=c99", *level, *units, "-lm", "-o", program], check=True, capture_output=True, errors="replace"
     )
     return subprocess.run([program], cwd=folder, check=True, capture_output=True, errors="replace").stdout

@@ -14,4 +14,7 @@ typedef struct ${name}_state {
 %% if name_bytes
     unsigned char names[${name_bytes}]; /* of the new classes, if Python named them */
 %% endif
+%% if scratch
+    float scratch[${scratch}]; /* where ${name}_learn works. It need not be saved */
+%% endif
 } ${name}_state;

@@ -16,10 +16,11 @@ _CRC_STEPS = Numbers(
 )
 
 
-def state_piece(stamp: int, floats: int, name_bytes: int = 0) -> CPiece:
+def state_piece(stamp: int, floats: int, name_bytes: int = 0, scratch: int = 0) -> CPiece:
     """Defines the struct, STAMP, STATE_NUMBERS, `state_checksum` and `check_state`."""
-    size = 8 + 4 * floats + name_bytes
+    size = 8 + 4 * (floats + scratch) + name_bytes
     fields = {"stamp": f"{stamp:#010x}ul", "numbers": floats, "name_bytes": name_bytes, "state_bytes": f"{size:,}"}
+    fields["scratch"] = scratch
     return CPiece(
         _HERE / "state.c", fields, [_CRC_STEPS], Cost(_CODE_BYTES), header=_HERE / "state.h", structs={"state": size}
     )

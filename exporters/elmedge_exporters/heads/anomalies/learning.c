@@ -249,7 +249,7 @@ int ${name}_init(${name}_state *state)
 NOINLINE int learn(${name}_state *state, const feature_type *features, int all_healthy)
 {
     encoded_type inputs[INPUTS];
-    float nodes[MOST_NODES], learned_scores[MEMBERS], lower_scores[MEMBERS];
+    float ${"" if window else "nodes[MOST_NODES], "}learned_scores[MEMBERS], lower_scores[MEMBERS];
     struct nearest nearest;
     const int status = prepare(state, features, inputs);
     if (status) {
@@ -268,6 +268,10 @@ NOINLINE int learn(${name}_state *state, const feature_type *features, int all_h
             return ${NAME}_ERROR_OVERFLOW;
         }
     }
+%% endif
+%% if window
+    float *const nodes = state->scratch;
+    nearest.point = nodes + MOST_NODES;
 %% endif
     float *numbers = state->numbers;
     for (int index = 0; index < MEMBERS; index++) {

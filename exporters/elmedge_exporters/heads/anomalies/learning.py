@@ -70,7 +70,18 @@ def learning_piece(model: Model) -> CPiece:
         "any_ellipsoids": any(cast(mixtures.Mixtures, member.readout).triangles.size for member in model.members),
     }
     code = outline.cost.flash_bytes - sum(table.flash_bytes for table in tables)
-    return replace(outline, fields=fields, tables=tables, cost=Cost(code), needs=[state_piece(stamp, places[-1])])
+    return replace(
+        outline,
+        fields=fields,
+        tables=tables,
+        cost=Cost(code),
+        needs=[state_piece(stamp, places[-1], scratch=_scratch(model, model.members))],
+    )
+
+
+def _scratch(model: Model, members: Sequence[Member]) -> int:
+    """The floats in the state that hold a window's nodes, which would be too many for the stack."""
+    return 2 * max(len(member.layer) for member in members) if model.schema.window else 0
 
 
 def learning_outline(model: Model, members: Sequence[Member]) -> CPiece:
@@ -79,14 +90,12 @@ def learning_outline(model: Model, members: Sequence[Member]) -> CPiece:
     tables = sum(_RECORD_BYTES + 4 * (clusters + 3 * nodes) for _, clusters, nodes in shapes)
     numbers = sum(len(c_numbers(member, -1)) for member in members)
     numbers += _PROGRESS + sum(clusters + 2 * nodes for _, clusters, nodes in shapes)
-    code, stack = _CODE_BYTES, 48
-    if model.schema.window:
-        # Only learning holds all of a window's nodes, and has the code that scores them so.
-        code, stack = code + 500, stack + 8 * max(nodes for _, _, nodes in shapes)
+    # Only learning holds all of a window's nodes, and has the code that scores them so.
+    code, stack = (_CODE_BYTES + 500, 64) if model.schema.window else (_CODE_BYTES, 48)
     return CPiece(
         _HERE / "learning.c",
         cost=Cost(code + tables),
-        needs=[state_piece(0, numbers)],
+        needs=[state_piece(0, numbers, scratch=_scratch(model, members))],
         header=_HERE / "learning.h",
         functions=[
             PublicFunction("init", 64),

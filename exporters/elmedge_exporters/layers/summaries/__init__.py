@@ -13,9 +13,10 @@ from elmedge_exporters.layers.summaries.graph import onnx_statistics
 from elmedge_exporters.writing.c_tables import Numbers, Structs
 from elmedge_exporters.writing.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
-from elmedge_runtime.arrays import Array, Ints
+from elmedge_runtime.arrays import Array
 from elmedge_runtime.model.statistics import Statistics
 from elmedge_runtime.model.summaries import (
+    FAN_IN,
     QUIET,
     QUIET_POWER,
     QUIET_SHARE,
@@ -56,7 +57,7 @@ class SummaryEmitter(LayerEmitter[SummaryLayer]):
         channels, width, nodes = self.front.shape[0], self.layer.summary.width, len(self.layer)
         summary = self.c_summary(f"{name}_channel")
         weights, bias = self.c_numbers()
-        fields = _terms(self.layer.sources, weights, channels * width)
+        fields = _terms(self.layer, weights, channels * width)
         terms, sparse = fields["weights"].shape[1], "sources" in fields
         fields = {"weights": fields.pop("weights"), "bias": bias, **fields}
         form = {"kind": f"{'sparse' if sparse else 'dense'}_{terms}", "terms": terms, "sparse": sparse}
@@ -81,11 +82,13 @@ class SummaryEmitter(LayerEmitter[SummaryLayer]):
         return self.layer.weights.astype(np.float32), self.layer.bias.astype(np.float32)
 
 
-def _terms(sources: Ints, weights: Array, statistics: int) -> dict[str, Array]:
+def _terms(layer: SummaryLayer, weights: Array, statistics: int) -> dict[str, Array]:
     """The nodes' weights as a matrix [m, statistics] or, if that is larger, as terms [m, t] with their sources."""
-    matrix = np.zeros((len(sources), statistics), weights.dtype)
-    np.add.at(matrix, (np.arange(len(sources))[:, None], sources), weights)
-    terms = max(1, int(np.count_nonzero(matrix, axis=1).max()))
+    matrix = np.zeros((len(layer), statistics), weights.dtype)
+    np.add.at(matrix, (np.arange(len(layer))[:, None], layer.sources), weights)
+    # Any few of a layer's nodes must get the same form as any others, since budgets count on what each one costs.
+    halved = not layer.summary.logarithmic and np.count_nonzero(matrix, axis=1).max() <= FAN_IN // 2
+    terms = FAN_IN // 2 if halved else FAN_IN
     if 4 * statistics <= 6 * terms:
         return {"weights": matrix}
     used = np.argsort(matrix == 0, axis=1, kind="stable")[:, :terms]

@@ -65,8 +65,8 @@ static float from_sphere(const float *point, const FLASH_OR_RAM float *mean, int
 %% endif
 
 struct nearest {
-    float point[MOST_NODES]; /* the nodes, as the mixture scales them */
-    float squared;           /* the distance, without the cluster's offset */
+    float ${"*point" if window else "point[MOST_NODES]"}; /* the nodes, as the mixture scales them */
+    float squared; /* the distance, without the cluster's offset */
     int cluster;
 };
 
