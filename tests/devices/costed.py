@@ -222,7 +222,7 @@ def stated_and_measured_memory(model, folder, *options, core="M4F", flags=("-O2"
     (folder / "caller.c").write_text(f"#define FEATURE {types[0]}\n#define RESULT {types[1]}\n{text}")
     caller = Subject(folder / "caller.c", core, ["-O1", "-fno-shrink-wrap"])
     exported = Subject(folder / "pump.c", core, flags).object
-    calls = 2 if code.fields["sound"] else 1
+    calls = 2 if code.fields["takes_blocks"] else 1
     given = np.tile(rows, (len(names) + 1, 1)).repeat(calls, axis=0)
     run = caller.run(given, model.schema.n_outputs, lowered.head.output_type, [exported])
     frame, *stacks = run.stacks[calls - 1 :: calls].reshape(-1, len(rows)).max(axis=1).tolist()

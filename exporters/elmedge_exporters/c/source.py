@@ -126,7 +126,7 @@ def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
         "interface_id": _interface_id(lowered),
         "task": schema.task,
         "window": schema.window is not None,
-        "sound": lowered.front.takes_blocks,
+        "takes_blocks": lowered.front.takes_blocks,
         "learns": learns(model),
         "features": math.prod(schema.shape),
         "members": len(model.members),

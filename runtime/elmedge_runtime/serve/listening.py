@@ -20,6 +20,7 @@ from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.files.atomic import atomic_write
 from elmedge_runtime.input.rows import RowReader
 from elmedge_runtime.model.events import Trigger, event_probabilities, ignored_windows
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.parts import Front
 from elmedge_runtime.model.schema import Label, Schema, Windowing
 from elmedge_runtime.serve.predictions import Predictions, outputs_of
@@ -81,7 +82,7 @@ class EventFinder:
         self._named = -1
         self._named_from: dict[int, int] = {}
         window = schema.window
-        self._watch = MicrophoneWatch(window) if window and window.sound else SensorWatch(schema, front)
+        self._watch = MicrophoneWatch(window) if window and mel_of(schema) else SensorWatch(schema, front)
         self.faults: dict[str, str] = {}
 
     def take(self, features: Floats, predictions: Predictions, spans: Spans) -> list[Event]:

@@ -14,8 +14,8 @@
 
 int main(void)
 {
-    static ${sample_type} ${"samples" if sound else "features"}[${features}];
-%% if sound
+    static ${sample_type} ${"samples" if takes_blocks else "features"}[${features}];
+%% if takes_blocks
     static ${name}_stream features[1];
 %% endif
     static ${result_type} results[RESULTS];
@@ -24,7 +24,7 @@ int main(void)
     if (!in || !out || !fixed) {
         return 2;
     }
-%% if sound
+%% if takes_blocks
     while (fread(samples, sizeof samples, 1, in) == 1) {
         ${name}_stream_init(features);
         for (long t = 0; t < ${NAME}_WINDOW; t++) {
@@ -59,6 +59,6 @@ int main(void)
     if (fclose(in) || fclose(out) || fclose(fixed)) {
         return 2;
     }
-    printf("%d\n", ${name}_self_test(${"features" if sound else ""}));
+    printf("%d\n", ${name}_self_test(${"features" if takes_blocks else ""}));
     return 0;
 }

@@ -13,8 +13,8 @@ ${stale}
 %% if listens
  *     static ${name}_listener listener;
  *     ${name}_listener_init(&listener);
- *     ...then, for each ${"block of samples" if sound and not learning else "sample" if window else "row"}:
-%% if sound and not learning
+ *     ...then, for each ${"block of samples" if takes_blocks and not learning else "sample" if window else "row"}:
+%% if takes_blocks and not learning
  *     int event = ${name}_listen_block(&listener, samples, count, NULL);
 %% else
  *     int event = ${name}_listen${learning}(${"&state, " if learning else ""}&listener, ${"sample" if window else "features"}, NULL);

@@ -1,6 +1,6 @@
 /* ---- The self-test ---- */
 
-%% set stream = "%s_stream *stream" % name if sound else ""
+%% set stream = "%s_stream *stream" % name if takes_blocks else ""
 #define PROBES ${probes}
 
 ${tables}
@@ -14,11 +14,11 @@ NOINLINE int tables_are_sound(void)
     return sum == ${checksum};
 }
 
-NOINLINE int probe_passes(${stream + ", " if sound else ""}int probe)
+NOINLINE int probe_passes(${stream + ", " if takes_blocks else ""}int probe)
 {
     result_type results[OUTPUTS];
 %% if window
-    int passed = predict_made_up(${"stream, " if sound else ""}(uint32_t)probe_seeds[probe], results) >= 0;
+    int passed = predict_made_up(${"stream, " if takes_blocks else ""}(uint32_t)probe_seeds[probe], results) >= 0;
 %% else
     feature_type features[FEATURES];
     for (int feature = 0; feature < FEATURES; feature++) {
@@ -41,7 +41,7 @@ int ${name}_self_test(${stream or "void"})
 {
     int failures = !tables_are_sound();
     for (int probe = 0; probe < PROBES; probe++) {
-        failures += !probe_passes(${"stream, " if sound else ""}probe);
+        failures += !probe_passes(${"stream, " if takes_blocks else ""}probe);
     }
     return failures;
 }

@@ -7,7 +7,7 @@
 #define ${NAME}_WARNING_UNKNOWN 64 /* the window is unlike the class that it would be named; no channel's own warning */
 %% endif
 
-%% if sound
+%% if takes_blocks
 /* Of a stream's samples it judges only the latest few milliseconds, and only for being dead or clipped. */
 %% endif
 /* Returns 0 for a window like those of training, or else the sum of its warnings: its answer is not one to trust.

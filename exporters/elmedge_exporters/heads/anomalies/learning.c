@@ -255,7 +255,7 @@ NOINLINE int learn(${name}_state *state, const feature_type *features, int all_h
     if (status) {
         return status;
     }
-%% if has_gaps and not sound
+%% if has_gaps and not takes_blocks
     for (int32_t i = 0; i < FEATURES; i++) {
         if (is_missing(&features[i])) {
             return ${NAME}_ERROR_MISSING;

@@ -78,7 +78,7 @@ int ${name}_listen${suffix}(${state_parameter}${name}_listener *listener, const 
 }
 %% endif
 %% endfor
-%% if sound
+%% if takes_blocks
 
 int ${name}_listen_block(${name}_listener *listener, const int16_t *samples, size_t count, float *confidence)
 {

@@ -16,7 +16,7 @@ void ${name}_listener_restart(${name}_listener *listener);
 /* Takes one ${"value for each channel" if window else "row"}. Returns ${"1 once for each alarm" if task == "anomaly" else "a class once for each event"}, and then writes `confidence` unless it is NULL.
  * Otherwise it returns ${NAME}_NO_EVENT, or a negative ${NAME}_ERROR code: ${NAME}_ERROR_SENSOR comes once for each fault. */
 int ${name}_listen(${name}_listener *listener, const ${sample_type} *sample, float *confidence);
-%% if sound
+%% if takes_blocks
 
 /* The same for `count` samples, as a microphone's driver gives them. A block longer than ${NAME}_STRIDE may hold
  * several events, and then only the last is given. */

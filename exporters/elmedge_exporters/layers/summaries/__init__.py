@@ -87,7 +87,8 @@ def _terms(layer: SummaryLayer, weights: Array, statistics: int) -> dict[str, Ar
     matrix = np.zeros((len(layer), statistics), weights.dtype)
     np.add.at(matrix, (np.arange(len(layer))[:, None], layer.sources), weights)
     # Any few of a layer's nodes must get the same form as any others, since budgets count on what each one costs.
-    halved = not layer.summary.logarithmic and np.count_nonzero(matrix, axis=1).max() <= FAN_IN // 2
+    mixes_few = isinstance(layer.summary, Latest) or not layer.summary.logarithmic
+    halved = mixes_few and np.count_nonzero(matrix, axis=1).max() <= FAN_IN // 2
     terms = FAN_IN // 2 if halved else FAN_IN
     if 4 * statistics <= 6 * terms:
         return {"weights": matrix}

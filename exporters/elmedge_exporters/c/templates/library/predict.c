@@ -18,7 +18,7 @@ int main(void)
 %% if window
     static ${name}_stream stream;
 %% endif
-    const int failures = ${name}_self_test(${"&stream" if sound else ""}) + (${name}_weights_id() != ${NAME}_WEIGHTS_ID);
+    const int failures = ${name}_self_test(${"&stream" if takes_blocks else ""}) + (${name}_weights_id() != ${NAME}_WEIGHTS_ID);
     puts(failures ? "self-test FAILED" : "self-test passed");
 
 %% if window

@@ -41,7 +41,7 @@ void loop()
     }
     if (lesson_due) { // This window holds the gesture.
         lesson_due = false;
-        const int status = ${name}_teach(&lessons.state, ${"&listener.stream" if sound else "listener.stream.ring"}, TAUGHT_CLASS);
+        const int status = ${name}_teach(&lessons.state, ${"&listener.stream" if takes_blocks else "listener.stream.ring"}, TAUGHT_CLASS);
         Serial.print(status < 0 ? F("error ") : save_lessons() ? F("lesson ") : F("unsaved lesson "));
         Serial.println(status < 0 ? status : ${name}_lessons(&lessons.state, TAUGHT_CLASS));
         ${name}_listener_restart(&listener);
@@ -61,7 +61,7 @@ void loop()
 %% set suffix, state = ("_classify", "&lessons.state, ") if teachable else ("_score", "&state, ") if learns else ("", "")
     const int event = ${name}_listen${suffix}${"_window" if window else ""}(${state}&listener, ${"" if window else "features, "}&confidence);
     if (event == ${NAME}_ERROR_SENSOR) {
-%% if sound
+%% if takes_blocks
         Serial.println(listener.sensor.faults & ${NAME}_WARNING_DEAD ? F("the microphone is dead") : F("the microphone clips"));
 %% else
         Serial.println(F("the sensor is stuck, or gives no values"));

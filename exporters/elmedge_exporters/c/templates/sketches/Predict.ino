@@ -2,7 +2,7 @@
 
 #include "elmedge_example.h"
 
-%% set features = "&stream" if sound else "stream.ring" if window else "features"
+%% set features = "&stream" if takes_blocks else "stream.ring" if window else "features"
 %% if window
 static ${name}_stream stream;
 %% else

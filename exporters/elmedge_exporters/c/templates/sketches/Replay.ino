@@ -7,9 +7,9 @@
 #include <${name}.h>
 #include "elmedge_crc.h"
 
-%% set sent_type = "int16_t" if sound else sample_type
+%% set sent_type = "int16_t" if takes_blocks else sample_type
 %% set stream = "listener.stream" if listens else "stream"
-%% set features = "&" + stream if sound else stream + ".ring" if window else "request.samples"
+%% set features = "&" + stream if takes_blocks else stream + ".ring" if window else "request.samples"
 const size_t VALUES = ${NAME}_N_${"CHANNELS" if window else "FEATURES"}; // in one sample
 #ifdef __AVR__
 const size_t ROOM = 1 + 32 / sizeof(${sent_type}[VALUES]); // the samples in one request
@@ -62,7 +62,7 @@ __attribute__((noinline)) static void paint_stack()
 static void take_samples()
 {
     const unsigned long began = micros();
-%% if sound
+%% if takes_blocks
     int due;
     ${name}_add_block(&${stream}, request.samples, request.count, &due);
 %% elif window
@@ -89,7 +89,7 @@ static void carry_out_request()
     if (request.kind == 'S') {
         take_samples();
     } else if (request.kind == 'T') {
-        reply.status = ${name}_self_test(${features if sound else ""});
+        reply.status = ${name}_self_test(${features if takes_blocks else ""});
 %% if listens
     } else if (request.kind == 'R') {
         ${name}_listener_restart(&listener);

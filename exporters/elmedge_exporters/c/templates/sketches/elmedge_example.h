@@ -3,7 +3,7 @@
 #pragma once
 #include <${name}.h>
 
-%% if sound
+%% if takes_blocks
 #define ELMEDGE_SOUND
 #define ELMEDGE_RATE ${NAME}_RATE
 %% else
@@ -25,7 +25,7 @@ static bool self_test_passed;
 static void begin_example(${"%s_stream *stream" % name if window else ""})
 {
     Serial.begin(115200);
-    self_test_passed = ${name}_self_test(${"stream" if sound else ""}) == 0;
+    self_test_passed = ${name}_self_test(${"stream" if takes_blocks else ""}) == 0;
 %% if window
     ${name}_stream_init(stream);
 %% endif
@@ -64,7 +64,7 @@ static size_t read_samples(board::Sample *samples, size_t most${", %s_stream *st
     report_state();
     return count;
 }
-%% if sound
+%% if takes_blocks
 
 // Gives the stream the next block, and returns true when an answer is due.
 static bool answer_is_due(${name}_stream *stream)
