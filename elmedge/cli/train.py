@@ -10,6 +10,7 @@ import click
 
 from elmedge.cli.column_options import column_options
 from elmedge.cli.console import note, print_json, progress_bar, say, show, warn
+from elmedge.cli.evaluate import name_files, write_report
 from elmedge.cli.options import GroupedCommand, json_option
 from elmedge.cli.outputs import check_output, require_elm, say_how_to_export
 from elmedge.cli.reading import open_data, require_options
@@ -24,17 +25,20 @@ from elmedge.data.infer.roles import Roles
 from elmedge.data.loading import load_rows
 from elmedge.data.streams.cluster import connect
 from elmedge.dataset import Dataset
+from elmedge.evaluation.doubts import has_takes, review_takes
 from elmedge.examples.tilt import find_triples
 from elmedge.recipe import Recipe
+from elmedge.reports.doubts import review_lines
 from elmedge.reports.sensitivity import describe_sensitivity
 from elmedge.reports.wording import describe_target, describe_window, size_text
 from elmedge.training import fit_model, fit_stream
-from elmedge.training.detector_trial import FaultTrial
+from elmedge.training.detector_trial import FaultTrial, stretches_of
 from elmedge.validation.order import find_order
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.c.file import double_notes
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
+from elmedge_runtime.arrays import Floats
 from elmedge_runtime.files.document import describe
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.model.schema import listed
@@ -49,6 +53,7 @@ _UNLEARNED = {"unlabelled": "with no label", "mixed": "of mixed labels"}
 @column_options
 @recipe_options
 @click.option("--scheduler", metavar="ADDRESS|local", help="Run the passes over the data on a Dask cluster.")
+@click.option("--report", type=click.Path(), metavar="FILE", help="Also draw each class's takes on this HTML page.")
 @reading_options
 @json_option
 def command(
@@ -57,18 +62,28 @@ def command(
     roles: Roles,
     recipe: Recipe,
     scheduler: str | None,
+    report: str | None,
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
     """Train on DATA: CSV, TSV, Excel, Parquet, JSON Lines or sound files, a pattern, or - for standard input."""
     require_elm(output, "train")
     check_output(output, expand(data))
+    if report is not None:
+        check_output(report, expand(data))
+        if os.path.realpath(report) == os.path.realpath(output):
+            raise click.UsageError(f"--report and -o both name {output}. Give the page another name.")
     start = time.perf_counter()
     with open_data(data, reading, roles) as table, ExitStack() as stack:
         require_options(table, roles, vars(recipe) | {"scheduler": scheduler, "sample_weight": roles.weight})
         client = stack.enter_context(connect(scheduler)) if scheduler else None
         with progress_bar() as progress:
             rows, typing = load_rows(table, roles, recipe.seed, progress, client)
+        if report and not has_takes(typing.schema):
+            raise click.UsageError(
+                "--report draws each class's takes, so it needs a classifier of signals or sound. Leave it out, and "
+                "give it to `elmedge evaluate` instead."
+            )
         if not as_json:
             _print_typing(typing, streamed=not isinstance(rows, Dataset))
             order = find_order(rows if isinstance(rows, Dataset) else rows.sample) if not typing.schema.window else None
@@ -81,18 +96,26 @@ def command(
         for message in typing.warnings:
             warn(message)
 
+        held: list[tuple[Dataset, Floats]] = []
         with progress_bar() as progress, warnings.catch_warnings(record=True) as caught:
             if isinstance(rows, Dataset):
-                model = fit_model(rows, recipe, progress)
+                model = fit_model(rows, recipe, progress, lambda *answers: held.append(answers))
             else:
-                model = fit_stream(rows.showing(progress), recipe, progress, weighted=bool(roles.weight))
-    doubts = [str(warning.message) for warning in caught]
-    for message in doubts:
-        warn(message)
-    sensitivity = None
-    if model.schema.task == "anomaly":
-        sensitivity = FaultTrial(model, (rows if isinstance(rows, Dataset) else rows.sample).features).sensitivity()
-    save_model(model, output)
+                stream = rows.showing(progress)
+                model = fit_stream(stream, recipe, progress, bool(roles.weight), lambda *answers: held.append(answers))
+        cautions = [str(warning.message) for warning in caught]
+        for message in cautions:
+            warn(message)
+        sensitivity = None
+        if model.schema.task == "anomaly":
+            stretches = stretches_of([(rows if isinstance(rows, Dataset) else rows.sample).features])
+            sensitivity = FaultTrial(model.schema, model, stretches).sensitivity()
+        save_model(model, output)
+        review = review_takes(model, *held[0]) if has_takes(model.schema) else None
+        if report and review:
+            from elmedge.reports.takes_page import takes_page  # matplotlib takes 0.6 s to import.
+
+            write_report(report, takes_page(f"The takes of {name_files(data)}", review))
     document, size, seconds = describe(model), os.path.getsize(output), time.perf_counter() - start
     exported = len(build_onnx(model)) if recipe.max_size else None
     lowered = lower_for_c(model)
@@ -107,18 +130,21 @@ def command(
         understood = {
             "task_reason": typing.task_reason,
             "left_out": typing.left_out,
-            "warnings": [*typing.warnings, *doubts],
+            "warnings": [*typing.warnings, *cautions],
         }
         understood |= {"windows": typing.windows} if typing.windows else {}
         understood |= {"events_found": typing.events_found} if typing.events_found else {}
         understood |= {"window_reason": typing.window_reason} if typing.window_reason else {}
         run |= {} if sensitivity is None else {"sensitivity": sensitivity}
+        run |= review.summary() if review else {}
         print_json(run | understood | document)
         return
     say()
     print_members(document)
     if sensitivity is not None:
         show("", *describe_sensitivity(sensitivity))
+    if review:
+        show(*review_lines(review))
     events, watched = (model.training["validation"].get(key) for key in ("events", "watched"))
     if events and events["missed"]:
         say("To miss fewer events, with more false ones, lower the threshold: `evaluate --events` shows by how much.")

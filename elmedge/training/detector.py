@@ -20,7 +20,7 @@ from elmedge.solvers.clusters import FEWEST_ROWS, find_faults
 from elmedge.solvers.drift import drift_variance, variance_within
 from elmedge.training.channels import window_front
 from elmedge.training.detector_members import TYPICAL_DISTANCE, Calibrated, Clustered
-from elmedge.training.detector_trial import FaultTrial
+from elmedge.training.detector_trial import FaultTrial, stretches_of
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
@@ -165,13 +165,13 @@ def _first_that_alarms(fits: Iterable[_Fit], outline: Model, rows: Dataset, set_
     """
 
     def alarms(fit: _Fit, model: Model, strongest: bool) -> bool:
-        trial = FaultTrial(model, rows.features, strongest)
+        trial = FaultTrial(model.schema, model, stretches, strongest)
         # Rows whose every column wanders would leave three times their range while healthy.
         only_drift = not rows.schema.window and len(fit.drifting) == len(trial.columns)
         return only_drift or len(rows) < _FEWEST_TRIED or not len(trial) or trial.alarms(swing, _TRIPLED, trial.columns)
 
     asked, noun = cast(Anomalies, outline.head).false_alarms, rows.schema.noun
-    tried = []
+    stretches, tried = stretches_of([rows.features]), []
     for fit in fits:
         if alarms(fit, model := fit.model(outline, asked, set_aside), strongest=False):
             return fit, model

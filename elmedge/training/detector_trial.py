@@ -2,7 +2,7 @@
 
 import warnings
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ import numpy as np
 from elmedge.events.fitting import alarm_peak
 from elmedge.examples import faults
 from elmedge_runtime.arrays import Bools, Floats
-from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.schema import Schema
 
-_CANDIDATES, _STRETCHES, _STRONGEST = 24, 8, 3
+_CANDIDATES, _STRETCHES, _STRONGEST = 16, 8, 3
 _WINDOWS, _ROWS = 6, 96
 """In a stretch. Its windows are played again and again, for as long as a stretch of rows lasts."""
 _RESTING = 0.15
@@ -22,18 +22,31 @@ _FACTORS = (1.1, 1.2, 1.4, 1.7, 2.0, 2.5, 3.0, 4.0, 6.0, 10.0)
 _DEVIATIONS = 2 ** np.arange(-6, 9.5, 0.5)
 
 
-class FaultTrial:
-    """Stretches of healthy features [n, ...] in time order, from all over them, in which the machine runs.
+def stretches_of(blocks: Iterable[Floats]) -> Floats:
+    """[stretches, answers, ...]: runs of consecutive features, evenly spread over blocks [n, ...] in time order."""
+    kept, seen, step = list[Floats](), 0, 1
+    for block in blocks:
+        length = _WINDOWS if block.ndim == 3 else _ROWS
+        for start in range(0, max(1, len(block) - length + 1), length // 3):
+            if seen % step == 0:
+                kept.append(block[start : start + length].astype(float))
+            seen += 1
+            if len(kept) == 2 * _CANDIDATES:
+                kept, step = kept[::2], 2 * step
+    longest = max(map(len, kept))
+    return np.array([stretch for stretch in kept if len(stretch) == longest])
 
-    With `strongest`, they are the few in which it swings furthest.
+
+class FaultTrial:
+    """Tries faults on some healthy `stretches_of` features in which the machine runs, or with `strongest` on the few
+    in which it swings furthest. `score` is the detector, from features to scores [n, 1].
     """
 
-    def __init__(self, model: Model, features: Floats, strongest: bool = False) -> None:
-        self._model, self._of_windows = model, features.ndim == 3
-        self.columns = [i for i, column in enumerate(model.schema.columns) if column.kind == "numeric"]
-        length = min(len(features), _WINDOWS if self._of_windows else _ROWS)
-        starts = np.unique(np.linspace(0, len(features) - length, _CANDIDATES).astype(int))
-        stretches = features[starts[:, None] + np.arange(length)].astype(float)
+    def __init__(
+        self, schema: Schema, score: Callable[[Floats], Floats], stretches: Floats, strongest: bool = False
+    ) -> None:
+        self._schema, self._score, self._of_windows = schema, score, schema.window is not None
+        self.columns = [i for i, column in enumerate(schema.columns) if column.kind == "numeric"]
         signals = stretches if self._of_windows else stretches.transpose(0, 2, 1)[:, None]
         with warnings.catch_warnings(action="ignore"):  # A channel may be missing throughout a window.
             # A window swings about its own level, and rows about that of them all.
@@ -68,7 +81,7 @@ class FaultTrial:
         for column in self.columns[:_MOST_COLUMNS]:
             deviation = np.nan_to_num(self._signals - self._levels)[:, :, column].std() or 1.0
             sizes = [float(f"{size:.2g}") for size in deviation * _DEVIATIONS]
-            entry = {"column": self._model.schema.names[column], "swing": self._least(faults.swing, _FACTORS, [column])}
+            entry = {"column": self._schema.names[column], "swing": self._least(faults.swing, _FACTORS, [column])}
             entry |= {fault.__name__: self._least(fault, sizes, [column]) for fault in added}
             entries.append(entry | {"dead": self.alarms(faults.swing, 0.0, [column])})
         return entries
@@ -79,9 +92,9 @@ class FaultTrial:
 
     def _alarms_in(self, signals: Floats) -> Bools:
         """[stretches], as the model's listener would answer."""
-        schema = self._model.schema
+        schema = self._schema
         features = signals if self._of_windows else signals[:, 0].transpose(0, 2, 1)
-        scores = self._model(features.reshape(-1, *features.shape[2:])).reshape(len(signals), -1)
+        scores = self._score(features.reshape(-1, *features.shape[2:])).reshape(len(signals), -1)
         answers = max(_ROWS, round(4 * schema.events.smoothing))
         peaks = [alarm_peak(np.resize(stretch, answers), schema, schema.events.smoothing) for stretch in scores]
         return np.array(peaks) >= schema.events.threshold

@@ -12,7 +12,7 @@ from elmedge.examples import faults
 from elmedge.recipe import Recipe
 from elmedge.reports.sensitivity import describe_sensitivity
 from elmedge.training import fit_model
-from elmedge.training.detector_trial import FaultTrial
+from elmedge.training.detector_trial import FaultTrial, stretches_of
 from elmedge.validation.regimes import BETWEEN, find_regimes
 from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.files.opening import load_model
@@ -112,7 +112,8 @@ def test_a_threshold_that_hides_a_tripled_swing_is_lowered_or_training_stops():
 def test_a_machine_at_rest_is_not_where_faults_are_tried():
     rng = np.random.default_rng(0)
     windows = np.concatenate([np.zeros((200, 1, 24)), np.sin(np.arange(24)) + rng.normal(0, 0.1, (100, 1, 24))])
-    assert FaultTrial(detector(windows, max_size=15_000), windows).sensitivity()[0]["swing"] < 3
+    model = detector(windows, max_size=15_000)
+    assert FaultTrial(model.schema, model, stretches_of([windows])).sensitivity()[0]["swing"] < 3
 
 
 @pytest.mark.parametrize("fault", [faults.offset, faults.tone, faults.knocks])
