@@ -35,16 +35,22 @@ def deal_groups(strata: Ints, groups: Ints, parts: int, rng: np.random.Generator
     return part[owners]
 
 
-def deal_windows(strata: Ints, recordings: Ints, ends: Ints, parts: int, rng: np.random.Generator) -> Ints:
+def deal_windows(strata: Ints, recordings: Ints, ends: Ints, length: int, parts: int, rng: np.random.Generator) -> Ints:
     """Each window's part [n]: that of its recording, or of its stretch of time where its class has only one.
 
     Neighbours overlap, so windows are never dealt one by one.
     """
     part, alone = np.empty(len(ends), np.int64), alone_in_one_recording(strata, recordings)
+    part[~alone] = deal_groups(strata[~alone], recordings[~alone], parts, rng)
     for stratum in np.unique(strata[alone]):
         rows = np.flatnonzero(strata == stratum)
-        part[rows[np.argsort(ends[rows])]] = np.arange(len(rows)) * parts // len(rows)
-    part[~alone] = deal_groups(strata[~alone], recordings[~alone], parts, rng)
+        rows = rows[np.argsort(ends[rows])]
+        part[rows] = np.arange(len(rows)) * parts // len(rows)
+        # The pauses between its events go with them. Held out all at once, they would bar every event from a fold.
+        pauses = np.flatnonzero(~alone & (ends > ends[rows[0]]) & (ends < ends[rows[-1]]))
+        nearest = rows[np.searchsorted((ends[rows[1:]] + ends[rows[:-1]]) / 2, ends[pauses])]
+        overlaps = np.abs(ends[nearest] - ends[pauses]) < length
+        part[pauses[overlaps]] = part[nearest[overlaps]]
     return part
 
 

@@ -68,9 +68,9 @@ def describe_folds(data: Dataset, folds: list[Fold]) -> str:
 def window_folds(data: Dataset, parts: int, rng: np.random.Generator) -> list[Fold]:
     assert data.groups is not None
     assert data.ends is not None
-    part = deal_windows(data.strata, data.groups, data.ends, parts, rng)
-    helds = (np.flatnonzero(part == i) for i in np.unique(part))
     length = data.schema.window.length + data.schema.window.horizon if data.schema.window else 1
+    part = deal_windows(data.strata, data.groups, data.spaced_ends, length, parts, rng)
+    helds = (np.flatnonzero(part == i) for i in np.unique(part))
     folds = [Fold(apart_from(data.spaced_ends, held, length), held) for held in helds]
     if not (folds := [fold for fold in folds if len(fold.train) > 1]):
         raise DataError(

@@ -84,8 +84,7 @@ def test_sound_is_playable_and_its_cuts_are_marked():
     rng, times, sounds = np.random.default_rng(0), np.arange(RATE // 4) / RATE, {}
     for name, pitch in (("low", 400), ("high", 1500)):
         beeps = [
-            0.3 * np.hanning(len(times)) * np.sin(2 * np.pi * pitch * rng.uniform(0.99, 1.01) * times)
-            for _ in "12345678"
+            0.3 * np.hanning(len(times)) * np.sin(2 * np.pi * pitch * rng.uniform(0.9, 1.1) * times) for _ in "12345678"
         ]
         sound = np.concatenate([np.pad(beep, RATE // 2) for beep in beeps])
         soundfile.write(f"{name}.wav", sound + rng.normal(0, 0.001, len(sound)), RATE)

@@ -34,6 +34,15 @@ def test_no_fold_learns_from_a_sample_that_it_holds_out(seed):
     assert ("whole recordings" in describe_folds(data, folds)) == bool(seed)
 
 
+def test_every_fold_learns_a_class_whose_one_recording_has_pauses():
+    ends = np.arange(15, 3000, 4)
+    recordings = ends // 1000
+    labels = np.where(ends // 12 % 4 == 0, recordings, 0)
+    schema = Schema("classification", (), ("y",), (0, 1, 2), window=Windowing(16, 4))
+    data = Dataset(schema, np.empty((len(ends), 0)), labels, groups=recordings, ends=ends)
+    assert all(set(labels[fold.train]) == {0, 1, 2} for fold in make_folds(data, 5, np.random.default_rng(0)))
+
+
 def test_choosing_filters_does_not_flatter_the_validation_score():
     rng = np.random.default_rng(0)
     with pytest.warns(UserWarning, match="no better than guessing"):
