@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pytest
 from elmedge_runtime import Predictor
 from elmedge_runtime.files.elm import save_model
 from tests.builders import random_model, with_arrays
-from tests.cli.running import ASCII_LOCALE, PROGRAM, QUICK, predictions, run, through_onnx
+from tests.cli.running import ASCII_LOCALE, QUICK, predictions, run, through_onnx
 
 N = 240
 X, NOISE = np.random.default_rng(0).normal(size=(2, N)).round(3)
@@ -133,25 +134,25 @@ def test_a_class_like_a_formula_stays_text_in_a_file_and_is_as_given_in_a_pipe()
 
 
 def test_everything_works_in_an_ascii_locale():
-    frame = pd.DataFrame({"年齢": X, "z": NOISE, "état": np.where(X > 0, "élevé", "正常")})
+    frame = pd.DataFrame({"年齢": X, "z": NOISE, "durée": abs(NOISE), "état": np.where(X > 0, "élevé", "正常")})
     frame.to_csv("données.csv", index=False)
-    env = os.environ | ASCII_LOCALE
-    outputs = [
-        subprocess.run([*PROGRAM, *line.split()], env=env, capture_output=True, check=True).stdout.decode()
-        for line in (
-            f"train données.csv --target état -o modèle.elm {QUICK}",
-            "export modèle.elm -o modèle.onnx",
-            "predict modèle.onnx données.csv --keep 年齢",
-        )
+    predict = "predict modèle.onnx données.csv --keep 年齢"
+    update = "update modèle.elm données.csv --sample-weight durée -o"
+    lines = [
+        f"train données.csv --target état --sample-weight durée --updatable -o modèle.elm {QUICK}",
+        f"{update} there.elm",
+        "export modèle.elm -o modèle.onnx",
+        predict,
     ]
-    assert all(text in outputs[0] for text in ("年齢", "λ", "elmedge export 'modèle.elm'"))
-    assert outputs[2] == run("predict modèle.onnx données.csv --keep 年齢").stdout
-
-
-def test_update_finds_its_weight_column_in_an_ascii_locale():
-    pd.DataFrame({"x": X, "durée": abs(NOISE), "fault": X > 0}).to_csv("t.csv", index=False)
-    run(f"train t.csv --target fault --sample-weight durée --updatable -o m.elm {QUICK}")
-    line = "update m.elm t.csv --sample-weight durée -o"
-    run(f"{line} here.elm")
-    subprocess.run([*PROGRAM, *line.split(), "there.elm"], env=os.environ | ASCII_LOCALE, check=True)
+    script = """
+import sys
+from elmedge.cli import main
+for line in sys.argv[1:]:
+    assert not main(line.split(), standalone_mode=False)
+"""
+    done = subprocess.run([sys.executable, "-c", script, *lines], env=os.environ | ASCII_LOCALE, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert all(text in done.stdout.decode() for text in ("年齢", "λ", "elmedge export 'modèle.elm'"))
+    assert done.stdout.decode().endswith(run(predict).stdout)
+    run(f"{update} here.elm")
     assert Path("there.elm").read_bytes() == Path("here.elm").read_bytes()

@@ -2,8 +2,6 @@
 
 import io
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +12,7 @@ from elmedge.data.formats.table import open_table
 from elmedge.data.infer.roles import Roles
 from elmedge.data.labels import with_labels
 from elmedge.data.loading import load_dataset
+from tests.cli.running import on_device
 
 START = pd.Timestamp("2024-03-25 10:00:00")
 
@@ -80,6 +79,6 @@ def save_export(folder="export"):
 
 def piped(model, path, *flags):
     """What the runtime answers when the file comes through a pipe, and the finished process."""
-    command = [sys.executable, "-m", "elmedge_runtime", "predict", str(model), *flags]
-    done = subprocess.run(command, input=Path(path).read_text(), capture_output=True, text=True)
+    done = on_device("predict", model, *flags, stdin=Path(path).read_bytes())
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     return pd.read_csv(io.StringIO(done.stdout or "row")), done

@@ -11,7 +11,6 @@ What a pipe cannot know, since it cannot look ahead, is in BEYOND_A_PIPE. Beside
 import ctypes
 import io
 import subprocess
-import sys
 import warnings
 from contextlib import chdir
 from pathlib import Path
@@ -25,7 +24,7 @@ import soundfile
 import elmedge
 from elmedge_runtime import DataError, Predictor
 from tests.c.cases import STRICT
-from tests.cli.running import QUICK, run
+from tests.cli.running import QUICK, on_device, run
 from tests.events import wand
 from tests.sound.sounds import RATE, clip, write_clips
 
@@ -144,8 +143,7 @@ def command_line(model, content, status=0):
 
 
 def pipe(model, content):
-    command = [sys.executable, "-m", "elmedge_runtime", "predict", f"{model}.elm"]
-    return subprocess.run(command, input=content, capture_output=True)
+    return on_device("predict", f"{model}.elm", stdin=content)
 
 
 def in_c(model, cut):

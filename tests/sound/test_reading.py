@@ -2,8 +2,6 @@
 
 import io
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -17,6 +15,7 @@ from elmedge.data.infer.roles import Roles, Seconds
 from elmedge.data.loading import load_dataset
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.input.sound import likely_form
+from tests.cli import running
 from tests.cli.running import predictions, run
 from tests.sound.models import sound_model
 from tests.sound.sounds import RATE, clip, room, write
@@ -41,8 +40,7 @@ def probabilities(frame):
 
 
 def on_device(*arguments, stdin=b""):
-    command = [sys.executable, "-m", "elmedge_runtime", "predict", "m.elm", *arguments]
-    return subprocess.run(command, input=stdin, capture_output=True)
+    return running.on_device("predict", "m.elm", *arguments, stdin=stdin)
 
 
 @pytest.mark.parametrize(
