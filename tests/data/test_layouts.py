@@ -97,8 +97,8 @@ def test_devices_that_take_turns_are_named_or_read_apart(names, burst):
 
 def test_answers_for_devices_that_take_turns_have_the_files_row_numbers():
     logs = [log.assign(ms=10 * log.index, device=name) for log, name in ((LOG, "A"), (OTHER, "B"))]
-    save(pd.concat(logs).sort_index(kind="stable"))
-    run("train log.csv --task anomaly --window 16 --series device -o m.elm")
+    save(pd.concat(logs).sort_index(kind="stable").assign(state=lambda log: log.device + "!"))
+    run("train log.csv --target state --window 16 --series device -o m.elm")
     answers = predictions("m.elm log.csv --keep device")
     assert answers.row.astype(int).tolist() == [*range(31, 240, 8), *range(32, 241, 8)]
     assert answers.device.tolist() == ["A"] * 27 + ["B"] * 27

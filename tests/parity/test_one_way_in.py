@@ -210,6 +210,6 @@ def test_a_stream_takes_sound_in_any_form():
 
 
 def test_an_estimator_learns_int16_sound_as_fractions():
-    counts = np.rint(np.array([clip("quiet", RNG) for _ in range(12)]) * 32768).astype(np.int16)
+    counts = RNG.normal(0, 900, (24, 2_400)).astype(np.int16)
     of_counts, of_fractions = (elmedge.ELMAnomalyDetector(rate=RATE).fit(X) for X in (counts, counts / 32768))
     np.testing.assert_array_equal(of_counts.score_samples(counts), of_fractions.score_samples(counts / 32768))
