@@ -24,7 +24,7 @@ from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.labels import LABEL
 from elmedge.data.loading import bind_table
-from elmedge.evaluation.anomalies import with_truth
+from elmedge.evaluation.anomalies import try_faults, with_truth
 from elmedge.evaluation.evaluation import at_each_precision, evaluate
 from elmedge.evaluation.events import EventEvaluation, evaluate_events
 from elmedge.evaluation.lessons import Trial
@@ -32,6 +32,7 @@ from elmedge.evaluation.scores import Questions, Scores
 from elmedge.evaluation.signals import trace_signal
 from elmedge.reports.events import event_lines
 from elmedge.reports.listings import describe_importance, importance_listing, score_lines
+from elmedge.reports.sensitivity import describe_sensitivity
 from elmedge_exporters.emitters import Arithmetic
 from elmedge_exporters.lowering import lower_for_c, own_arithmetic
 from elmedge_exporters.onnx.file import build_onnx
@@ -103,7 +104,8 @@ def command(
     if events:
         with open_for_model(data, reading, schema) as labelled, progress_bar() as labelled.progress:
             heard = evaluate_events(predictor, labelled, min_confidence, device)
-        return _show_events(heard, predictor.document, labelled.warnings(), as_json, report, title)
+            tried = try_faults(predictor, labelled, len(heard.scores.truth.codes))
+        return _show_events(heard, tried, predictor.document, labelled.warnings(), as_json, report, title)
     variants = at_each_precision(predictor.model) if report and predictor.model else {}
     with open_data(data, reading, schema) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
@@ -116,6 +118,7 @@ def command(
             labelled = bind_table(table, predictor.schema, progress)
         result = evaluate(predictor, labelled, variants, questions, device, trial)
         trace = trace_signal(predictor, labelled) if report else None
+        tried = try_faults(predictor, labelled, result.scores.summary().get("faults", 0))
     if result.scores.summary().get("normal") == 0:
         warn(f"No row has {normal!r} in {schema.targets[0]!r}, so all count as faults. Check --normal.")
     for message in labelled.notes():
@@ -129,7 +132,9 @@ def command(
     for message in warnings:
         warn(message)
     if as_json:
-        print_json({"task": schema.task, **result.summary(), **({"before": before.summary()} if before else {})})
+        print_json(
+            {"task": schema.task, **result.summary(), **tried} | ({"before": before.summary()} if before else {})
+        )
     else:
         if before and trial:
             lessons = f"{counted(trial.counts.total(), 'example')} of {len(trial.counts):,} classes"
@@ -137,6 +142,7 @@ def command(
         show(*score_lines(result.scores))
         if result.unknown is not None:
             show(f"Unknown: {result.unknown:,} of {counted(result.answers, schema.noun)}.")
+        show(*describe_sensitivity(tried))
         if result.importance:
             show("", describe_importance(result.importance), importance_listing(result.importance))
     if report:
@@ -148,14 +154,20 @@ def command(
 
 
 def _show_events(
-    result: EventEvaluation, document: Document, warnings: list[str], as_json: bool, report: str | None, title: str
+    result: EventEvaluation,
+    tried: Document,
+    document: Document,
+    warnings: list[str],
+    as_json: bool,
+    report: str | None,
+    title: str,
 ) -> None:
     if result.made_up:
         note(result.made_up)
     if as_json:
-        print_json({"task": result.schema.task, **result.summary()})
+        print_json({"task": result.schema.task, **result.summary(), **tried})
     else:
-        show(*event_lines(result))
+        show(*event_lines(result), *describe_sensitivity(tried))
     if report:
         from elmedge.reports.events_page import events_page  # matplotlib takes 0.6 s to import.
 

@@ -106,10 +106,10 @@ def command(
         cautions = [str(warning.message) for warning in caught]
         for message in cautions:
             warn(message)
-        sensitivity = None
+        tried = {}
         if model.schema.task == "anomaly":
             stretches = stretches_of([(rows if isinstance(rows, Dataset) else rows.sample).features])
-            sensitivity = FaultTrial(model.schema, model, stretches).sensitivity()
+            tried["sensitivity"] = FaultTrial(model.schema, model, stretches).sensitivity()
         save_model(model, output)
         review = review_takes(model, *held[0]) if has_takes(model.schema) else None
         if report and review:
@@ -135,16 +135,12 @@ def command(
         understood |= {"windows": typing.windows} if typing.windows else {}
         understood |= {"events_found": typing.events_found} if typing.events_found else {}
         understood |= {"window_reason": typing.window_reason} if typing.window_reason else {}
-        run |= {} if sensitivity is None else {"sensitivity": sensitivity}
         run |= review.summary() if review else {}
-        print_json(run | understood | document)
+        print_json(run | tried | understood | document)
         return
     say()
     print_members(document)
-    if sensitivity is not None:
-        show("", *describe_sensitivity(sensitivity))
-    if review:
-        show(*review_lines(review))
+    show(*describe_sensitivity(tried), *(review_lines(review) if review else ()))
     events, watched = (model.training["validation"].get(key) for key in ("events", "watched"))
     if events and events["missed"]:
         say("To miss fewer events, with more false ones, lower the threshold: `evaluate --events` shows by how much.")

@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from elmedge.data.bound import Bound
 from elmedge.dataset import Dataset
 from elmedge.evaluation.scores import METRICS, Questions, Scores, share
 from elmedge.events.bounds import upper_bound
+from elmedge.training.detector_trial import FaultTrial, stretches_of
+from elmedge_runtime import Predictor
 from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
 from elmedge_runtime.model.schema import Schema, find_name
+from elmedge_runtime.serve.predictions import outputs_of
 
 
 def with_truth(schema: Schema, target: str, normal: str) -> Schema:
@@ -20,6 +24,15 @@ def with_truth(schema: Schema, target: str, normal: str) -> Schema:
     if find_name(target, schema.names) is not None:
         raise DataError(f"The model reads {target!r} as a sensor, so it cannot be the label. Train with --ignore.")
     return replace(schema, targets=(target,), classes=(normal,))
+
+
+def try_faults(predictor: Predictor, data: Bound, faults: int) -> dict[str, Any]:
+    """The fact `sensitivity`, from made-up faults, if this is a detector and the data has no real ones."""
+    if predictor.schema.task != "anomaly" or faults:
+        return {}
+    stretches = stretches_of(rows.features for rows, _ in data.pieces())
+    trial = FaultTrial(predictor.schema, lambda features: outputs_of(predictor.run_features(features)), stretches)
+    return {"sensitivity": trial.sensitivity()}
 
 
 class AnomalyScores(Scores):

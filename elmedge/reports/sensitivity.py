@@ -13,11 +13,13 @@ _FAULTS = {
 """How each is said if it alarms, and if it does not."""
 
 
-def describe_sensitivity(entries: Sequence[Mapping[str, Any]]) -> list[str]:
-    """From what FaultTrial.sensitivity gives."""
+def describe_sensitivity(facts: Mapping[str, Any]) -> list[str]:
+    """From facts that may have what FaultTrial.sensitivity gives."""
+    if (entries := facts.get("sensitivity")) is None:
+        return []
     if not entries:
-        return ["Made-up faults could not be tried, since nothing in the data moves, or it alarms as it is."]
-    lines = ["Tried on made-up faults, each of which lasts:"]
+        return ["", "Made-up faults could not be tried, since nothing in the data moves, or it alarms as it is."]
+    lines = ["", "Tried on made-up faults, each of which lasts:"]
     for entry in entries:
         subject = "every column" if entry["column"] is None else repr(entry["column"])
         tried = [(words, entry[fault]) for fault, words in _FAULTS.items() if fault in entry]

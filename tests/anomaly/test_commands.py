@@ -43,6 +43,7 @@ def test_from_healthy_rows_to_scores_reasons_and_a_report(tmp_path):
         (scores[faults] > 1).sum(),
         (scores[~faults] > 1).sum(),
     )
+    assert "sensitivity" not in figures
     assert "The score along the rows" in (tmp_path / "r.html").read_text("utf-8")
     assert json.loads(run("evaluate m.elm labelled.csv --json").stdout)["false_alarms"] == (scores > 1).sum()
 

@@ -82,6 +82,10 @@ def test_the_c_hears_a_fault_at_each_speed_and_as_train_says(files, tmp_path, mo
     assert alarms(lambda samples: samples * every["swing"]) >= 2
     assert alarms(lambda samples: samples + np.array([1.5 * x["offset"], 0])) >= 2
     assert alarms(lambda samples: samples + np.array([x["offset"] / 3, 0])) <= 1
+    pd.concat(fan(speed, 800, seed=1) for speed in (1, 2, 3)).to_csv("later.csv", index=False)
+    later = json.loads(run("evaluate m.elm later.csv --json").stdout)["sensitivity"]
+    assert later[1]["offset"] == pytest.approx(x["offset"], rel=0.6)
+    assert "It alarms when 'x' swings" in run("evaluate m.elm later.csv --events").stdout
     assert x["dead"]
     assert alarms(lambda samples: samples * [0, 1]) >= 2
 
@@ -123,7 +127,7 @@ def test_a_faults_size_is_its_peak(fault):
 
 def test_sensitivity_in_words():
     entries = [{"column": None, "swing": None}, {"column": "x", "swing": 1.4, "offset": 0.02, "dead": False}]
-    assert describe_sensitivity(entries)[1:] == [
+    assert describe_sensitivity({"sensitivity": entries})[2:] == [
         "  In every column, it misses any swing up to tenfold.",
         "  It alarms when 'x' swings 1.4 times as far or is offset by 0.02. It misses its going dead.",
     ]
