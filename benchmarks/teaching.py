@@ -1,21 +1,27 @@
 """Teaching through the C, and the unknown guard: python -m benchmarks.teaching SHARED_FOLDER [PART...] [--seeds N]
 
-SHARED_FOLDER has windows/, logs/, sounds/ and takes/.
+SHARED_FOLDER has windows/, logs/ and sounds/.
 """
 
 import argparse
+import contextlib
+import io
+import itertools
 import tempfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import soundfile
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import NearestCentroid
 
 from benchmarks.common import print_table
 from benchmarks.sound import training_rows
 from elmedge import ELMWindowClassifier
+from elmedge.cli import main
 from elmedge.data.formats.finding import data_files
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import open_table
@@ -23,10 +29,13 @@ from elmedge.data.infer.roles import Roles
 from elmedge.data.labels import LABEL, with_labels
 from elmedge.data.loading import bind_table, load_dataset
 from elmedge.dataset import Dataset
+from elmedge.events.recordings import REST, Runs
 from elmedge.recipe import Recipe
 from elmedge.training import fit_model
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.lowering import lower_for_c
+from elmedge_runtime import Predictor
+from elmedge_runtime.input.cutting import padded
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
 from tests.devices.cortex_m import Subject
@@ -44,7 +53,7 @@ int subject(const float *features, float *results) { if (!state.stamp) wand_init
 def three_ways(model: Model, train, lessons, test: np.ndarray) -> list[np.ndarray]:
     """Each way's class indices for the test windows. `train` and `lessons` are windows with their class indices."""
     with tempfile.TemporaryDirectory() as folder:
-        device = Device(model, Path(folder))
+        device = Device(model, Path(folder), "-O2")
         for window, index in zip(*lessons, strict=True):
             assert device.teach(window[None], index) == 0
         taught = device.answer(test)[0]
@@ -184,27 +193,110 @@ def guard_share(model: Model) -> float:
 
 
 def unknown(shared: Path, seeds: range) -> None:
-    def read(part: str) -> Dataset:
-        with open_table(
-            [str(shared / "takes" / "xiao-export.zip")], ReadOptions(label_from="file", part=part)
-        ) as table:
-            return load_dataset(with_labels(table, LABEL), Roles((LABEL,), window=208))[0]
-
-    train, test, table = read("training"), read("testing"), {}
-    for index, label in enumerate(train.schema.classes):
-        runs = []
-        for seed in seeds:
-            model = fit_model(without_class(train, index), Recipe(seed=seed))
-            flagged, left_out = model.answers(test.features).novelty > 1, test.targets == index
+    """Each class of each set is left out of training in turn."""
+    table = {}
+    for path in sorted((shared / "windows").glob("*.npz")):
+        data, runs = np.load(path), []
+        x, y, test, truth = (data[name] for name in ("X_train", "y_train", "X_test", "y_test"))
+        for label, seed in ((label, seed) for label in np.unique(y) for seed in seeds if len(np.unique(y)) > 2):
+            model = ELMWindowClassifier(random_state=seed).fit(x[y != label], y[y != label]).model_
+            flagged, left_out = model.answers(test).novelty > 1, truth == label
             runs.append([100 * flagged[left_out].mean(), 100 * flagged[~left_out].mean(), guard_share(model)])
-        table[label] = np.mean(runs, axis=0)
+        if runs:
+            table[path.stem] = np.mean(runs, axis=0)
     table["mean"] = np.mean(list(table.values()), axis=0)
-    header = ["left out", "its windows unknown, %", "the trained motions', %", "more instructions, %"]
+    header = ["set", "the left-out class unknown, %", "the trained classes', %", "more instructions, %"]
     print_table(header, [[name, *(f"{value:.1f}" for value in row)] for name, row in table.items()])
 
 
+def trained(arguments: list[str], folder: Path, seed: int) -> tuple[Model, Device]:
+    path = str(folder / "m.elm")
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        main(["train", *arguments, "--teachable", "1", "--seed", str(seed), "-o", path], standalone_mode=False)
+    model = Predictor(path).model
+    return model, Device(model, folder, "-O2")
+
+
+def heard(device: Device, samples: np.ndarray, runs: Runs, length: int) -> np.ndarray:
+    """For each run, whether the C gave each class [runs, classes] from a quarter window into it to a window after."""
+    codes, rows = device.events(samples)
+    during = (rows >= runs.starts[:, None] + length // 4) & (rows < runs.stops[:, None] + length)
+    return during @ (codes[:, None] == np.arange(runs.codes.max() + 1))
+
+
+def streams(shared: Path, seeds: range) -> None:
+    """Trained on the first 65% of one arm, without a gesture. The other person then teaches five of it, or of each."""
+    arms, rows = [pd.read_csv(shared / "logs" / f"arm-{person}.csv.gz") for person in (1, 2)], []
+    for (person, new), seed in itertools.product([(0, "smash"), (1, "smash"), (0, "water"), (1, "chop")], seeds):
+        with tempfile.TemporaryDirectory() as name:
+            first = arms[person][: int(0.65 * len(arms[person]))]
+            first.assign(gesture=first.gesture.mask(first.gesture == new)).to_csv(f"{name}/arm.csv", index=False)
+            options = f"{name}/arm.csv --target gesture --window 96 --stride 24 --background idle"
+            model, device = trained(options.split(), Path(name), seed)
+        labels, other = [*model.schema.classes, new], arms[1 - person]
+        samples, codes = other.iloc[:, :5].to_numpy(np.float32), other.gesture.map(labels.index).to_numpy()
+        runs, k = Runs.of(codes, np.zeros(1, int)), len(labels) - 1
+        gestures = [code for code, label in enumerate(labels) if label != "idle"]
+        lessons = {code: np.flatnonzero(runs.codes == code)[:5] for code in gestures}
+        start = runs.stops[max(taught[-1] for taught in lessons.values())]
+        later, recalls = Runs.of(codes[start:], np.zeros(1, int)), []
+        for taught in ([], [k], gestures):
+            device.init()
+            for run in (run for code in taught for run in lessons[code]):
+                middle = (runs.starts[run] + runs.stops[run]) // 2
+                device.teach_samples(samples[max(0, middle - 72) : middle + 72], runs.codes[run])
+            found = heard(device, samples[start:], later, 96)[np.arange(len(later.codes)), later.codes]
+            recalls.append(np.array([100 * found[later.codes == code].mean() for code in gestures]))
+        worst = (recalls[1] - recalls[0])[:-1].argmin()
+        figures = [recalls[0][:-1].mean(), recalls[1][-1], recalls[1][:-1].mean(), recalls[2].mean()]
+        loser = f"{labels[gestures[worst]]}, {recalls[0][worst]:.0f} to {recalls[1][worst]:.0f}"
+        rows.append([f"arm-{2 - person}, {new}", *(f"{value:.0f}" for value in figures), loser])
+    header = ["taught", "untaught", "the new one", "the others then", "all, when all are taught", "the most harmed"]
+    print_table(header, rows)
+
+
+def words(shared: Path, seeds: range) -> None:
+    """A word is left out of training and taught from five clips, in three draws. Other speakers then say every word."""
+    folder, rng, rows = shared / "sounds" / "keywords", np.random.default_rng(0), []
+    names = sorted(path.name for path in (folder / "train").iterdir())
+
+    def clips(part: str, word: str, count: int) -> list[np.ndarray]:
+        files = rng.permutation(sorted((folder / part / word).iterdir()))[:count]
+        return [padded(soundfile.read(file, dtype="int16", always_2d=True)[0], 16_000) for file in files]
+
+    cases = [(new, [name for name in names if name != new]) for new in ("stop", "left", "no")]
+    for (new, known), seed in itertools.product([*cases, ("stop", ["other", "silence", "yes"])], seeds):
+        with tempfile.TemporaryDirectory() as name:
+            options = ["--label-from", "folder", "--background", "other", "--background", "silence"]
+            model, device = trained([*(str(folder / "train" / word) for word in known), *options], Path(name), seed)
+        labels, k = [*model.schema.classes, new], len(known)
+        said = [
+            (clip, code)
+            for code, word in enumerate(labels)
+            for clip in clips("test", word, 400 // (k + 3) * (1 + 2 * (code == k)))
+        ]
+        parts = [
+            part
+            for clip, code in (said[place] for place in rng.permutation(len(said)))
+            for part in ((np.zeros((rng.integers(16_000, 20_000), 1)), REST), (clip, code))
+        ]
+        samples = np.vstack([part for part, _ in parts])
+        samples = (samples + rng.normal(0, 30, samples.shape)).clip(-32768, 32767).astype(np.int16)
+        runs = Runs.of(np.concatenate([np.full(len(part), code) for part, code in parts]), np.zeros(1, int))
+        is_word, draws = runs.among(~np.append(model.schema.marked(["other", "silence"]), True)), []
+        for _ in range(3):
+            device.init()
+            assert sum(device.teach_samples(clip.astype(np.int16), k) for clip in clips("train", new, 5)) == 5
+            given = heard(device, samples, runs, 16_000)
+            others = (runs.codes >= 0) & (runs.codes < k) & (runs.codes != labels.index("silence"))
+            shares = given[runs.codes == k, k], given[others, k], given[is_word, k], given[is_word, runs.codes[is_word]]
+            draws.append([100 * share.mean() for share in shares])
+        rows.append([f"{new}, beside {k} classes", *(f"{value:.1f}" for value in np.mean(draws, axis=0))])
+    print_table(["taught", "found, %", "fires on other words", "on trained words", "trained words found"], rows)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (classes, people, speakers, costs, unknown)}
+    parts = {part.__name__: part for part in (classes, people, speakers, costs, unknown, streams, words)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))

@@ -19,6 +19,7 @@ from elmedge.cli.options import (
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_data, open_for_model
 from elmedge.cli.reading_options import data_argument, reading_options
+from elmedge.data.bound import Bound
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
@@ -58,7 +59,7 @@ report_option = click.option("--report", type=click.Path(), metavar="FILE", help
     help="Also score only answers this sure. With --events, their threshold.",
 )
 @click.option("--arithmetic", type=click.Choice(["float", "integer"]), help="Score what the C export computes with it.")
-@click.option("--teach", type=COUNT, metavar="K", help="Teach the first K of each class, and score the rest.")
+@click.option("--teach", type=COUNT, metavar="K", help="Teach the first K examples of each class, and score the rest.")
 @report_option
 @threads_option
 @checksum_option
@@ -84,8 +85,8 @@ def command(
 
     if teach and (arithmetic or report):
         raise click.UsageError("--arithmetic and --report score a model as it was trained, so cannot go with --teach.")
-    if events and (teach or positive is not None):
-        raise click.UsageError("--teach and --positive are for scoring each answer, and cannot go with --events.")
+    if events and positive is not None:
+        raise click.UsageError("--positive is for scoring each answer, and cannot go with --events.")
     if report is not None:
         check_output(report, [model, *expand(data)])
     predictor = Predictor(model, threads=threads, ignore_checksum=ignore_checksum)
@@ -101,6 +102,10 @@ def command(
     if predictor.model and not arithmetic and own_arithmetic(predictor.model) == "integer":
         note("This model's C has integer arithmetic. To score what that computes, add --arithmetic integer.")
     title = f"{os.path.basename(model)} on {name_files(data)}"
+    trial = Trial(Predictor(model, threads=threads, ignore_checksum=ignore_checksum), teach) if teach else None
+    if events and trial:
+        with open_data(data, reading, schema) as table, progress_bar() as progress:
+            return _show_taught_events(predictor, trial, bind_table(table, schema, progress), min_confidence, as_json)
     if events:
         with open_for_model(data, reading, schema) as labelled, progress_bar() as labelled.progress:
             heard = evaluate_events(predictor, labelled, min_confidence, device)
@@ -110,11 +115,10 @@ def command(
     with open_data(data, reading, schema) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
         questions = Questions(positive=positive, min_confidence=min_confidence)
-        trial, before = Trial() if teach else None, None
-        if teach and trial:
-            untaught, predictor = predictor, Predictor(model, threads=threads, ignore_checksum=ignore_checksum)
-            trial.teach(predictor, labelled, teach)
-            before = evaluate(untaught, labelled, {}, questions, trial=trial)
+        before = None
+        if trial:
+            trial.teach(labelled)
+            before, predictor = evaluate(predictor, labelled, {}, questions, trial=trial), trial.predictor
             labelled = bind_table(table, predictor.schema, progress)
         result = evaluate(predictor, labelled, variants, questions, device, trial)
         trace = trace_signal(predictor, labelled) if report else None
@@ -137,8 +141,7 @@ def command(
         )
     else:
         if before and trial:
-            lessons = f"{counted(trial.counts.total(), 'example')} of {len(trial.counts):,} classes"
-            show("Before teaching:", *score_lines(before.scores), "", f"After teaching {lessons}:")
+            show("Before teaching:", *score_lines(before.scores), "", _after_teaching(trial))
         show(*score_lines(result.scores))
         if result.unknown is not None:
             show(f"Unknown: {result.unknown:,} of {counted(result.answers, schema.noun)}.")
@@ -151,6 +154,25 @@ def command(
         sizes = {precision: len(build_onnx(variant)) for precision, variant in variants.items()}
         sizes = sizes or {predictor.description.precision: os.path.getsize(model)}
         write_report(report, evaluation_page(title, predictor, result, sizes, warnings, trace))
+
+
+def _after_teaching(trial: Trial) -> str:
+    return f"After teaching {counted(trial.counts.total(), 'example')} of {len(trial.counts):,} classes:"
+
+
+def _show_taught_events(untaught: Predictor, trial: Trial, data: Bound, threshold: float | None, as_json: bool) -> None:
+    untaught.event_finder(threshold)  # These two refuse a model that has no events, or cannot be taught.
+    trial.predictor.reset()
+    schema, streams, made_up = data.streams()
+    trial.teach_streams(schema, streams)
+    before = evaluate_events(untaught, data, threshold, trial=trial)
+    after = evaluate_events(trial.predictor, data, threshold, trial=trial)
+    if made_up:
+        note(made_up)
+    if as_json:
+        print_json({"task": schema.task, **after.summary(), "before": before.summary()})
+    else:
+        show("Before teaching:", *event_lines(before), "", _after_teaching(trial), *event_lines(after))
 
 
 def _show_events(

@@ -1,6 +1,7 @@
 """`elmedge predict`."""
 
 import sys
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import click
@@ -11,12 +12,14 @@ from elmedge.cli.options import checksum_option, column_option, model_argument, 
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_for_model
 from elmedge.cli.reading_options import data_argument, reading_options
+from elmedge.cli.record import baud_option, predict_live
 from elmedge.data.bound import Bound
 from elmedge.data.formats.cells import plain_values
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.roles import resolve_names
+from elmedge.recording.ports import is_live
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.embedding import UNKNOWN_ABOVE
 from elmedge_runtime.serve.listening import EventWriter, open_events
@@ -39,6 +42,7 @@ _MOST_CELLS_WRITTEN_AT_ONCE = 200_000
     help="Abstain below this probability. With --events, their threshold.",
 )
 @click.option("--explain", is_flag=True, help="Add `because`: the columns that moved each answer most.")
+@baud_option
 @threads_option
 @checksum_option
 @reading_options
@@ -51,19 +55,21 @@ def command(
     events: bool,
     min_confidence: float | None,
     explain: bool,
+    baud: int,
     threads: int,
     ignore_checksum: bool,
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
-    """Predict each row or window of DATA with MODEL, a .elm or .onnx file."""
+    """Predict each row or window of DATA with MODEL, a .elm or .onnx file. DATA may be a port, or `microphone`."""
     output = None if output == "-" else output
     suffix = Path(output or "").suffix.lower()
     if suffix in (".xlsx", ".xls", ".parquet", ".gz", ".tsv", ".elm", ".onnx"):
         raise click.UsageError(f"predict writes CSV or JSON Lines, so the output cannot be a {suffix} file.")
 
+    live = len(data) == 1 and is_live(data[0])
     if output:
-        check_output(output, [model, *expand(data)])
+        check_output(output, [model] if live else [model, *expand(data)])
     as_json = as_json or suffix in (".jsonl", ".ndjson")
     if events and (keep or explain):
         raise click.UsageError("--keep and --explain are for each answer, and cannot go with --events.")
@@ -72,16 +78,24 @@ def command(
         model, min_confidence=floor, threads=threads, explain=explain, ignore_checksum=ignore_checksum
     )
     schema, finder = predictor.schema, predictor.event_finder(min_confidence) if events else None
+
+    def open_writer(file: str, columns: tuple[str, ...]) -> AbstractContextManager[RecordWriter | EventWriter]:
+        if finder:
+            return open_events(output, finder, file, as_json)
+        return open_records(output, schema, columns, as_json, predictor.extras)
+
+    if live:
+        with open_writer(data[0], ("row", *keep) if schema.window else keep) as writer:
+            failure = predict_live(predictor, data[0], baud, writer, keep)
+        if failure:
+            raise click.ClickException(failure)
+        return
     with (
         progress_bar(shown=bool(output) or not sys.stdout.isatty()) as progress,
         open_for_model(data, reading, schema, progress) as bound,
     ):
         keep = (*bound.numbering, *resolve_names(keep, bound.table.names, "--keep"))
-        with (
-            open_events(output, finder, "", as_json)
-            if finder
-            else open_records(output, schema, keep, as_json, predictor.extras)
-        ) as writer:
+        with open_writer("", keep) as writer:
             answered = _answer(predictor, bound, writer, keep)
     if output:
         written = counted(writer.count, "event") if isinstance(writer, EventWriter) else counted(answered, "prediction")

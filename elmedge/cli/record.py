@@ -4,7 +4,7 @@ import math
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,10 +13,11 @@ import click
 from elmedge.cli.console import note, print_json, say, visible, warn
 from elmedge.cli.options import COUNT, json_option
 from elmedge.recording.files import names_beside, new_capture
+from elmedge.recording.live import Writer, answer_live, frame_rate
 from elmedge.recording.ports import DEFAULT_BAUD, MICROPHONE, Source, open_source
 from elmedge.recording.recorder import MICROPHONE_RATE, Recorder, why_nothing
 from elmedge_exporters.c.sketches import write_capture_sketch
-from elmedge_runtime.errors import DataError
+from elmedge_runtime import DataError, Predictor
 
 _SECONDS_BETWEEN_LINES = 5
 
@@ -54,7 +55,7 @@ def command(
     as_wav = output.suffix.lower() == ".wav"
     if port == MICROPHONE and not as_wav:
         raise click.UsageError(f"The microphone gives sound. Give -o {output.with_suffix('.wav')}.")
-    with new_capture(output) as file, open_source(port, baud, MICROPHONE_RATE) as source, stopped_by_signals(source):
+    with new_capture(output) as file, open_source(port, baud, MICROPHONE_RATE) as source, _stopped_by_signals(source):
         recorder = Recorder(source, file, seconds or math.inf, warn)
         note(f"Recording from {source.name}. Ctrl-C ends it.")
         with _status_line() as show:
@@ -71,8 +72,21 @@ def command(
         raise DataError(f"{source.failure} All that came before is kept in {output}.")
 
 
+def predict_live(predictor: Predictor, port: str, baud: int, writer: Writer, keep: Sequence[str]) -> str:
+    """`elmedge predict MODEL PORT`. Returns why the port ended, unless that was Ctrl-C."""
+    rate = frame_rate(predictor.schema)
+    if port == MICROPHONE and not rate:
+        raise DataError("The microphone gives sound, and this model takes a board's rows. Name the board's port.")
+    if rate and keep:
+        raise click.UsageError("--keep is for columns, and sound has none.")
+    with open_source(port, baud, rate) as source, _stopped_by_signals(source):
+        note(f"Listening to {source.name}. Ctrl-C ends it.")
+        answer_live(predictor, source, writer, keep, warn)
+    return source.failure
+
+
 @contextmanager
-def stopped_by_signals(source: Source) -> Iterator[None]:
+def _stopped_by_signals(source: Source) -> Iterator[None]:
     """Ctrl-C and `kill` end the source, so that all that has arrived is still used."""
     before = {number: signal.signal(number, lambda *_: source.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

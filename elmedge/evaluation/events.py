@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from elmedge.data.bound import Bound
-from elmedge.events.recordings import Recordings
+from elmedge.evaluation.lessons import Trial
+from elmedge.events.bounds import upper_bound
+from elmedge.events.recordings import UNLABELLED, Recordings
 from elmedge.events.scoring import THRESHOLDS, Answer, EventScores, Played, play, score_events
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.arrays import Bools, Floats
@@ -50,6 +52,7 @@ class EventEvaluation:
             "f1": self.scores.f1,
             "rate": self.rate or None,
             "false_per_hour": facts["false"] / hours if hours else None,
+            "false_per_hour_bound": upper_bound(facts["false"]) / hours if hours else None,
             "threshold": self.threshold,
             "by_class": self.by_class(),
             "thresholds": [
@@ -60,9 +63,12 @@ class EventEvaluation:
 
 
 def evaluate_events(
-    predictor: Predictor, table: Bound, threshold: float | None, device: Model | None = None
+    predictor: Predictor, table: Bound, threshold: float | None, device: Model | None = None, trial: Trial | None = None
 ) -> EventEvaluation:
-    """`device` computes in the predictor's place. For a detector, any class but the table's first is a fault."""
+    """`device` computes in the predictor's place. For a detector, any class but the table's first is a fault.
+
+    The examples that a `trial` taught are left out.
+    """
     schema, answer = predictor.schema, partial(_answer, predictor, device)
     predictor.event_finder(threshold)  # It refuses a model that has no events.
     read, streams, made_up = table.streams()
@@ -70,9 +76,16 @@ def evaluate_events(
         streams = (_healthy_or_not(stream, labelled=bool(read.targets)) for stream in streams)
     first = next(streams)
     played = Played.joined([_play(first, schema, answer), *(_play(stream, schema, answer) for stream in streams)])
-    if not (scores := score_events(played, schema, threshold)).rows:
+    if not played.runs.lengths[played.runs.codes != UNLABELLED].sum():
         raise DataError(f"{table.table.name} has no labelled rows. To list its events, use `elmedge predict --events`.")
-    curve = {level: score_events(played, schema, level) for level in THRESHOLDS}
+    if trial:
+        played = trial.without_lessons(played, schema.shape[1])
+
+    def scored(level: float | None) -> EventScores:
+        scores = score_events(played, schema, level)
+        return trial.without_examples(scores) if trial else scores
+
+    scores, curve = scored(threshold), {level: scored(level) for level in THRESHOLDS}
     labels = predictor.description.head.labels(schema) if schema.task == "anomaly" else read.classes
     threshold = threshold or schema.events.threshold
     return EventEvaluation(schema, labels, scores, threshold, curve, table.rate, first.samples[:], made_up)

@@ -123,7 +123,7 @@ class EventScores:
 
 
 def find_events(played: Played, schema: Schema, threshold: float | None = None) -> Given:
-    finder = EventFinder(schema, int, threshold)
+    finder = EventFinder(schema, lambda: range(max(2, played.outputs.shape[1])), threshold)
     spans = Spans.ending_at(played.ends + 1, _length(schema), played.fresh)
     events = finder.take_outputs(played.outputs, played.ignored, spans)
     return Given(*np.array([(event.label, event.start - 1, event.end - 1) for event in events], int).reshape(-1, 3).T)

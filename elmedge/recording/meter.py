@@ -1,9 +1,11 @@
 """What a person needs to know while recording: levels, the events so far, and channels that are dead or clipped."""
 
+import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from elmedge.examples.splitting import find_events
 from elmedge_runtime.arrays import Floats
 
 _RECENT_SECONDS, _FEWEST_RECENT = 2, 30
@@ -37,12 +39,21 @@ class Meter:
         """Looks at what was added since the last call."""
         new, length = np.vstack([self._recent[:0], *self._new]), max(round(_RECENT_SECONDS * rate), _FEWEST_RECENT)
         self._recent, self._new = np.vstack([self._recent[-length:], new]), []
-        self._kept = [*self._kept, new] if self.count * len(self.names) <= _MOST_COUNTED_VALUES else []
+        self._kept = [*self._kept, new] if 0 < self.count * len(self.names) <= _MOST_COUNTED_VALUES else []
         for name, samples in zip(self.names, self._recent.T, strict=True):
             if len(samples) >= length and len(np.unique(samples)) == 1:
                 yield f"{name} is dead: it stays at {samples[0]:g}. Check the sensor, and that it is allowed and begun."
             elif is_clipped(samples):
                 yield f"{name} is clipped. Choose a wider range or a lower gain, or keep further from the microphone."
+
+    def count_events(self, rate: float, when_due: bool = False) -> None:
+        """As training will find them. It is due again after twenty times as long as it took."""
+        if self._kept and not (when_due and time.monotonic() < self._count_due):
+            began, self._kept = time.monotonic(), [np.vstack(self._kept)]
+            self.events = len(find_events(self._kept[0], rate))
+            self._count_due = began + 20 * (time.monotonic() - began)
+        elif not self._kept:
+            self.events = 0
 
     def levels(self, rate: float) -> str:
         """Each channel's standard deviation over the last quarter of a second."""

@@ -17,6 +17,7 @@ from elmedge_runtime.errors import DataError
 
 MICROPHONE = "microphone"
 DEFAULT_BAUD = 115_200
+PATIENCE_SECONDS, _PATIENCE_BYTES = 5, 20_000
 _TICK_SECONDS = 0.2
 _BUSY = "is in use. Close the serial monitor, or whatever else has it open"
 _REMEDIES = {
@@ -81,6 +82,11 @@ class Source:
             self._stopped, self.failure = now, failure
 
     @property
+    def is_overdue(self) -> bool:
+        """Whether a first sample should have come by now."""
+        return self.count > _PATIENCE_BYTES or time.monotonic() - self.opened > PATIENCE_SECONDS
+
+    @property
     def _end(self) -> float:
         return min(self.deadline, self._stopped)
 
@@ -94,7 +100,11 @@ class Source:
             if now > self._end:
                 return
             if chunk:
-                self.arrived, self.count, self.latest = now, self.count + len(chunk), (self.latest + chunk)[-20_000:]
+                self.arrived, self.count, self.latest = (
+                    now,
+                    self.count + len(chunk),
+                    (self.latest + chunk)[-_PATIENCE_BYTES:],
+                )
                 yield chunk
             if now - ticked >= _TICK_SECONDS:
                 ticked = now

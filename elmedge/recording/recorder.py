@@ -12,15 +12,13 @@ from elmedge.data.infer.gaps import counted
 from elmedge.data.logs.clock_columns import as_numbers, find_clocks
 from elmedge.recording.files import CLOCK, CaptureFile
 from elmedge.recording.meter import Meter
-from elmedge.recording.ports import Source
+from elmedge.recording.ports import PATIENCE_SECONDS, Source
 from elmedge.recording.rows import Row, Rows, has_rows
 from elmedge.recording.sound import MAGIC, sound_blocks
 from elmedge_runtime.input.cutting import RATE_TOLERANCE
 from elmedge_runtime.model.schema import parse_number, quoted
 
 MICROPHONE_RATE = 16_000
-_PATIENCE_SECONDS, _PATIENCE_BYTES = 5, 20_000
-"""After either of these with no sample, something is wrong."""
 _FIRST_SECONDS, _FIRST_ROWS, _LEAST_SECONDS = 1.0, 10, 0.2
 """Rows are held back for the first two, to measure their rate. Less time than the third measures none."""
 _BITS_IN_A_BYTE = 10  # With a start bit and a stop bit.
@@ -30,12 +28,12 @@ class Pace:
     """Samples a second by this computer's clock, within takes. What arrives with a take's first sample is not timed."""
 
     def __init__(self) -> None:
-        self.samples, self.seconds, self._began, self._latest = 0, 0.0, 0.0, 0.0
+        self.samples, self.seconds, self.began, self._latest = 0, 0.0, 0.0, 0.0
 
     def add(self, count: int, arrived: float, fresh: bool) -> None:
         if fresh:
-            self._began = arrived
-        elif arrived > self._began:
+            self.began = arrived
+        elif arrived > self.began:
             self.samples, self.seconds = self.samples + count, self.seconds + arrived - self._latest
         self._latest = arrived
 
@@ -66,7 +64,7 @@ class Recorder:
         self._source, self._file, self._seconds, self._warn = source, file, seconds, warn
         self._pace, self._told, self._stated_rate = Pace(), dict[str, str](), 0.0
         self.meter = Meter(())
-        source.deadline = source.opened + seconds + _PATIENCE_SECONDS
+        source.deadline = source.opened + seconds + PATIENCE_SECONDS
 
     @property
     def rate(self) -> float:
@@ -76,7 +74,7 @@ class Recorder:
         for block in sound_blocks(self._source, MICROPHONE_RATE):
             if not self.meter.count:
                 self.meter, self._stated_rate = Meter(["sound"]), block.rate
-                self._source.deadline = self._source.arrived + self._seconds + _PATIENCE_SECONDS
+                self._source.deadline = self._source.arrived + self._seconds + PATIENCE_SECONDS
             samples = block.samples[: round(min(self._seconds * block.rate - self.meter.count, len(block.samples)))]
             self._file.add_sound(samples.astype("<i2").tobytes(), block.rate)
             self._pace.add(len(samples), self._source.arrived, not self.meter.count)
@@ -90,7 +88,7 @@ class Recorder:
         rows, first = self._timed(reader), list[Row]()
         for row in rows:
             first.append(row)
-            waited = row.arrived - first[0].arrived > _PATIENCE_SECONDS
+            waited = row.arrived - first[0].arrived > PATIENCE_SECONDS
             if len(first) >= _FIRST_ROWS and (self._pace.seconds >= _FIRST_SECONDS or waited):
                 break
         if not first:
@@ -130,6 +128,7 @@ class Recorder:
         self._check()
         if not self.meter.count:
             return ""
+        self.meter.count_events(self.rate, when_due=True)
         minutes, seconds = divmod(int(time.monotonic() - self._source.opened), 60)
         return f"{minutes}:{seconds:02}  {self.summary()}  {self.meter.levels(self.rate)}"
 
@@ -143,6 +142,7 @@ class Recorder:
     def finish(self) -> dict[str, object]:
         """The facts of the whole capture."""
         self._check()
+        self.meter.count_events(self.rate)
         return {
             "channels": self.meter.names,
             "samples": self.meter.count,
@@ -161,8 +161,7 @@ class Recorder:
     def _faults(self) -> Iterator[str]:
         source, pace = self._source, self._pace
         if not (pace.samples or self.meter.count):
-            is_slow = has_rows(source.latest.decode(errors="replace")) and time.monotonic() - source.opened < 60
-            if source.count > _PATIENCE_BYTES or (time.monotonic() - source.opened > _PATIENCE_SECONDS and not is_slow):
+            if source.is_overdue and not has_rows(source.latest[-400:].decode(errors="replace")):
                 yield f"No samples yet: {why_nothing(source)}"
             return
         yield from self.meter.faults(self.rate)

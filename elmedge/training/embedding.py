@@ -1,37 +1,45 @@
 """Giving a classifier its embedding, and fitting the unknown guard and the start of teaching in it."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import logsumexp
 from sklearn.utils.extmath import randomized_svd
 
 from elmedge.dataset import Dataset
-from elmedge.heads.novelty import class_moments, class_radii, gaussians
-from elmedge.recipe import Recipe
+from elmedge.events.recordings import UNLABELLED
+from elmedge.examples.wrong_takes import moved_windows, varied_takes, wrong_takes
+from elmedge.heads.novelty import class_moments, class_radii, fit_shortfalls, gaussians, held_distances, joint_gains
+from elmedge.heads.teaching import class_means, fit_teaching, with_landmarks
+from elmedge.recipe import SIZES, Recipe
 from elmedge.search.budget import Budget, BudgetError
 from elmedge.search.candidates import Ensemble
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataWarning, ModelFileError
-from elmedge_runtime.model.classes import Classes
+from elmedge_runtime.model.classes import Classes, softmax
 from elmedge_runtime.model.embedding import Novelty, Teaching
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
+from elmedge_runtime.model.schema import Windowing
+from elmedge_runtime.model.window import Window
 
-_GUARD_AXES, _TEACHING_AXES, _MOST_CLASS_AXES = 8, 24, 24
+_GUARD_AXES, _SCORED_GUARD_AXES, _MOST_CLASS_AXES = 8, 4, 24
 _ROWS_FOR_AN_AXIS = 3
-_MOST_ROWS, _FEWEST_OF_A_CLASS = 1_500, 30
+_TEACHING_AXES, _LANDMARKS = 24, 16
+_MORE_TEACHING_AXES, _MORE_LANDMARKS, _ROWS_FOR_MORE_AXES = 40, 48, 400
+"""For a model of windows that has no budget, and at least so many to learn from."""
+_MOST_ROWS, _FEWEST_OF_A_CLASS, _MOST_WRONG_TAKES = 1_500, 30, 1_200
+_STREAM_BLOCKS, _WINDOWS_IN_A_BLOCK = 10, 200
+_STREAM_MARGIN = 1.7
+"""An event takes several known windows in a row, some with only part of it. `benchmarks.teaching streams` fits it."""
 _PARTS = 5
 _FLOOR = 0.01
 """Added to every variance before whitening, as a share of their mean."""
 _FEWEST_USEFUL_NODES, _NEARLY_SPENT = 6, 0.9
-_TEMPERATURES = np.geomspace(2, 50, 15)
-"""Gaussian classes would have 2. Held-out rows may ask for less certainty than that, but not for more."""
 _LONGEST_NUMBER = -123.456
 
 
@@ -58,20 +66,32 @@ class GuardSums:
 
     def fitted(self, model: Model) -> Model:
         state = {**model.state, "novelty_moments": self.moments, "novelty_radii": self.radii} if model.state else {}
-        return replace(model, novelty=gaussians(self.moments, self.radii), state=state)
+        guard = replace(gaussians(self.moments, self.radii), scored=cast(Novelty, model.novelty).scored)
+        return replace(model, novelty=guard, state=state)
 
 
 def with_room_for_embedding(outline: Model, rows: int, recipe: Recipe) -> Model:
     """A model that has no members yet, with a guard and teaching of the size that it will have, if it has them."""
     schema, k = outline.schema, outline.schema.n_outputs
-    guard_axes = int(np.clip(rows // _ROWS_FOR_AN_AXIS, 1, _GUARD_AXES))
     if schema.task == "classification" and schema.window:
-        blank = Novelty(np.zeros((k, guard_axes)), np.zeros((k, guard_axes, guard_axes)))
-        outline = replace(outline, novelty=blank)
+        # An update could not give a new class its score.
+        scored = _takes_can_be_altered(outline) and k <= _MOST_CLASS_AXES and not recipe.updatable
+        axes = int(np.clip(rows // _ROWS_FOR_AN_AXIS, 1, _SCORED_GUARD_AXES if scored else _GUARD_AXES))
+        outline = replace(outline, novelty=Novelty(np.zeros((k, axes)), np.zeros((k, axes, axes)), scored))
     if recipe.teachable is not None:
-        means = np.full((k, _TEACHING_AXES + _class_axes(k)), _LONGEST_NUMBER)
-        outline = replace(outline, teaching=Teaching(int(recipe.teachable), means, *[1.2345e-05] * 3))
+        limited = recipe.max_instructions or any(getattr(recipe, size) for size in SIZES)
+        roomy = schema.window and not limited and rows >= _ROWS_FOR_MORE_AXES
+        axes = (_MORE_TEACHING_AXES if roomy else _TEACHING_AXES) + _class_axes(k)
+        count = min(_MORE_LANDMARKS if roomy else _LANDMARKS, rows) if schema.window else 0
+        longest, size = np.full((k, axes), _LONGEST_NUMBER), 1.2345e-05
+        landmarks, owners = np.full((count, axes), -126), np.full(count, k - 1)
+        teaching = Teaching(int(recipe.teachable), longest, size, size, size, size, landmarks, owners, size)
+        outline = replace(outline, teaching=teaching)
     return outline
+
+
+def _takes_can_be_altered(model: Model) -> bool:
+    return isinstance(model.front, Window) and model.front.gives_samples
 
 
 def with_guard_if_room(
@@ -109,42 +129,118 @@ def with_embedding(model: Model, rows: Dataset, inputs: Floats, held: Ints, held
     """
     if not model.embedding_size:
         return model
-    k, chosen = model.schema.n_outputs, _some_of_each_class(rows.targets, held)
-    classes, hidden = rows.targets[chosen], [member.layer(inputs[chosen]) for member in model.members]
+    k, chosen, rng = model.schema.n_outputs, _some_of_each_class(rows.targets, held), np.random.default_rng(0)
+    classes, takes, parts = rows.targets[chosen], inputs[chosen], _parts(rows.take(chosen))
+    nodes = _Nodes.of(model.members, takes)
     readouts = [cast(Linear, member.readout) for member in model.members]
-    outputs = np.array([readout(nodes) for readout, nodes in zip(readouts, hidden, strict=True)], float)
+    outputs = np.array([readout(own) for readout, own in zip(readouts, nodes.by_member, strict=True)], float)
     places = np.full(len(rows), -1)
     places[held] = np.arange(len(held))
     outputs[:, places[chosen] >= 0] = held_outputs[:, places[chosen][places[chosen] >= 0]]
-    temperatures = np.array(cast(Classes, model.head).temperatures or np.ones(len(hidden)))
+    temperatures = np.array(cast(Classes, model.head).temperatures or np.ones(len(readouts)))
     shares = np.array(model.fusion.densities) / temperatures
     logits = np.tensordot(shares, outputs, 1)
 
-    # Each member's solution [m + 1, e] maps its nodes to its part of the points.
-    class_axes = _class_axes(k) if model.teaching else 0
-    solutions, points = _principal_components(hidden, model.embedding_size - class_axes)
+    # The solution [m, e] maps all the members' nodes, less their means, to the points.
+    guard, class_axes = model.novelty, _class_axes(k) if model.teaching else 0
+    solution = nodes.principal_axes(model.embedding_size - class_axes - (guard.shortfalls if guard else 0))
+    points = nodes.centred @ solution
     if class_axes:
         logits -= logits.mean(axis=1, keepdims=True)
         basis = np.linalg.svd(np.vstack([logits, 1e-6 * (np.eye(k) - 1 / k)]), full_matrices=False)[2][:class_axes].T
         basis *= 0.5 * np.sqrt(points.var(axis=0).sum() / (logits.var(axis=0).sum() + 1e-12))
-        points = np.hstack([points, logits @ basis])
-        parts = zip(solutions, shares, readouts, strict=True)
-        solutions = [np.hstack([solution, share * readout.solution @ basis]) for solution, share, readout in parts]
-    center, whitening = points.mean(axis=0), _whitening(points, classes, k)
-    points, solutions[0][-1] = (points - center) @ whitening, solutions[0][-1] - center
-    members = tuple(
-        Member(member.layer, Linear.of(np.hstack([readout.solution, temperature * solution @ whitening])))
-        for member, readout, solution, temperature in zip(model.members, readouts, solutions, temperatures, strict=True)
-    )
+        points = np.hstack([points, (logits - logits.mean(axis=0)) @ basis])
+        scoring = np.vstack([share * readout.beta for share, readout in zip(shares, readouts, strict=True)])
+        solution = np.hstack([solution, scoring @ basis])
+    strays = [points - class_means(points, classes, k)[classes]]
+    if model.teaching and _takes_can_be_altered(model):
+        strays.append((nodes.centred_for(varied_takes(takes, rng)) - nodes.centred) @ solution)
+    whitening = _whitening(strays, points)
+    points, solution = points @ whitening, np.vstack([solution @ whitening, np.zeros(len(whitening))])
 
-    model = replace(model, members=members)
     if model.teaching:
-        model = replace(model, teaching=_teaching(model.teaching.spare, points, classes, k))
-    if model.novelty:
-        near = points[:, : model.novelty.axes]
-        radii = class_radii(near, classes, logits.argmax(axis=1), _parts(rows.take(chosen)), k)
+        teaching = fit_teaching(model.teaching.spare, points, classes, k)
+        if count := len(model.teaching.owners):
+            heard = np.vstack([nodes.centred_for(model.front(windows)) for windows in _stream_windows(rows, rng)])
+            probabilities = softmax(heard @ scoring + np.tensordot(shares, outputs, 1).mean(axis=0))
+            teaching = with_landmarks(teaching, heard @ solution[:-1], probabilities, min(count, len(heard)))
+        model = replace(model, teaching=teaching)
+    if guard:
+        near, named = points[:, : guard.axes], logits.argmax(axis=1)
+        distances = held_distances(near, classes, named, parts, k)
+        radii = class_radii(distances, named, k)
+        if guard.scored:
+            wrong, sources = wrong_takes(takes, classes, _MOST_WRONG_TAKES, rng)
+            real_nodes, wrong_nodes = (part * nodes.scales for part in (nodes.centred, nodes.centred_for(wrong)))
+            scores, shortfalls = fit_shortfalls(real_nodes, wrong_nodes, np.eye(k)[classes], parts, sources)
+            gain, gains = joint_gains(distances / radii[named], shortfalls[np.arange(len(named)), named], named, k)
+            margin = _STREAM_MARGIN if _is_for_streams(rows) else 1.0
+            radii *= margin / gain
+            solution = np.hstack([solution, np.append(nodes.scales, 1)[:, None] * scores * gains / margin])
         model = GuardSums(class_moments(near, classes, k), radii).fitted(model)
-    return model
+    columns = zip(model.members, readouts, nodes.solutions(solution), temperatures, strict=True)
+    members = tuple(
+        Member(member.layer, Linear.of(np.hstack([readout.solution, temperature * added])))
+        for member, readout, added, temperature in columns
+    )
+    return replace(model, members=members)
+
+
+@dataclass(frozen=True, eq=False)
+class _Nodes:
+    """All the members' nodes [n, m] for some rows."""
+
+    members: Sequence[Member]
+    by_member: list[Floats]
+    means: Floats  # [m]
+    centred: Floats  # [n, m]
+    scales: Floats
+    """[m], with which every member and node counts alike, and the variances add up to about 1."""
+
+    @classmethod
+    def of(cls, members: Sequence[Member], inputs: Floats) -> Self:
+        by_member, scales = [member.layer(inputs) for member in members], []
+        for nodes in by_member:
+            spreads = nodes.std(axis=0, dtype=float)
+            scale = 1 / np.sqrt(spreads**2 + 0.25 * spreads.mean() ** 2 + 1e-6)
+            scales.append(scale / max(float(np.linalg.norm(scale * spreads)), 1.0) / np.sqrt(len(members)))
+        joined = np.hstack(by_member, dtype=float)
+        return cls(members, by_member, joined.mean(axis=0), joined - joined.mean(axis=0), np.concatenate(scales))
+
+    def centred_for(self, inputs: Floats) -> Floats:
+        return np.asarray(np.hstack([member.layer(inputs) for member in self.members]) - self.means)
+
+    def principal_axes(self, count: int) -> Floats:
+        """[m, count]. Those that the rows or the nodes are too few for are zeros."""
+        found, axes = max(1, min(count, len(self.centred) - 2, len(self.means))), np.zeros((len(self.means), count))
+        scaled = (self.centred * self.scales).astype(np.float32)
+        axes[:, :found] = self.scales[:, None] * randomized_svd(scaled, found, n_iter=4, random_state=0)[2].T
+        return axes
+
+    def solutions(self, joined: Floats) -> list[Floats]:
+        """Each member's share, with its intercept last, of a solution [m + 1, e] for the centred nodes."""
+        edges = np.cumsum([nodes.shape[1] for nodes in self.by_member[:-1]], dtype=int)
+        blocks = zip(np.vsplit(joined[:-1], edges), np.split(self.means, edges), strict=True)
+        return [np.vstack([block, joined[-1] / len(self.members) - means @ block]) for block, means in blocks]
+
+
+def _is_for_streams(rows: Dataset) -> bool:
+    window = cast(Windowing, rows.schema.window)
+    return bool(rows.schema.events.background) or (rows.recordings is not None and window.stride < window.length)
+
+
+def _stream_windows(rows: Dataset, rng: np.random.Generator) -> Iterator[Floats]:
+    """Blocks of windows as a stream would show them: the rows moved, and from anywhere in the labelled recordings."""
+    log, length = rows.recordings, rows.schema.shape[1]
+    for _ in range(_STREAM_BLOCKS):
+        windows = rows.features[rng.integers(len(rows), size=min(len(rows), _WINDOWS_IN_A_BLOCK))]
+        yield moved_windows(windows, rng)
+        if log is not None:
+            ends = rng.integers(len(log.samples), size=len(windows))
+            ends = ends[ends + 1 - length >= log.starts[log.recording_at(ends)]]
+            codes = log.runs.codes[log.runs.at(ends[:, None] - np.array([0, length // 2, length - 1]))]
+            if len(ends := ends[(codes != UNLABELLED).all(axis=1)]):
+                yield log.windows(ends, length)
 
 
 def _some_of_each_class(classes: Ints, held: Ints) -> Ints:
@@ -158,48 +254,20 @@ def _some_of_each_class(classes: Ints, held: Ints) -> Ints:
     return np.concatenate(chosen)
 
 
-def _principal_components(hidden: Sequence[Floats], count: int) -> tuple[list[Floats], Floats]:
-    """Each member's solution [m + 1, count] and the points [n, count], with every member and node counting alike."""
-    scales = []
-    for nodes in hidden:
-        spreads = nodes.std(axis=0, dtype=float)
-        scale = 1 / np.sqrt(spreads**2 + 0.25 * spreads.mean() ** 2 + 1e-6)
-        scales.append(scale / max(float(np.linalg.norm(scale * spreads)), 1.0))
-    joined, scale = np.hstack(hidden), np.concatenate(scales)
-    centred = ((joined - joined.mean(axis=0)) * scale).astype(np.float32)
-    found = max(1, min(count, len(centred) - 2, centred.shape[1]))
-    axes = np.zeros((len(scale), count))
-    axes[:, :found] = scale[:, None] * randomized_svd(centred, found, n_iter=4, random_state=0)[2].T
-    blocks = np.vsplit(axes, np.cumsum([nodes.shape[1] for nodes in hidden[:-1]], dtype=int))
-    return [np.vstack([block, np.zeros(count)]) for block in blocks], joined @ axes
+def _whitening(strays: Sequence[Floats], points: Floats) -> Floats:
+    """[e, e], which makes the sum of the strays' [n, e] covariances round, and the first one's variances about 1.
 
-
-def _class_means(points: Floats, classes: Ints, count: int) -> Floats:
-    members = classes == np.arange(count)[:, None]
-    means: Floats = members @ points / members.sum(axis=1, keepdims=True).clip(1)
-    return means
-
-
-def _whitening(points: Floats, classes: Ints, count: int) -> Floats:
-    """[e, e], which gives the classes a pooled covariance of about I. It is triangular, so leading axes stay so."""
-    away, axes = points - _class_means(points, classes, count)[classes], points.shape[1]
-    pooled = away.T @ away / len(away)
+    It is triangular, so leading axes stay so.
+    """
+    covariances, axes = [stray.T @ stray / len(stray) for stray in strays], points.shape[1]
     # The second term is for having few rows. The third keeps float32 sound where each class is one point.
-    floor = (_FLOOR + 0.3 * axes / len(away)) * np.trace(pooled) / axes + 1e-5 * points.var(axis=0).sum() + 1e-9
-    factor = np.linalg.cholesky(pooled + floor * np.eye(axes))
-    return np.asarray(solve_triangular(factor, np.eye(axes), lower=True).T)
-
-
-def _teaching(spare: int, points: Floats, classes: Ints, count: int) -> Teaching:
-    means = _class_means(points, classes, count)
-    squares = np.array([((points - mean) ** 2).sum(axis=1) for mean in means])
-    to_true_class = squares[classes, np.arange(len(points))]
-    losses = [np.mean(logsumexp((to_true_class - squares) / temperature, axis=0)) for temperature in _TEMPERATURES]
-    temperature = _TEMPERATURES[np.argmin(losses)]
-    # It needs no margin, since a taught class is allowed more for having few lessons, or scattered ones.
-    radius = max(np.sqrt(np.quantile(to_true_class, 0.98, method="higher")), np.sqrt(points.shape[1]))
-    reach = 2 * np.quantile(np.linalg.norm(points, axis=1), 0.99) + radius
-    return Teaching(spare, means.round(3), *(float(f"{value:.5g}") for value in (temperature, radius, reach)))
+    least = 1e-5 * points.var(axis=0).sum() + 1e-9
+    added = (_FLOOR + 0.3 * axes / len(points)) * np.trace(sum(covariances)) / axes + least
+    whitening = solve_triangular(
+        np.linalg.cholesky(sum(covariances) + added * np.eye(axes)), np.eye(axes), lower=True
+    ).T
+    own = covariances[0] + (_FLOOR * np.trace(covariances[0]) / axes + least) * np.eye(axes)
+    return np.asarray(whitening * np.sqrt(axes / np.trace(whitening.T @ own @ whitening)))
 
 
 def _parts(rows: Dataset) -> Ints:

@@ -234,7 +234,7 @@ def test_a_detector_alarms_once_for_a_fault_and_not_for_stray_rows(window, tmp_p
         ("train train.csv --task anomaly --window 48 --background idle -o x.elm", 2, "is for classification"),
         ("predict wand.elm stream.csv --events --keep x", 2, "cannot go with --events"),
         ("predict wand.elm stream.csv --events --min-confidence 0", 1, "must be above 0"),
-        ("evaluate wand.elm stream.csv --events --teach 2", 2, "cannot go with --events"),
+        ("evaluate wand.elm stream.csv --events --positive flick", 2, "cannot go with --events"),
     ],
 )
 def test_what_cannot_be_done_says_why(line, status, message):

@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import select
+import signal
 import struct
 import termios
 import threading
@@ -64,6 +65,10 @@ class Board:
                 content = content[os.write(self._master, content) :]
 
 
+def ctrl_c():
+    os.kill(os.getpid(), signal.SIGINT)
+
+
 def paced(pieces, rate):
     """The steps of a script that send so many pieces a second."""
     return [step for piece in pieces for step in (piece, 1 / rate)]
@@ -89,7 +94,7 @@ def frames(samples, rate=16_000, first=0, size=256):
     return [b"ELMS" + body + struct.pack("<H", crc(body)) for body in bodies]
 
 
-def microphone(samples, overflow_at=None):
+def microphone(samples, overflow_at=None, unplugged=False):
     """In the place of the module `sounddevice`. Like PortAudio, it fills one buffer again and again."""
 
     @contextmanager
@@ -99,6 +104,8 @@ def microphone(samples, overflow_at=None):
         for start in range(0, len(samples) - 255, 256):
             buffer[:] = samples[start : start + 256]
             callback(memoryview(buffer), 256, None, SimpleNamespace(input_overflow=start == overflow_at))
+        if unplugged:
+            finished_callback()
         yield
         finished_callback()
 

@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import signal
 import subprocess
 import sys
 import types
@@ -19,7 +18,7 @@ from elmedge.recording import ports
 from elmedge.recording.meter import is_clipped
 from elmedge_runtime import Predictor
 from tests.cli.running import PROGRAM, run
-from tests.recording.boards import UNPLUG, Board, crc, frames, lines, microphone, paced
+from tests.recording.boards import UNPLUG, Board, crc, ctrl_c, frames, lines, microphone, paced
 
 SAMPLES = np.random.default_rng(0).normal(size=(600, 3)).round(3)
 SOUND = np.random.default_rng(0).normal(0, 3000, 8192).astype(np.int16)
@@ -29,10 +28,6 @@ XYZ, UNNAMED = ["x", "y", "z"], ["column1", "column2", "column3"]
 @pytest.fixture(autouse=True)
 def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def ctrl_c():
-    os.kill(os.getpid(), signal.SIGINT)
 
 
 def record(*script, flags="-o a.csv", status=0):

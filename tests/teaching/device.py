@@ -22,18 +22,42 @@ int teach_rows(wand_state *state, const float *rows, long count, long repeats, i
     return error;
 }
 """
+_STREAM_LOOPS = """
+static wand_listener listener;
+void begin(void);
+int teach_samples(wand_state *state, const sample_type *samples, long count, int class_index);
+void hear(const wand_state *state, const sample_type *samples, long count, int *events);
+void begin(void) { wand_listener_init(&listener); }
+int teach_samples(wand_state *state, const sample_type *samples, long count, int class_index)
+{
+    static wand_stream stream;
+    int lessons = 0;
+    wand_stream_init(&stream);
+    for (long i = 0; i < count; i++) {
+        lessons += wand_push_teach(state, &stream, samples + i * WAND_N_CHANNELS, class_index) == 0;
+    }
+    return lessons;
+}
+void hear(const wand_state *state, const sample_type *samples, long count, int *events)
+{
+    for (long i = 0; i < count; i++) {
+        events[i] = wand_listen_classify(state, &listener, samples + i * WAND_N_CHANNELS, 0);
+    }
+}
+"""
 
 
 class Device:
     """`state` is the struct's bytes."""
 
-    def __init__(self, fitted, folder, **options):
+    def __init__(self, fitted, folder, optimization="-O0", **options):
         folder.mkdir(exist_ok=True)
         elmedge.export(fitted, folder / "wand.c", **options)
-        (folder / "loops.c").write_text(_LOOPS)
-        command = ["gcc", "-std=c99", *STRICT, "-O2", "-shared", "-fPIC", "loops.c", "-lm", "-o", "wand.so"]
+        model = getattr(fitted, "model_", fitted)
+        (folder / "loops.c").write_text(_LOOPS + (_STREAM_LOOPS if model.schema.window else ""))
+        command = ["gcc", "-std=c99", *STRICT, optimization, "-shared", "-fPIC", "loops.c", "-lm", "-o", "wand.so"]
         subprocess.run(command, cwd=folder, check=True)
-        self.library, model = ctypes.CDLL(str(folder / "wand.so")), getattr(fitted, "model_", fitted)
+        self.library = ctypes.CDLL(str(folder / "wand.so"))
         self._classes, self._guarded = model.schema.n_outputs + model.teaching.spare, model.novelty is not None
         self.state = np.zeros(self.library.state_bytes(), np.uint8)
         self.init()
@@ -44,6 +68,19 @@ class Device:
     def teach(self, rows, index, repeats=1):
         rows, counts = np.ascontiguousarray(rows, np.float32), map(ctypes.c_long, (len(rows), repeats))
         return self.library.teach_rows(self.state.ctypes, rows.ctypes, *counts, int(index))
+
+    def teach_samples(self, samples, index):
+        """Each window of samples [rows, channels], in the export's type. Returns how many were taught."""
+        samples = np.ascontiguousarray(samples)
+        return self.library.teach_samples(self.state.ctypes, samples.ctypes, ctypes.c_long(len(samples)), int(index))
+
+    def events(self, samples, fresh=True):
+        """The class [e] of each event in samples of the export's type, and the row [e] at which it was given."""
+        samples, codes = np.ascontiguousarray(samples), np.empty(len(samples), np.intc)
+        if fresh:
+            self.library.begin()
+        self.library.hear(self.state.ctypes, samples.ctypes, ctypes.c_long(len(samples)), codes.ctypes)
+        return codes[codes >= 0], np.flatnonzero(codes >= 0)
 
     def answer(self, rows):
         """What each call returned [n], the probabilities [n, classes + spare] and the novelty [n]."""

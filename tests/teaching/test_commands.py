@@ -42,7 +42,7 @@ def test_no_scored_window_shares_a_sample_with_a_lesson():
     log.to_csv("log.csv", index=False)
     run("train log.csv --target kind --window 48 --stride 12 --teachable 0 -o m.elm")
     plain, taught = (json.loads(run(f"evaluate m.elm log.csv --json {more}").stdout) for more in ("", "--teach 2"))
-    assert taught["rows"] == plain["rows"] - 3 * (2 + 3)
+    assert taught["rows"] == plain["rows"] - 3 * 2 * 48 // 12
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,10 @@ def test_a_lesson_that_cannot_be_learned_changes_nothing(make, predictor, device
     row, before = make("tap", 1, 2), device.state.copy()
     assert [device.teach(row, 5), device.teach(row, -1), device.teach(row + np.inf, 3)] == [RANGE, RANGE, INFINITE]
     assert device.library.wand_teach(device.state.ctypes, None, 3) == NULL
+    assert device.teach(row + np.nan, 3) == RANGE
     np.testing.assert_array_equal(device.state, before)
+    with pytest.raises(DataError, match="Every value of this lesson is missing"):
+        predictor.teach(row[0] + np.nan, "tap")
     with pytest.raises(DataError, match="may take 30 bytes"):
         predictor.teach(row[0], "a" * 31)
     teach(predictor, make("tap", 2, 2), ["a", "b"])
@@ -143,7 +146,7 @@ def test_a_lesson_that_cannot_be_learned_changes_nothing(make, predictor, device
 
 
 def test_a_million_lessons_leave_the_mean_right(tmp_path):
-    device = Device(fitted := classifier(blobs, teachable=1, n_hidden=8), tmp_path)
+    device = Device(fitted := classifier(blobs, teachable=1, n_hidden=8), tmp_path, "-O2")
     rows = blobs("tap", 4, 2)
     assert device.teach(rows, 3, repeats=250_000) == 0
     record = device.state[8:-32].view(np.float32).reshape(4, -1)[3]

@@ -54,7 +54,7 @@ def test_the_graph_gives_the_novelty_after_its_other_outputs(tmp_path):
 @pytest.mark.parametrize("arithmetic", ["float", "integer"])
 def test_the_c_warns_of_the_same_windows(arithmetic, tmp_path):
     elmedge.export(fitted := classifier(motions), tmp_path / "wand.c", arithmetic=arithmetic)
-    subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "wand.c", "-lm", "-o", "wand.so"], cwd=tmp_path, check=True)
+    subprocess.run(["gcc", "-shared", "-fPIC", "wand.c", "-lm", "-o", "wand.so"], cwd=tmp_path, check=True)
     library, novelty = ctypes.CDLL(str(tmp_path / "wand.so")), fitted.model_.answers(BOTH).novelty
     flagged = np.array([library.wand_check(window.ctypes, None) & 64 > 0 for window in BOTH.astype(np.float32)])
     clear = np.abs(novelty - 1) > 0.1

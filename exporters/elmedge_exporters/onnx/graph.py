@@ -25,7 +25,9 @@ def add_model(b: Builder, lowered: Lowered, features: str, inline: bool) -> dict
     total = b.op("Sum", *outputs) if model.embedding_size and len(outputs) > 1 else joined
     if model.novelty:
         leading = _columns(b, total, k, model.novelty.axes)
-        ports[NOVELTY] = Port(novelty_nodes(b, model.novelty, leading, ports[CLASS_INDEX].value), "float32", ())
+        shortfalls = _columns(b, total, model.embedding_size, k) if model.novelty.scored else None
+        novelty = novelty_nodes(b, model.novelty, leading, shortfalls, ports[CLASS_INDEX].value)
+        ports[NOVELTY] = Port(novelty, "float32", ())
     if model.teaching:
         ports[EMBEDDING] = Port(_columns(b, total, k, model.embedding_size), "float32", (model.embedding_size,))
     return ports

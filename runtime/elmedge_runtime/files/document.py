@@ -43,6 +43,7 @@ class Description:
     embedding_size: int = 0
     novelty_axes: int = 0
     """0 if the model has no unknown guard."""
+    novelty_scored: bool = False
     teaching: Teaching | None = None
     checksum: Checksum = "matches"
     """A .elm file is a zip archive, and does not open unless its entries' own checksums match."""
@@ -74,6 +75,7 @@ def describe(model: Model) -> Document:
         document["embedding"] = {
             "size": model.embedding_size,
             "novelty_axes": model.novelty.axes if model.novelty else 0,
+            "novelty_scored": bool(model.novelty and model.novelty.scored),
         }
     if model.teaching:
         document["teaching"] = model.teaching.describe()
@@ -168,10 +170,14 @@ def read_description(text: str | bytes) -> Description:
 def _with_embedding(about: Description) -> Description:
     document, classes = about.document, len(about.schema.classes)
     size, axes = (fields.get(document["embedding"], key, int) for key in ("size", "novelty_axes"))
-    sound = classes > 0 and 0 <= axes <= size <= MOST_AXES and (0 < axes == size or "teaching" in document)
-    fields.require(sound and size > 0, "embedding", f"a classifier's, with at most {MOST_AXES} axes")
-    teaching = Teaching.read(document["teaching"], classes, size) if "teaching" in document else None
-    return replace(about, embedding_size=size, novelty_axes=axes, teaching=teaching)
+    scored = axes > 0 and fields.get(document["embedding"], "novelty_scored", bool, False)
+    placing = size - classes if scored else size
+    fits = classes > 0 and 0 <= axes <= placing and (axes == placing or "teaching" in document)
+    fields.require(
+        fits and placing > 0 and size <= MOST_AXES, "embedding", f"a classifier's, of up to {MOST_AXES} axes"
+    )
+    teaching = Teaching.read(document["teaching"], classes, placing) if "teaching" in document else None
+    return replace(about, embedding_size=size, novelty_axes=axes, novelty_scored=scored, teaching=teaching)
 
 
 def require_within_limits(inputs: int, schema: Schema, nodes: tuple[int, ...]) -> None:

@@ -97,7 +97,8 @@ def _read_model(archive: zipfile.ZipFile) -> tuple[Description, Model]:
     state = {name: _read_array(archive, _STATE, name, most=largest_sum) for name in names}
     model = Model(schema, front, tuple(members), about.fusion, about.head, about.precision, about.training, state)
     load = partial(_read_array, archive, _NOVELTY)
-    novelty = Novelty.read(load, schema.n_outputs, about.novelty_axes) if about.novelty_axes else None
+    axes = about.novelty_axes
+    novelty = Novelty.read(load, schema.n_outputs, axes, about.novelty_scored) if axes else None
     return about, replace(model, novelty=novelty, teaching=about.teaching, device=about.device)
 
 

@@ -6,7 +6,7 @@ when that reaches the threshold, and cannot fire again until its level has been 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -63,6 +63,11 @@ class Trigger:
         self._levels: dict[int, float] = {}
         self._lasting = -1  # The class of the latest event, until it has been absent for longer than the hold-off.
         self._absent = self._blocked = 0
+
+    def renumber(self, places: Mapping[int, int]) -> None:
+        """Move each class to its new index. One that has none was forgotten, and its level goes with it."""
+        self._levels = {places[index]: level for index, level in self._levels.items() if index in places}
+        self._lasting = places.get(self._lasting, -1)
 
     def step(self, probabilities: Sequence[float], ignored: bool = False) -> tuple[int, float] | None:
         """Take the next window's probabilities, and give the class and the confidence of any event that fires.

@@ -62,9 +62,8 @@ class Model:
     @property
     def embedding_size(self) -> int:
         """How many more outputs each member has than the model."""
-        if self.teaching:
-            return int(self.teaching.means.shape[1])
-        return self.novelty.axes if self.novelty else 0
+        placing = self.teaching or self.novelty
+        return (placing.axes if placing else 0) + (self.novelty.shortfalls if self.novelty else 0)
 
     @property
     def needs_inputs(self) -> bool:

@@ -20,6 +20,8 @@ from elmedge_runtime.model.window import Channel, Window
 class Sound(Window):
     """A window that follows the one before it in a stream takes the frames that they share from that one."""
 
+    gives_samples = False
+
     mel: Mel
     stride: int
 

@@ -29,6 +29,14 @@ LEAST_PROBABILITY = 1e-3
 """Added before a logarithm. The trained model may be surer than this of a new person, and wrong."""
 SPREAD_MARGIN = 3.0
 """A taught class is known out to this many times the mean squared distance of its lessons."""
+MEAN_ERROR, PRIOR_LESSONS = 0.9, 2.0
+"""The mean of n lessons is off by their spread / n, in squared distance, and a new class is forgiven this share of
+that. The trained classes' spread counts as so many lessons in it."""
+GAP_SHARE, FREE_GAP = 0.55, 1.25
+"""Lessons far from a trained place are far in part because a new person gave them, whose other motions lie between
+the two. So the new class yields this share of the squared gap, beyond so many spreads.
+
+`benchmarks.teaching streams` measures what each of these constants trades."""
 NAME_BYTES = 32
 _HEADER = struct.Struct("<II")
 _COUNT, _SCATTER, _MEAN = 0, 1, 2
@@ -106,7 +114,7 @@ class Lessons:
         records = self.records.astype(np.float64)
         record = records[index]
         record[_COUNT] = min(record[_COUNT] + 1, MOST_LESSONS)
-        share, away = 1 / record[_COUNT], self._drawn_in(embedding[None])[0] - record[_MEAN:]
+        share, away = 1 / record[_COUNT], self.teaching.drawn_in(embedding[None])[0] - record[_MEAN:]
         record[_MEAN:] += share * away
         record[_SCATTER] = (1 - share) * (record[_SCATTER] + share * (away @ away))
         return replace(self, records=records.astype(np.float32))
@@ -121,12 +129,11 @@ class Lessons:
         """The trained model's answers, changed by the lessons, for the classes in use."""
         if trained.embedding is None or not self.records[:, _COUNT].any():
             return trained
-        k, points, records = self._trained, self._drawn_in(trained.embedding), self.records[self.in_use].astype(float)
+        k, points = self._trained, self.teaching.drawn_in(trained.embedding)
+        records = self.records[self.in_use].astype(float)
         counts, scatters, means = records[:, _COUNT], records[:, _SCATTER], records[:, _MEAN:]
-        centers = means.copy()
-        centers[:k] += (TRAINED_LESSONS / (TRAINED_LESSONS + counts[:k]))[:, None] * (self.teaching.means - means[:k])
-        logits = -np.stack([((points - center) ** 2).sum(axis=1) for center in centers], 1) / self.teaching.temperature
-        probabilities, among_trained = softmax(logits), trained.outputs
+        logits = -self._distances(points, counts, scatters, means) / self.teaching.temperature
+        probabilities, among_trained = softmax(self.teaching.sharpening * logits), trained.outputs
         if most := counts[:k].max():
             trust = MOST_TRUST * most / (most + HALF_TRUST_LESSONS)
             among_trained = softmax((1 - trust) * np.log(among_trained + LEAST_PROBABILITY) + trust * logits[:, :k])
@@ -146,12 +153,28 @@ class Lessons:
             probabilities, np.where(agrees, np.minimum(from_lessons, trained.novelty), from_lessons), trained.embedding
         )
 
-    def _drawn_in(self, embedding: Floats) -> Floats:
-        lengths = np.linalg.norm(embedding.astype(float), axis=1, keepdims=True)
-        return np.asarray(embedding * (self.teaching.reach / lengths.clip(self.teaching.reach)))
+    def _distances(self, points: Floats, counts: Floats, scatters: Floats, means: Floats) -> Floats:
+        """Squared, from points [n, e] to each class in use [n, c]. A trained class is as near as its nearest place."""
+        start, k = self.teaching, self._trained
+        blended = means[:k] + (TRAINED_LESSONS / (TRAINED_LESSONS + counts[:k]))[:, None] * (start.means - means[:k])
+        places = np.vstack([blended, start.step * start.landmarks.reshape(-1, start.axes)])
+        to_places, owners = _squared_distances(points, places), np.append(np.arange(k), start.owners)
+        to_trained = np.stack([to_places[:, owners == index].min(axis=1) for index in range(k)], axis=1)
+        to_new = _squared_distances(points, means[k:])
+        if len(start.owners):
+            spreads = (counts * scatters + PRIOR_LESSONS * start.spread) / (counts - 1 + PRIOR_LESSONS)
+            gaps = _squared_distances(places, means[k:])[to_places.argmin(axis=1)]
+            to_new += GAP_SHARE * (gaps - FREE_GAP * start.spread).clip(0)
+            to_new -= MEAN_ERROR * spreads[k:] / counts[k:]
+        return np.hstack([to_trained, to_new])
 
     def _named(self, slot: int, name: bytes) -> Lessons:
         return replace(self, names=(*self.names[:slot], name, *self.names[slot + 1 :]))
+
+
+def _squared_distances(points: Floats, others: Floats) -> Floats:
+    """[n, m]"""
+    return np.asarray((points**2).sum(axis=1)[:, None] - 2 * points @ others.T + (others**2).sum(axis=1))
 
 
 def _header(teaching: Teaching, body: bytes) -> bytes:

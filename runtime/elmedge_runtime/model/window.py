@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -55,6 +55,8 @@ class Window(Front):
 
     kind = "window"
     exact_type = "float32"
+    gives_samples: ClassVar[bool] = True
+    """Whether its inputs are the scaled samples, so that altered takes can be made of them."""
 
     channels: tuple[Channel, ...]
     length: int

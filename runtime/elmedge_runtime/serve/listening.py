@@ -67,18 +67,23 @@ class Spans(NamedTuple):
 class EventFinder:
     """Takes one signal's answers in order, in batches of any size.
 
-    `label` names a class by its index, and `threshold` replaces the model's own. `front` is a window model's.
+    `labels` gives the classes as they are now, and `threshold` replaces the model's own. `front` is a window model's.
     """
 
     def __init__(
-        self, schema: Schema, label: Callable[[int], Label], threshold: float | None = None, front: Front | None = None
+        self,
+        schema: Schema,
+        labels: Callable[[], Sequence[Label]],
+        threshold: float | None = None,
+        front: Front | None = None,
     ) -> None:
         if not schema.has_events:
             what = "predicts numbers" if schema.task == "regression" else "classifies single rows"
             raise DataError(f"Events come from a classifier of windows or from a detector, and this model {what}.")
         if threshold is not None and not 0 < threshold <= 1:
             raise DataError(f"The minimum confidence of an event must be above 0 and at most 1, not {threshold!r}.")
-        self._schema, self._label, self._trigger = schema, label, Trigger(schema, threshold)
+        self._schema, self._labels, self._trigger = schema, labels, Trigger(schema, threshold)
+        self._classes = labels()
         self._named = -1
         self._named_from: dict[int, int] = {}
         window = schema.window
@@ -98,6 +103,9 @@ class EventFinder:
 
     def take_outputs(self, outputs: Floats, ignored: Bools, spans: Spans) -> list[Event]:
         probabilities, events = event_probabilities(self._schema, outputs), []
+        if (classes := self._labels()) != self._classes:  # A class was taught or forgotten, which moves the others.
+            self._trigger.renumber({i: classes.index(old) for i, old in enumerate(self._classes) if old in classes})
+            self._classes, self._named, self._named_from = classes, -1, {}
         columns = (probabilities, np.where(ignored, -1, probabilities.argmax(axis=1)), *spans)
         for shares, named, start, end, fresh in zip(*(column.tolist() for column in columns)):
             if fresh:
@@ -107,7 +115,7 @@ class EventFinder:
                 self._named, self._named_from[named] = named, start
             if fired := self._trigger.step(shares, named < 0):
                 index, confidence = fired
-                events.append(Event(self._label(index), confidence, self._named_from.pop(index, start), end))
+                events.append(Event(classes[index], confidence, self._named_from.pop(index, start), end))
         return events
 
 

@@ -143,11 +143,13 @@ class Predictor:
     def event_finder(self, threshold: float | None = None) -> EventFinder:
         """What a listener gives its answers to. It names classes that are taught later too."""
         front = Window.read(self.document, self.schema) if self.schema.window else None
-        return EventFinder(self.schema, lambda index: self._labels.tolist()[index], threshold, front)
+        return EventFinder(self.schema, lambda: self._labels.tolist(), threshold, front)
 
     def teach(self, features: Any, label: Label) -> None:
         """Learn one example, given as to `predict_one`. A new label takes a spare class, and joins `classes`."""
         lessons, block = self._teachable(), self._read_one(features)
+        if np.isnan(block.features).all():
+            raise DataError("Every value of this lesson is missing, so it would teach nothing. Check the sensor.")
         embedding = self._engine.answers(self._guards.tamed(block.features)).embedding
         assert embedding is not None
         if (index := self._class_index(lessons, label)) is None:

@@ -70,8 +70,8 @@ class ClassesEmitter(HeadEmitter):
         )
 
     def c_extras(self) -> list[CPiece]:
-        guard, teaching = self.model.novelty, self.model.teaching
+        guard, teaching, size = self.model.novelty, self.model.teaching, self.model.embedding_size
         return [
-            *([novelty_piece(guard)] if guard else []),
-            *([teaching_piece(teaching, bool(guard))] if teaching else []),
+            *([novelty_piece(guard, size)] if guard else []),
+            *([teaching_piece(teaching, bool(guard), size)] if teaching else []),
         ]

@@ -9,7 +9,13 @@ static float novelty_of(const float *embedding, int named)
 {
     const FLASH float *mean = novelty_means + (int32_t)named * NOVELTY_AXES;
     const FLASH float *triangle = novelty_triangles + (int32_t)named * (NOVELTY_AXES * (NOVELTY_AXES + 1) / 2);
+%% if scored
+    /* How far the class's score falls short of a real take's. */
+    const float shortfall = embedding[EMBEDDING - OUTPUTS + named];
+    float squared = shortfall > 0.0f ? shortfall * shortfall : 0.0f;
+%% else
     float squared = 0.0f;
+%% endif
     for (int row = 0; row < NOVELTY_AXES; row++) {
         float whitened = 0.0f;
         for (int column = 0; column <= row; column++) {

@@ -2,14 +2,15 @@
  *
  * In the embedding, a class's logit falls with the squared distance from its mean, and a lesson moves that mean. */
 
-%% for key, value in constants.items() if guarded or key not in ("SPREAD_MARGIN", "SQUARED_RADIUS")
+%% for key, value in constants.items()
 #define ${key} ${float_literal(value)}
 %% endfor
+#define AXES ${axes} /* the first so many of the embedding */
 #define ALL_CLASSES (OUTPUTS + ${NAME}_N_SPARE)
 
 /* The state has a record for each class: the number of its lessons, their mean squared spread, and their mean. */
 enum { LESSON_COUNT, LESSON_SCATTER, LESSON_MEAN };
-#define RECORD_OF(state, index) ((state)->numbers + (int32_t)(index) * (LESSON_MEAN + EMBEDDING))
+#define RECORD_OF(state, index) ((state)->numbers + (int32_t)(index) * (LESSON_MEAN + AXES))
 
 ${tables}
 
@@ -23,31 +24,76 @@ static int check_class(const ${name}_state *state, int class_index)
 static int draw_in(float *embedding)
 {
     float squared = 0.0f;
-    for (int axis = 0; axis < EMBEDDING; axis++) {
+    for (int axis = 0; axis < AXES; axis++) {
         squared += embedding[axis] * embedding[axis];
     }
     if (float_magnitude(&squared) >= FLOAT_INFINITY) {
         return ${NAME}_ERROR_OVERFLOW;
     }
     const float factor = squared > REACH * REACH ? REACH / sqrtf(squared) : 1.0f;
-    for (int axis = 0; axis < EMBEDDING; axis++) {
+    for (int axis = 0; axis < AXES; axis++) {
         embedding[axis] *= factor;
     }
     return 0;
 }
 
-/* From the mean of a class's lessons, or from that blended with its trained mean. */
-NOINLINE float squared_distance(const float *embedding, const float *record, int index, int blended)
+NOINLINE float squared_distance(const float *point, const float *other)
 {
-    const float trained_share = blended ? TRAINED_LESSONS / (TRAINED_LESSONS + record[LESSON_COUNT]) : 0.0f;
-    const FLASH float *trained = trained_means + (blended ? (int32_t)index * EMBEDDING : 0);
     float squared = 0.0f;
-    for (int axis = 0; axis < EMBEDDING; axis++) {
-        const float mean = record[LESSON_MEAN + axis];
-        const float away = embedding[axis] - mean - trained_share * (trained[axis] - mean);
-        squared += away * away;
+    for (int axis = 0; axis < AXES; axis++) {
+        squared += (point[axis] - other[axis]) * (point[axis] - other[axis]);
     }
     return squared;
+}
+
+/* Writes one of the places where the trained classes lie, and returns its class. The first are their means, moved by
+ * their lessons.${" The rest are landmarks: where else the windows of a stream lie." if landmarks else ""} */
+NOINLINE int trained_place(const ${name}_state *state, int index, float *place)
+{
+%% if landmarks
+    if (index >= OUTPUTS) {
+        for (int axis = 0; axis < AXES; axis++) {
+            place[axis] = LANDMARK_STEP * (float)landmarks[(index - OUTPUTS) * AXES + axis];
+        }
+        return landmark_owners[index - OUTPUTS];
+    }
+%% endif
+    const float *record = RECORD_OF(state, index);
+    const float trained_share = TRAINED_LESSONS / (TRAINED_LESSONS + record[LESSON_COUNT]);
+    for (int axis = 0; axis < AXES; axis++) {
+        const float mean = record[LESSON_MEAN + axis];
+        place[axis] = mean + trained_share * (trained_means[(int32_t)index * AXES + axis] - mean);
+    }
+    return index;
+}
+
+/* Squared, to each class. A trained class is as near as its nearest place. */
+NOINLINE void class_distances(const ${name}_state *state, const float *embedding, float *distances)
+{
+    float place[AXES], least = 0.0f;
+    int nearest = -1;
+    for (int index = 0; index < OUTPUTS + ${landmarks}; index++) {
+        const int owner = trained_place(state, index, place);
+        const float distance = squared_distance(embedding, place);
+        distances[owner] = index < OUTPUTS || distance < distances[owner] ? distance : distances[owner];
+        if (nearest < 0 || distance < least) {
+            least = distance;
+            nearest = index;
+        }
+    }
+    trained_place(state, nearest, place);
+    for (int index = OUTPUTS; index < ALL_CLASSES; index++) {
+        const float *record = RECORD_OF(state, index);
+        distances[index] = squared_distance(embedding, record + LESSON_MEAN);
+%% if landmarks
+        /* A new class is forgiven the error of its mean, and yields part of a wide gap to the nearest place. */
+        const float lessons = record[LESSON_COUNT] > 1.0f ? record[LESSON_COUNT] : 1.0f;
+        const float scatter = lessons * record[LESSON_SCATTER] + PRIOR_LESSONS * TRAINED_SPREAD;
+        const float gap = squared_distance(place, record + LESSON_MEAN) - FREE_GAP * TRAINED_SPREAD;
+        distances[index] -= MEAN_ERROR * scatter / ((lessons - 1.0f + PRIOR_LESSONS) * lessons);
+        distances[index] += gap > 0.0f ? GAP_SHARE * gap : 0.0f;
+%% endif
+    }
 }
 
 /* Of the first `count` logits, in place. An empty class has none, and gets 0. Returns the share of the trained ones. */
@@ -76,9 +122,10 @@ static int apply_lessons(const ${name}_state *state, const float *embedding, flo
 {
     float logits[ALL_CLASSES], most = 0.0f;
     int best = 0;
+    class_distances(state, embedding, logits);
     for (int index = 0; index < ALL_CLASSES; index++) {
         const float *record = RECORD_OF(state, index);
-        logits[index] = -squared_distance(embedding, record, index, index < OUTPUTS) / TEMPERATURE;
+        logits[index] /= -TEMPERATURE;
         most = index < OUTPUTS && record[LESSON_COUNT] > most ? record[LESSON_COUNT] : most;
     }
     if (most > 0.0f) {
@@ -89,6 +136,9 @@ static int apply_lessons(const ${name}_state *state, const float *embedding, flo
         softmax_in_use(state, probabilities, OUTPUTS);
     }
     /* The distances say whether it is of a new class. If it is not, the trained model still has its say. */
+    for (int index = 0; index < ALL_CLASSES; index++) {
+        logits[index] *= SHARPENING;
+    }
     const float trained_share = softmax_in_use(state, logits, ALL_CLASSES);
     for (int index = 0; index < ALL_CLASSES; index++) {
         probabilities[index] = index < OUTPUTS ? trained_share * probabilities[index] : logits[index];
@@ -103,7 +153,7 @@ static float novelty_from_lessons(const float *embedding, const float *record)
     const float lessons = record[LESSON_COUNT];
     const float spread = SPREAD_MARGIN * record[LESSON_SCATTER] * lessons / (lessons > 2.0f ? lessons - 1.0f : 1.0f);
     const float allowed = (spread > SQUARED_RADIUS ? spread : SQUARED_RADIUS) * (1.0f + 1.0f / lessons);
-    return sqrtf(squared_distance(embedding, record, 0, 0) / allowed);
+    return sqrtf(squared_distance(embedding, record + LESSON_MEAN) / allowed);
 }
 %% endif
 
@@ -133,10 +183,19 @@ int ${name}_teach(${name}_state *state, const feature_type *features, int class_
         || (status = draw_in(embedding)) < 0) {
         return status;
     }
+%% if has_gaps and not takes_blocks
+    int32_t missing = 0;
+    while (missing < FEATURES && is_missing(&features[missing])) {
+        missing++;
+    }
+    if (missing == FEATURES) {
+        return ${NAME}_ERROR_RANGE;
+    }
+%% endif
     float *record = RECORD_OF(state, class_index);
     record[LESSON_COUNT] += record[LESSON_COUNT] < MOST_LESSONS ? 1.0f : 0.0f;
     const float share = 1.0f / record[LESSON_COUNT];
-    for (int axis = 0; axis < EMBEDDING; axis++) {
+    for (int axis = 0; axis < AXES; axis++) {
         const float away = embedding[axis] - record[LESSON_MEAN + axis];
         record[LESSON_MEAN + axis] += share * away;
         squared += away * away;
@@ -203,7 +262,7 @@ int ${name}_forget_class(${name}_state *state, int class_index)
     if (status) {
         return status;
     }
-    for (int i = 0; i < LESSON_MEAN + EMBEDDING; i++) {
+    for (int i = 0; i < LESSON_MEAN + AXES; i++) {
         RECORD_OF(state, class_index)[i] = 0.0f;
     }
 %% if spare

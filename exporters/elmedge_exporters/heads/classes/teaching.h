@@ -3,7 +3,8 @@
 /* Begins a state with no lessons, which answers as ${name}_predict does. Returns 0, or ${NAME}_ERROR_NULL. */
 int ${name}_init(${name}_state *state);
 
-/* Learns one example of a trained or a spare class. Returns 0, or a negative ${NAME}_ERROR code. */
+/* Learns one example of a trained or a spare class. Returns 0, or a negative ${NAME}_ERROR code: that is
+ * ${NAME}_ERROR_RANGE if there is no such class${", or if every value is NAN" if has_gaps and not takes_blocks else ""}. */
 int ${name}_teach(${name}_state *state, const ${feature_type} *features, int class_index);
 
 /* As ${name}_predict, with what the state has been taught. It writes ${NAME}_N_CLASSES + ${NAME}_N_SPARE probabilities,

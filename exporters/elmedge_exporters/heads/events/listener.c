@@ -49,6 +49,13 @@ int ${name}_listen${suffix}(${state_parameter}${name}_listener *listener, const 
         return ${NAME}_ERROR_NULL;
     }
 %% endif
+%% if suffix and teachable
+    for (int index = OUTPUTS; state && index < LEVELS; index++) {
+        if (RECORD_OF(state, index)[LESSON_COUNT] == 0.0f) { /* so that a class that was forgotten cannot fire */
+            listener->trigger.levels[index] = 0.0f;
+        }
+    }
+%% endif
 %% if gated
     if (is_still(features)) {
         return step_listener(listener, features, 0, ${count}, confidence);
