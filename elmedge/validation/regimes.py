@@ -25,7 +25,7 @@ _USUAL_MOVE, _GAP = 0.75, 4.0
 _LEAST_SHARE, _MOST_BETWEEN = 0.05, 1 / 3
 """Of a log: what a regime takes, and what may be left over. A log of many brief states will go on to new ones."""
 _STARTS = (0.25, 0.5, 0.75)
-PARTS, _STRETCHES = 6, 12
+PARTS, _STRETCHES, _LENGTHS_IN_STRETCH = 6, 12, 8
 
 
 class Validation(NamedTuple):
@@ -58,10 +58,12 @@ def validations(data: Dataset, regimes: Ints, rng: np.random.Generator) -> Itera
     if several or not folds:
         folds = make_folds(data, PARTS, rng)
         yield Validation(folds, describe_folds(data, folds))
-    places = np.arange(len(data))
-    parts = data.groups if times is None else places * _STRETCHES // len(data)
+    places, parts, part = np.arange(len(data)), data.groups, "group"
+    if times is not None and not (several and len(set(np.asarray(parts))) <= _STRETCHES):
+        count = int(np.clip(np.ptp(times) / length / _LENGTHS_IN_STRETCH, 2, _STRETCHES)) if length else _STRETCHES
+        parts, part = places * count // len(data), "stretch of time"
     if parts is not None and (folds := _lasting_folds(places if times is None else times, parts, length)):
-        how = f"the latest {noun}s of each {'group' if times is None else 'stretch of time'}"
+        how = f"the latest {noun}s of each {part}"
         if times is not None:
             yield Validation(folds, how, regimes, short_sighted=True)
         yield Validation(folds, how, short_sighted=True)

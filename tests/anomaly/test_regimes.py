@@ -90,6 +90,13 @@ def test_the_c_hears_a_fault_at_each_speed_and_as_train_says(files, tmp_path, mo
     assert alarms(lambda samples: samples * [0, 1]) >= 2
 
 
+def test_two_short_recordings_of_unlike_machines_are_both_learned(tmp_path):
+    logs = [fan(1, 100).assign(device="a"), (fan(2, 100) + 20).assign(device="b")]
+    pd.concat(logs).to_csv(tmp_path / "two.csv", index=False)
+    line = f"train {tmp_path}/two.csv --series device --task anomaly --window 16 --json -o {tmp_path}/m.elm"
+    assert json.loads(run(line).stdout)["training"]["validation"]["how"] == "the latest windows of each group"
+
+
 def test_a_slow_sweep_of_the_load_is_learned_though_it_looks_like_drift():
     def sweep(seed):
         swings = np.geomspace(1, 30, 300)[:, None, None]
