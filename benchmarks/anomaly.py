@@ -1,10 +1,12 @@
-"""Anomaly detection beside its peers: python -m benchmarks.anomaly tables|windows|device FOLDER [--seeds N]
+"""Anomaly detection beside its peers: python -m benchmarks.anomaly PART FOLDER [--seeds N]
 
-For `tables` and `device`, FOLDER has an .npz for each set, with X_train (normal rows), X_test and y_test (1 for an
-anomaly). For `windows` it has classified windows, and each class is in turn the healthy one.
+For `tables`, `device` and `updates`, FOLDER has an .npz for each set, with X_train (normal rows), X_test and y_test (1 for an
+anomaly). For `windows` it has classified windows, and each class is in turn the healthy one. For `speeds` it has the logs
+fan-healthy, fan-later and fan-faults, and for `sound` the folders normal and abnormal.
 """
 
 import argparse
+import itertools
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import soundfile
 from scipy.stats import kurtosis, skew
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
@@ -24,9 +28,12 @@ from elmedge.evaluation.detectors import DETECTORS
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
+from elmedge_runtime.files.opening import load_model
 from tests.anomaly.device import Device, write_c
 from tests.anomaly.machines import readings
+from tests.cli.running import run as run_command
 from tests.devices.cortex_m import Subject
+from tests.events.device import Device as Listener
 
 _MOST_WINDOWS = 300
 _SUBJECT = """
@@ -145,8 +152,73 @@ def device(folder: str, seeds: range) -> None:
     print_table(["Cortex-M4F, 16 columns", "most instructions", "stack, B", "state, B"], rows)
 
 
+def updates(folder: str, seeds: range) -> None:
+    """The C learns up to 1,000 healthy test rows, with and without 3% faults. The other test rows are scored."""
+    results = {}
+    for name, data in sets(folder):
+        model, faulty = ELMAnomalyDetector(updatable=True).fit(data["X_train"]).model_, data["y_test"] > 0
+        with tempfile.TemporaryDirectory() as scratch:
+            learner, runs = Device(model, Path(scratch)), []
+        for seed in seeds:
+            rng = np.random.default_rng(seed)
+            healthy, faults = (rng.permutation(data["X_test"][rows]) for rows in (~faulty, faulty))
+            new, healthy = np.split(healthy, [min(1000, len(healthy) * 2 // 3)])
+            hidden, faults = np.split(faults, [min(round(0.03 * len(new)), len(faults) // 2)])
+            runs.append([])
+            for rows in (new[:0], new, rng.permutation(np.vstack([new, hidden]))):
+                assert learner.init() == learner.learn(rows) == 0
+                runs[-1].append(100 * np.mean(learner.score(faults) > 1))
+            runs[-1].append(100 * np.mean(learner.score(healthy) > 1))
+        results[name] = np.mean(runs, axis=0)
+    report(["caught before, %", "after a clean update", "after one with 3% faults", "false alarms then, %"], results)
+
+
+def listener_for(files: list[Path], options: str, scratch: str) -> Callable[[np.ndarray], list[int]]:
+    """Trains a detector, and gives a function from samples to the rows from 0 at which its C alarms."""
+    run_command(f"train {' '.join(map(str, files))} --task anomaly {options} -o {scratch}/m.elm")
+    listener = Listener(load_model(f"{scratch}/m.elm"), Path(tempfile.mkdtemp(dir=scratch)))
+
+    def alarms(samples: np.ndarray) -> list[int]:
+        listener.call("listener_init", listener.listener)
+        return [row - 1 for code, row, _ in listener.events(samples) if code == 1]
+
+    return alarms
+
+
+def speeds(folder: str, seeds: range) -> None:
+    """The healthy log has four speeds of equal length. They are learned in a random order, but for seed 0."""
+    healthy, later, faults = (pd.read_csv(f"{folder}/fan-{name}.csv.gz") for name in ("healthy", "later", "faults"))
+    faulty, rows = (faults.state != "ok").to_numpy(), []
+    runs = np.cumsum(np.diff(faulty, prepend=False))
+    for seed, count in itertools.product(seeds, (1, 4)):
+        order = np.random.default_rng(seed).permutation(4) if seed else np.arange(4)
+        places = np.arange(len(healthy)).reshape(4, -1)[order].reshape(count, -1)
+        with tempfile.TemporaryDirectory() as scratch:
+            files = [Path(scratch, f"{i}.csv") for i in range(count)]
+            for file, part in zip(files, places, strict=True):
+                healthy.iloc[part][[*"xyz"]].to_csv(file, index=False)
+            alarms = listener_for(files, f"--window 200 --seed {seed}", scratch)
+        heard = np.array(alarms(faults[[*"xyz"]].to_numpy()), int)
+        found = len(set(runs[heard[faulty[heard]]]))
+        rows.append([order, count, found, len(heard) - found, len(alarms(later[[*"xyz"]].to_numpy()))])
+    print_table(["order", "files", f"found, of {len(set(runs[faulty]))}", "other alarms", "alarms later"], rows)
+
+
+def sound(folder: str, seeds: range) -> None:
+    """Each third of the normal clips is held out in turn, and every clip is played by itself."""
+    normal, abnormal = (sorted(Path(folder, kind).iterdir()) for kind in ("normal", "abnormal"))
+    counts = np.zeros(5, int)
+    for third in range(3):
+        held = normal[third::3]
+        with tempfile.TemporaryDirectory() as scratch:
+            alarms = listener_for([clip for clip in normal if clip not in held], "", scratch)
+        cases = [*((held, gain) for gain in (1, 1.5, 2, 3)), (abnormal[third::3], 1)]
+        counts += [sum(bool(alarms(gain * soundfile.read(c)[0][:, None])) for c in clips) for clips, gain in cases]
+    print_table([f"clips that alarm, of {len(normal)}: normal", "1.5 times as loud", "2", "3", "abnormal"], [counts])
+
+
 if __name__ == "__main__":
-    parts: dict[str, Callable[[str, range], None]] = {"tables": tables, "windows": windows, "device": device}
+    parts = {part.__name__: part for part in (tables, windows, device, updates, speeds, sound)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder")

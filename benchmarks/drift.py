@@ -1,10 +1,6 @@
-"""Whether training's promises hold later in a log, with no options: python -m benchmarks.drift SKAB SHUTTLE
-
-SKAB is the folder of that name, and SHUTTLE is the shuttle set's train.csv.
-"""
+"""Whether training's promises hold later in a log, with no options: python -m benchmarks.drift SKAB"""
 
 import argparse
-import copy
 import warnings
 from pathlib import Path
 
@@ -52,37 +48,11 @@ def made_up(shuffled: bool) -> dict[str, float]:
     return {f"made up: {name}, %": mean for name, mean in zip(names, np.mean(figures, axis=0), strict=True)}
 
 
-def updates(path: Path) -> None:
-    """The commonest class is healthy. 3,000 of its rows train, and 1,000 more update."""
-    table = pd.read_csv(path)
-    target = table.pop("target")
-    healthy, faults = (table[side].to_numpy(float) for side in (target == target.mode()[0], target != target.mode()[0]))
-    trained, new, glitch = (
-        ELMAnomalyDetector(updatable=True).fit(healthy[:3000]),
-        healthy[3000:4000],
-        healthy[:1].copy(),
-    )
-    glitch[0, 0] = 1023
-    cases = {
-        "clean": new,
-        "with 3% faults": np.random.default_rng(0).permutation(np.vstack([new, faults[:30]])),
-        "after 30 faults in a row": np.vstack([faults[:30], new]),
-        "after a glitch": np.vstack([glitch, new]),
-    }
-    rows = []
-    for name, lesson in cases.items():
-        updated = copy.deepcopy(trained).partial_fit(lesson)
-        rows.append([name, f"{alarms(updated, faults[30:]):.1f}", f"{alarms(updated, healthy[4000:]):.1f}"])
-    print_table(["update", "faults caught, %", "false alarms, %"], rows)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("skab", type=Path)
-    parser.add_argument("shuttle", type=Path)
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):
         default, at_random = (skab(options.skab, shuffled) | made_up(shuffled) for shuffled in (False, True))
         rows = [[name, f"{default[name]:.1f}", f"{at_random[name]:.1f}"] for name in default]
         print_table(["", "default", "--shuffled"], rows)
-        updates(options.shuttle)

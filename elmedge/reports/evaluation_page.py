@@ -153,12 +153,8 @@ def _class_cards(scores: ClassScores, whose: str) -> list[Html]:
     curves = []
     if (watched := scores.summary().get("watched")) and watched["average_precision"] is not None:
         chart = Html(precision_chart(*scores.curve(), (watched["recall"], watched["precision"])))
-        caption = " ".join(
-            [
-                *listings.describe_watched(watched),
-                "The dot is the model's own alarm level, and the dashed line is chance.",
-            ]
-        )
+        key = "The dot is the model's own alarm level, and the dashed line is chance."
+        caption = " ".join([*listings.describe_watched(watched), key])
         curves.append(card("Precision against recall", caption + whose, chart))
     return [
         *curves,
@@ -187,8 +183,5 @@ def _regression_cards(scores: RegressionScores, whose: str) -> list[Html]:
 @score_cards.register
 def _anomaly_cards(scores: AnomalyScores, whose: str) -> list[Html]:
     chart = Html(score_chart(*scores.along_rows(), THRESHOLD, scores.noun))
-    return [
-        card(
-            f"The score along the {scores.noun}s", " ".join(listings.describe_alarms(scores)) + whose, chart, wide=True
-        )
-    ]
+    caption = " ".join(listings.describe_alarms(scores)) + whose
+    return [card(f"The score along the {scores.noun}s", caption, chart, wide=True)]

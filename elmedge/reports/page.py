@@ -19,7 +19,7 @@ def page(title: str, subtitle: str, parts: Iterable[Html]) -> bytes:
 
 
 def card(heading: str, caption: str, content: Html, wide: bool = False) -> Html:
-    kind = ' class="wide"' * wide
+    kind = ' class="wide"' if wide else ""
     return Html(f"<section{kind}><h2>{escape(heading)}</h2><p>{escape(caption)}</p>{content}</section>")
 
 
@@ -37,7 +37,7 @@ def table(listing: Listing, bars: Sequence[float] = ()) -> Html:
     """With `bars`, each row ends in a bar of that length, from 0 to 1."""
 
     def cells(tag: str, texts: Sequence[str]) -> str:
-        kinds = [' class="number"' * (i in listing.right) for i in range(len(texts))]
+        kinds = [' class="number"' if i in listing.right else "" for i in range(len(texts))]
         return "".join(f"<{tag}{kind}>{escape(text)}</{tag}>" for kind, text in zip(kinds, texts, strict=True))
 
     ends = [f'<td class="bar"><div style="width:{length:.1%}"></div></td>' for length in bars]

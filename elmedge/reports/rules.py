@@ -24,11 +24,11 @@ def _condition(entry: Any, schema: Schema) -> str:
     match entry:
         case {"column": name, "in": []}:
             return f"{name} is missing"
-        case {"column": name, "in": list(some)}:
+        case {"column": name, "in": list(chosen)}:
             every = next((column.categories for column in schema.columns if column.name == name), ())
-            others = [category for category in every if category not in some]
-            negated = 0 < len(others) < len(some)
-            shown = others if negated else some
+            others = [category for category in every if category not in chosen]
+            negated = 0 < len(others) < len(chosen)
+            shown = others if negated else chosen
             verb = ("is not", "is none of") if negated else ("is", "is one of")
             text = f"{name} {verb[len(shown) > 1]} {listed(shown, 6)}"
         case {"column": name, "above": float(low), "at_most": float(high)}:

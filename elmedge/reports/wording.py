@@ -5,6 +5,7 @@ import numpy as np
 from elmedge.fusion.shapley import shapley_values
 from elmedge.reports import Listing
 from elmedge_runtime.model.fields import Document
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.schema import Schema, listed
 
 _FUSIONS = {
@@ -38,7 +39,7 @@ def describe_window(schema: Schema) -> str:
     """How a log is cut. Nothing for a model of rows."""
     if (window := schema.window) is None:
         return ""
-    if window.sound:
+    if mel_of(schema):
         return (
             f"Windows of {window.length / window.rate:.3g} s of sound at {window.rate:,.0f} Hz, which is "
             f"{window.length:,} samples, one every {window.stride:,}."
@@ -102,6 +103,6 @@ def describe_head(document: Document) -> list[str]:
             lines.append(f"That takes precision from {before:.1%} to {now:.1%}; without it, recall was {recall:.1%}.")
         case {"width": float(width)}:
             lines.append(f"They were {rounded(width, 4)} wide on average.")
-    return lines + ["This is stale: the model has been updated since. Check it with `elmedge evaluate`."] * bool(
-        training.get("stale")
-    )
+    if training.get("stale"):
+        lines.append("This is stale: the model has been updated since. Check it with `elmedge evaluate`.")
+    return lines

@@ -1,6 +1,7 @@
 """Which members an anomaly detector has: their layers, their clusters, and how they shrink to meet a budget."""
 
 from collections.abc import Iterator, Sequence
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,13 @@ from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.bands import Bands, BandStatistics
 from elmedge_runtime.model.inputs import Inputs
 from elmedge_runtime.model.loudness import Loudness
-from elmedge_runtime.model.mel import Frames, Mel
+from elmedge_runtime.model.mel import Frames
 from elmedge_runtime.model.mixtures import Clusters, Mixture, Mixtures
 from elmedge_runtime.model.model import Member
-from elmedge_runtime.model.parts import Layer
+from elmedge_runtime.model.parts import Front, Layer
+from elmedge_runtime.model.sound import Sound
 from elmedge_runtime.model.statistics import Statistics
+from elmedge_runtime.model.window import Window
 
 # A row has 18 ellipsoids, or up to twice that if they take few weights, or fewer if they would take very many.
 _ELLIPSOIDS, _FEW_WEIGHTS, _MOST_WEIGHTS = 18, 2450, 25_000
@@ -48,8 +51,9 @@ class Plan(NamedTuple):
         return Member(self.layer, Mixtures.of([Mixture(np.zeros(m), np.ones(m), clusters, 1.0, 0.0)] * mixtures))
 
 
-def row_plans(inputs: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
-    """Ever smaller ensembles for inputs [n, d]: two sets of ellipsoids, whose errors differ, and many spheres."""
+@singledispatch
+def plans_for(front: Front, inputs: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
+    """Ever smaller ensembles for a row's inputs [n, d]: two sets of ellipsoids, whose errors differ, and spheres."""
     n, d = inputs.shape
     layer, triangle = Inputs(d), d * (d + 1) // 2
     share = _UPDATABLE_SHARE if updatable else 1
@@ -64,17 +68,18 @@ def row_plans(inputs: Floats, updatable: bool, rng: np.random.Generator) -> Iter
     for count in range(most, most // 2, -1):
         sets = [ellipsoids(size) for size in (count - count * 5 // 12, count * 5 // 12) if size]
         yield [*sets, Plan("spheres", layer, spheres, 0.3)]
-    # One member's weights buy more than several members' nodes in the graph.
+    # Each member adds to the ONNX graph, so a very small file is better spent on one.
     yield from ([ellipsoids(count)] for count in range(most, 0, -1))
     yield from ([Plan("spheres", layer, count, 1.0)] for count in range(spheres, 0, -1))
 
 
-def window_plans(windows: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
+@plans_for.register(Window)
+def _for_windows(front: Window, windows: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
     """The same for windows [n, channels, length]. They are few beside their nodes, so every cluster is a sphere."""
     n, channels, length = windows.shape
     pool, share = draw_filters(windows, _FILTERS, rng), _UPDATABLE_SHARE if updatable else 1
     spectrum, intervals = (Statistics(of(channels, length), channels) for of in (spectrum_for, intervals_for))
-    # In a small file the others' nodes in the graph would crowd the filters out, so at last those stand alone.
+    # Each member adds to the ONNX graph, so the smallest ensembles have filters alone.
     for members, steps in ((3, 12), (1, 40)):
         for shrunk in 0.9 ** np.arange(steps):
             count = max(1, min(n // _WINDOWS_FOR_A_SPHERE, round(share * _WINDOW_SPHERES * shrunk)))
@@ -83,9 +88,10 @@ def window_plans(windows: Floats, updatable: bool, rng: np.random.Generator) -> 
             yield [Plan(name, layer, count, merit, standardise=True) for name, layer, merit in layers[:members]]
 
 
-def sound_plans(mel: Mel, power: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
+@plans_for.register(Sound)
+def _for_sound(front: Sound, power: Floats, updatable: bool, rng: np.random.Generator) -> Iterator[list[Plan]]:
     """The same for mel power: a sound's loudness, its bands' statistics for texture, and fields for knocks."""
-    frames, share = Frames.of(power.astype(np.float32)), _UPDATABLE_SHARE if updatable else 1
+    mel, frames, share = front.mel, Frames.of(power.astype(np.float32)), _UPDATABLE_SHARE if updatable else 1
     patch, strata = patches_for(frames.levels.shape[1])[-1], np.zeros(len(power), np.int64)
     pool, bands = draw_fields(frames, strata, mel, patch, _FIELDS, rng), BandStatistics(Bands(mel.rate), 1)
     for shrunk in 0.9 ** np.arange(30):

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple, Self, cast
 
 import numpy as np
@@ -15,7 +14,7 @@ from elmedge.fusion.measure import make_fusion
 from elmedge.heads.conformal import shortfall
 from elmedge.recipe import Progress, Recipe
 from elmedge.search.budget import Budget, with_room_for
-from elmedge.search.detectors import Plan, first_that_fits, row_plans, sound_plans, window_plans
+from elmedge.search.detectors import Plan, first_that_fits, plans_for
 from elmedge.solvers.clusters import FEWEST_ROWS, find_faults
 from elmedge.solvers.drift import drift_variance, variance_within
 from elmedge.training.channels import window_front
@@ -31,7 +30,6 @@ from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
 from elmedge_runtime.model.fusion import Fusion
 from elmedge_runtime.model.learning import first_state
-from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.mixtures import Mixtures
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.schema import Schema, listed
@@ -60,16 +58,14 @@ def fit_detector(data: Dataset, n_rows: int, recipe: Recipe, progress: Progress)
         raise DataError(f"A detector needs at least {FEWEST_ROWS} {schema.noun}s, and there are {len(data)}.")
     if (times := log_times(data)) is not None:
         data = data.take(np.argsort(times, kind="stable"))
-    front, planner = (window_front(data), window_plans) if schema.window else (linear_front(data), row_plans)
-    if mel := mel_of(schema):
-        planner = partial(sound_plans, mel)
+    front = window_front(data) if schema.window else linear_front(data)
     outline = Model(schema, front, (), Fusion(), Anomalies(float(rate)))
     inputs = front(data.features)
 
     budget = Budget(
         recipe, lambda members, _: with_room_for(outline, "choquet", members), ("float32",), will_learn=recipe.updatable
     )
-    plans = first_that_fits(planner(inputs, recipe.updatable, rng), budget, mixtures=1 + recipe.updatable)
+    plans = first_that_fits(plans_for(front, inputs, recipe.updatable, rng), budget, mixtures=1 + recipe.updatable)
     hidden = [plan.layer(inputs) for plan in plans]
 
     progress("looking for faults", 0.1)

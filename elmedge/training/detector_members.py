@@ -15,7 +15,7 @@ from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.mixtures import Clusters, Mixture
 
 TYPICAL_DISTANCE = 32
-"""Squared, between neighbouring spheres of many nodes. It sets how much a sphere's rarity counts."""
+"""The squared distance that neighbouring spheres are scaled to. The smaller, the more a sphere's rarity counts."""
 _ROW_DAMPING = 1e-4
 
 
@@ -56,7 +56,7 @@ class Clustered:
             damping, scale, variances = _ROW_DAMPING, np.ones(len(center)), np.where(variances > 0, variances, 1.0)
         points = (hidden - center) * scale
         clusters = find_clusters(points, min(plan.clusters, len(hidden)), plan.shaped, rng).clusters
-        # Each fold's clusters begin as those of all rows, to score on their scale, and then leave its rows behind.
+        # A fold's clusters start from those of all rows, so that its scores have their scale, and are fitted again.
         folds = [(f, refine(points[f.train], clusters, plan.shaped, rounds=2).clusters) for f in validation.folds]
         return cls(hidden, center, scale, variances, damping, plan.shaped, clusters, folds, regimes)
 

@@ -21,7 +21,8 @@ _BLOCK_COUNTS, _FEWEST_IN_BLOCK, _FEWEST_BLOCKS = (400, 120, 40), 4, 12
 """Short blocks show brief regimes. Long ones show small steps, and those that take a while."""
 _AXES = 8
 _USUAL_MOVE, _GAP = 0.75, 4.0
-"""A gap is so many times that quantile of the moves from one block to the next. `benchmarks.drift` tests both."""
+"""A gap is so many times that quantile of the moves from one block to the next.
+To fit them again, run `benchmarks.drift` and `benchmarks.anomaly speeds`."""
 _LEAST_SHARE, _MOST_BETWEEN = 0.05, 1 / 3
 """Of a log: what a regime takes, and what may be left over. A log of many brief states will go on to new ones."""
 _STARTS = (0.25, 0.5, 0.75)

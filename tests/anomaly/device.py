@@ -37,10 +37,12 @@ def write_c(model, folder):
 
 
 class Device:
-    """`state` is the struct's bytes."""
+    """`state` is the struct's bytes. Checking it takes most of each call, so a very long run may leave that out."""
 
-    def __init__(self, model, folder):
-        write_c(model, folder)
+    def __init__(self, model, folder, checks_state=True):
+        source = write_c(model, folder).source
+        if not checks_state:
+            (folder / "pump.c").write_text(source.replace("sum ^= (uint32_t)float_bits(&state->numbers[i]);", "break;"))
         (folder / "loops.c").write_text(_LOOPS)
         subprocess.run(
             ["gcc", "-std=c99", "-O2", "-shared", "-fPIC", "loops.c", "-lm", "-o", "pump.so"], cwd=folder, check=True

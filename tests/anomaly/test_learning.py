@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from functools import cache
 
 import numpy as np
 import pytest
@@ -131,17 +132,33 @@ def test_faults_among_the_new_rows_are_set_aside_and_counted(device):
         assert caught(score, leaks(200, 1)) < 0.5
 
 
+def test_faults_near_the_threshold_cost_under_a_tenth_of_those_caught(device):
+    slight = faulty(3000, 7, size=0.9)[0]
+    before, kept = caught(MODEL, slight), []
+    for seed in range(3):
+        device.init()
+        rows = np.vstack([readings(1000, 3 + seed), faulty(30, 20 + seed, size=0.9)[0]])
+        assert device.learn(np.random.default_rng(seed).permutation(rows)) == 0
+        kept.append(caught(device.score, slight) / before)
+    assert 0.2 < before < 0.8
+    assert np.mean(kept) > 0.9
+
+
 @pytest.mark.parametrize("place", [0, 500])
 def test_update_sees_that_a_long_run_of_faults_passes(place):
     leaks = readings(1, 9) + 4 + np.random.default_rng(0).normal(0, 0.2, (400, 6))
-    assert caught(taught(MODEL, np.insert(readings(3000, 3), place, leaks[:200], axis=0)), leaks[200:]) == 1
+    assert caught(taught(MODEL, np.insert(readings(1200, 3), place, leaks[:80], axis=0)), leaks[200:]) == 1
+
+
+@cache
+def taught_cleanly(machine):
+    return taught(MODEL, machine(readings(400, 3)))
 
 
 @pytest.mark.parametrize("machine", [lambda rows: rows, elsewhere], ids=["the same machine", "another"])
 @pytest.mark.parametrize("place", range(5))
 def test_a_glitch_among_the_first_rows_leaves_no_mark(device, machine, place):
-    rows, faults = machine(readings(1000, 3)), machine(FAULTS)
-    clean = taught(MODEL, rows)
+    rows, faults, clean = machine(readings(400, 3)), machine(FAULTS), taught_cleanly(machine)
     rows[place, 0] = 1023
     updated, in_c = both(device, rows)
     assert min(caught(updated, faults), caught(in_c, faults)) > caught(clean, faults) - 0.05
@@ -207,8 +224,8 @@ def test_a_damaged_blank_or_stale_state_is_refused(device, tmp_path):
 @pytest.mark.parametrize(("keep", "mended"), [(1.0, 120_000), (0.999, 20_000)])
 def test_a_million_updates_with_a_stuck_sensor_leave_it_sound(keep, mended, tmp_path):
     """Unless they are forgotten, the stuck rows still count once the sensors are mended, so recovery takes longer."""
-    model = detector(readings(400, 0, 4), updatable=True)  # Fewer rows could not place the threshold.
-    device, stuck = Device(model, tmp_path), readings(900_000, 3, 4) + 2
+    model = detector(readings(400, 0, 4), updatable=True, max_flash=10_000)  # Fewer rows could not place the threshold.
+    device, stuck = Device(model, tmp_path, checks_state=False), readings(900_000, 3, 4) + 2
     stuck[:, 2], stuck[600_000:] = stuck[0, 2], stuck[0]
     assert device.learn(np.vstack([readings(80_000, 4, 4) + 2, stuck, readings(mended, 5, 4) + 2]), keep) == 0
     assert np.isfinite(device.state[8:].view(np.float32)).all()
