@@ -1,12 +1,14 @@
 """Anomaly detection beside its peers: python -m benchmarks.anomaly PART FOLDER [--seeds N]
 
-For `tables`, `device` and `updates`, FOLDER has an .npz for each set, with X_train (normal rows), X_test and y_test (1 for an
-anomaly). For `windows` it has classified windows, and each class is in turn the healthy one. For `speeds` it has the logs
-fan-healthy, fan-later and fan-faults, and for `sound` the folders normal and abnormal.
+For `tables`, `device` and `updates`, FOLDER has an .npz for each set, with X_train (normal rows), X_test and y_test (1
+for an anomaly). For `windows` it has classified windows, and each class is in turn the healthy one. For `speeds` it has
+the logs fan-healthy, fan-later and fan-faults, and for `sound` the folders normal and abnormal.
 """
 
 import argparse
+import ctypes
 import itertools
+import subprocess
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -28,18 +30,25 @@ from elmedge.evaluation.detectors import DETECTORS
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx
-from elmedge_runtime.files.opening import load_model
 from tests.anomaly.device import Device, write_c
 from tests.anomaly.machines import readings
 from tests.cli.running import run as run_command
 from tests.devices.cortex_m import Subject
-from tests.events.device import Device as Listener
 
 _MOST_WINDOWS = 300
 _SUBJECT = """
 #include "pump.c"
 static pump_state state;
 int subject(const float *features, float *score) { if (!state.stamp) pump_init(&state); (void)score; return CALL; }
+"""
+_LISTEN = """
+#include "m.c"
+void play(const float *samples, long count, int *events)
+{
+    static m_listener listener;
+    m_listener_init(&listener);
+    for (; count--; samples += M_N_CHANNELS) *events++ = m_listen(&listener, samples, 0);
+}
 """
 
 
@@ -176,23 +185,27 @@ def updates(folder: str, seeds: range) -> None:
 def listener_for(files: list[Path], options: str, scratch: str) -> Callable[[np.ndarray], list[int]]:
     """Trains a detector, and gives a function from samples to the rows from 0 at which its C alarms."""
     run_command(f"train {' '.join(map(str, files))} --task anomaly {options} -o {scratch}/m.elm")
-    listener = Listener(load_model(f"{scratch}/m.elm"), Path(tempfile.mkdtemp(dir=scratch)))
+    run_command(f"export {scratch}/m.elm -o {scratch}/m.c")
+    Path(scratch, "loop.c").write_text(_LISTEN)
+    subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "loop.c", "-lm", "-o", "m.so"], cwd=scratch, check=True)
+    library = ctypes.CDLL(f"{scratch}/m.so")
 
     def alarms(samples: np.ndarray) -> list[int]:
-        listener.call("listener_init", listener.listener)
-        return [row - 1 for code, row, _ in listener.events(samples) if code == 1]
+        rows, events = np.ascontiguousarray(samples, np.float32), np.empty(len(samples), np.intc)
+        library.play(rows.ctypes, ctypes.c_long(len(rows)), events.ctypes)
+        return np.flatnonzero(events == 1).tolist()
 
     return alarms
 
 
 def speeds(folder: str, seeds: range) -> None:
-    """The healthy log has four speeds of equal length. They are learned in a random order, but for seed 0."""
+    """The healthy log has four speeds of equal length. Each seed learns them in another order."""
     healthy, later, faults = (pd.read_csv(f"{folder}/fan-{name}.csv.gz") for name in ("healthy", "later", "faults"))
     faulty, rows = (faults.state != "ok").to_numpy(), []
     runs = np.cumsum(np.diff(faulty, prepend=False))
     for seed, count in itertools.product(seeds, (1, 4)):
-        order = np.random.default_rng(seed).permutation(4) if seed else np.arange(4)
-        places = np.arange(len(healthy)).reshape(4, -1)[order].reshape(count, -1)
+        order = list(itertools.permutations(range(4)))[11 * seed % 24]
+        places = np.arange(len(healthy)).reshape(4, -1)[list(order)].reshape(count, -1)
         with tempfile.TemporaryDirectory() as scratch:
             files = [Path(scratch, f"{i}.csv") for i in range(count)]
             for file, part in zip(files, places, strict=True):
