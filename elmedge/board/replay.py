@@ -48,10 +48,8 @@ def replay(model: Model, link: Link, batches: Iterable[tuple[Floats, Bools]]) ->
     greeting = link.greet()
     lowered = _as_on_board(model, greeting)
     reference, schema, self_test = lowered.reference, model.schema, link.ask(b"T")
-    player, finder = (
-        _Player(link, lowered, greeting.room),
-        EventFinder(schema, lambda: range(max(2, schema.n_outputs))) if schema.has_events else None,
-    )
+    player = _Player(link, lowered, greeting.room)
+    finder = EventFinder(schema, lambda: range(max(2, schema.n_outputs))) if schema.has_events else None
     player.stack = self_test.stack
     link.ask(b"I")
     parities, events, different = list[Parity](), 0, 0

@@ -114,7 +114,7 @@ def test_a_three_channel_gesture_model_runs_on_an_uno(options, tmp_path):
 
 @pytest.mark.parametrize("teachable", [None, 1])
 def test_the_listening_example_hears_a_motion_on_an_uno(teachable, tmp_path):
-    classifier = elmedge.ELMWindowClassifier(background="slow", teachable=teachable, max_flash="19KB")
+    classifier = elmedge.ELMWindowClassifier(background="slow", teachable=teachable, max_flash="18KB")
     model = classifier.fit(*gestures(90)).model_
     # An Uno's floats keep up with no more than this. Its timer takes the samples that come during an answer.
     elmedge.export(
