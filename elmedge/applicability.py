@@ -55,6 +55,7 @@ SCOPES = (
     Scope(("stride", "series", "channels_from", "per_line"), reads="windows", reason="It says how a log is cut."),
     Scope(("horizon",), ("regression",), "windows", "It forecasts a number from a window of the past."),
     Scope(("background",), ("classification",), "windows", "It names the classes of a signal that are no event."),
+    Scope(("false_per_hour",), ("classification",), "windows", "It sets the threshold of a signal's events."),
     Scope(("tilt",), _SUPERVISED, "windows", "It adds turned copies of labelled windows."),
     Scope(("rate",), reads="windows", reason="It says how fast a signal is sampled."),
     Scope(_COLUMN_ROLES, reason="It has no columns: labels and groups come from its files' names.", sound=False),

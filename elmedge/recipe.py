@@ -76,6 +76,8 @@ class Recipe:
     """The most bytes of stack and of the caller's own structs that the exported C may need."""
     tilt: float | None = None
     """The most degrees by which copies of the training windows are turned."""
+    false_per_hour: float | None = None
+    """The false events an hour that the threshold is set for."""
     spelling: Spelling = "parameter"
     """How messages name these settings."""
 
@@ -101,6 +103,7 @@ class Recipe:
             f"a count from 0 to {MOST_SPARE}",
         )
         need("C", lambda v: v in ("loo", math.inf) or _is_positive(v), "a number above 0, inf or 'loo'")
+        need("false_per_hour", _is_positive, "a number above 0, such as 0.5")
         need("density_sum", _is_positive, "a number above 0")
         need("hidden_range", _is_range, "two numbers P and Q with 0 < P <= Q")
         need("class_weight", _is_class_weight, "'balanced', or a mapping from classes to weights of 0 or more")
@@ -147,6 +150,12 @@ class Recipe:
     def takes_new_classes(self) -> bool:
         """Whether the model must later tell apart classes that no training row has."""
         return self.updatable or self.teachable is not None
+
+    @property
+    def needs_general_members(self) -> bool:
+        """Whether something is asked for that members of ordered parts, which know only their own words, cannot do."""
+        asked = self.min_recall, self.C, self.class_weight
+        return self.takes_new_classes or self.arithmetic == "integer" or any(value is not None for value in asked)
 
     @property
     def calibrated(self) -> bool:

@@ -15,7 +15,7 @@ ORDERS = {
         "lowering report onnx c __init__"
     ),
     "elmedge": (
-        "events dataset applicability recipe ranges validation examples solvers fusion heads nodes tasks search "
+        "applicability events dataset recipe ranges validation examples solvers fusion heads nodes tasks search "
         "training data recording board evaluation reports privacy exporting estimators cli __init__"
     ),
 }

@@ -23,7 +23,7 @@ from tests.builders import random_model
 from tests.c.cases import STRICT
 from tests.rules.builders import with_rules
 from tests.signals.models import forecaster, window_model
-from tests.sound.models import sound_detector, sound_model
+from tests.sound.models import sound_detector, sound_model, spotter_model
 
 CLASSES, AMOUNTS = random_model(mixed=True), random_model(task="regression", outputs=2, mixed=True)
 # On a prediction, a category, and a column with gaps.
@@ -41,6 +41,7 @@ MODELS = {
     "mixtures-windows": window_detector(),
     "forecast": forecaster(),
     "sound-classes": sound_model(),
+    "ordered-parts": spotter_model(),
     "mixtures-sound": sound_detector(),
 }
 

@@ -38,6 +38,12 @@ recipe_options = bundle(
             click.option("--min-recall", type=float, metavar="X", help="Set the alarm level to find this share: 0.9."),
             click.option("--coverage", type=float, metavar="X", help="Give error bars that hold this share: 0.9."),
             click.option("--clip", type=(float, float), metavar="LOW HIGH", help="Keep predictions within these."),
+            click.option(
+                "--false-per-hour",
+                type=float,
+                metavar="X",
+                help="Set the threshold of events for this rate. [default: 1, given an hour of background]",
+            ),
             false_alarms_option,
             click.option("--all-healthy", is_flag=True, help="A detector learns even rows that look like faults."),
         ),

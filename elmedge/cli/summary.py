@@ -36,7 +36,7 @@ def print_members(document: Document) -> None:
         case {"watched": {"class": _} as watched} if all(type(v) is float for k, v in watched.items() if k != "class"):
             show(*describe_watched(watched))
     match validation:
-        case {"metric": metric, "score": float(score), "how": how}:
+        case {"metric": metric, "score": float(score), "how": how} if "words" not in validation:
             say("Validation {}: {} ({}).".format(*describe_score(metric, score), how))
     match validation:
         case {"metric": metric, "groups": [int(count), float(lowest), float(highest)]}:

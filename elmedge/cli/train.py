@@ -138,6 +138,8 @@ def command(
         run |= review.summary() if review else {}
         print_json(run | tried | understood | document)
         return
+    if model.schema.window != typing.schema.window:
+        say(f"The window was fitted to the words, said at any speed. {describe_window(model.schema)}")
     say()
     print_members(document)
     show(*describe_sensitivity(tried), *(review_lines(review) if review else ()))
@@ -161,7 +163,7 @@ def command(
     if cost and (window := model.schema.window) and window.sound:
         each_second = cost.instructions * window.rate / window.stride
         say(f"That is for each answer of a stream, so a second of sound takes {each_second / 1e6:.1f} million.")
-    if model.schema.window and model.schema.task != "anomaly" and not model.device:
+    if model.schema.window and "ladder" in model.training and not model.device:
         say("Larger models were not clearly better. To spend more or less, give --max-instructions or --max-flash.")
     say(f"Wrote {output} ({size_text(size)}) in {seconds:.1f} s. Next:")
     say_how_to_export(output)

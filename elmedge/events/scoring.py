@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from elmedge.events.recordings import SHORT_RUN, UNLABELLED, Recordings, Runs
 from elmedge_runtime.arrays import Bools, Floats, Ints
@@ -16,7 +17,7 @@ from elmedge_runtime.serve.listening import EventFinder, Spans
 Answer = Callable[[Floats], tuple[Floats, Bools]]
 """From windows [n, channels, length] to a model's outputs [n, k], and which of them count for no class."""
 THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE, _WINDOWS_TO_SETTLE = 1 << 21, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,12 @@ class Played:
     def fresh(self) -> Bools:
         recordings = np.searchsorted(self.runs.starts[self.runs.opens], self.ends, "right")
         return np.asarray(np.diff(recordings, prepend=0) > 0)
+
+    def eventful(self, is_event: Bools) -> "Played":
+        """Without the long stretches in which no event class [k] stirs, which no trigger would fire in."""
+        kept = maximum_filter1d(self.outputs[:, is_event].max(axis=1), _WINDOWS_TO_SETTLE) > THRESHOLDS[0]
+        kept[0] = True
+        return Played(self.outputs[kept], self.ignored[kept], self.ends[kept], self.runs)
 
     @classmethod
     def joined(cls, parts: Sequence["Played"]) -> "Played":

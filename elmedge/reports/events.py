@@ -1,15 +1,18 @@
 """Events in words and tables, for the terminal and the page alike."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from elmedge.evaluation.events import EventEvaluation
 from elmedge.events.bounds import CONFIDENCE, upper_bound
+from elmedge.events.rates import DEFAULT_FALSE_PER_HOUR, NOISE_DB
 from elmedge.reports import Listing
 from elmedge.reports.wording import rounded
 from elmedge_runtime.model.fields import Document
 
 _ROWS_FOR_A_RATE = 10_000
+_SAME_SPEAKERS = "under them. Their speakers may have been learned too: to hold out speakers, give --group-from."
 _DELAYS = {"delay_from_end": "a short event's end", "delay_from_start": "a lasting one's start"}
 
 
@@ -69,6 +72,22 @@ def describe_trigger(document: Document) -> list[str]:
             type(count) is int and abs(count) < 1e15 and (count >= 0 or key in _DELAYS) for key, count in facts.items()
         ):
             lines += describe_events(facts, window.get("rate", 0.0), "Events in the held-out streams that chose those")
+    match document.get("training", {}).get("validation"):
+        case {"score": float(found), "words": {"missed_in_noise": float(missed), "groups": int(groups)}}:
+            lines.append(
+                f"Held-out words missed: {1 - found:.1%} in quiet, and {missed:.1%} with the background {NOISE_DB} dB "
+                + (
+                    f"under them. Those were other speakers, if the {groups:,} groups are."
+                    if groups
+                    else _SAME_SPEAKERS
+                )
+            )
+    match document.get("training", {}).get("validation"), window.get("rate"):
+        case {"false_per_hour": float(asked)}, _:
+            lines.append(f"The threshold was set for {asked:g} false an hour, on background that was held out.")
+        case {"background": int(rows)}, float(rate) if 0 <= rows < 3600 * rate / DEFAULT_FALSE_PER_HOUR:
+            needed = math.ceil(60 / DEFAULT_FALSE_PER_HOUR - rows / rate / 60)
+            lines.append(f"To set the threshold for a rate of false events, bring {needed} more minutes of background.")
     return lines
 
 

@@ -102,7 +102,7 @@ class _Sounds:
         power, rng = search.setting.examples.inputs, search.rng
         copies = range(int(np.clip(_COPIED_FRAMES // power[..., 0].size, 1, _MOST_COPIES)))
         noisy = [Frames.of(with_noise(power, mel, rng)) for _ in copies]
-        return cls(search, mel, Frames.of(power), noisy, [Frames.of(shifted(power, rng)) for _ in copies])
+        return cls(search, mel, Frames.of(power), noisy, [Frames.of(shifted(power, mel, rng)) for _ in copies])
 
     @property
     def folds(self) -> list[Fold]:

@@ -7,6 +7,7 @@ from elmedge.dataset import Dataset, Stream
 from elmedge.ranges import with_guards
 from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.training import detector, detector_update, fit, update
+from elmedge.training.spotter import fit_spotter
 from elmedge.validation.order import find_order
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
@@ -23,7 +24,7 @@ def fit_model(
     data = find_order(with_guards(data, len(data)), recipe.shuffled).rows
     if data.schema.task == "anomaly":
         return detector.fit_detector(data, len(data), recipe, progress)
-    return fit.fit_model(data, recipe, progress, on_held)
+    return fit_spotter(data, recipe, progress, on_held) or fit.fit_model(data, recipe, progress, on_held)
 
 
 def fit_stream(
@@ -38,7 +39,8 @@ def fit_stream(
     _require_applicable(sample.schema, recipe, weighted)
     if sample.schema.task == "anomaly":
         return detector.fit_detector(sample, stream.n_rows, recipe, progress)
-    return fit.fit_stream(stream, sample, recipe, progress, weighted, on_held)
+    spotter = fit_spotter(sample, recipe, progress, on_held)
+    return spotter or fit.fit_stream(stream, sample, recipe, progress, weighted, on_held)
 
 
 def update_model(

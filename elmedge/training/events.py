@@ -9,9 +9,11 @@ import numpy as np
 
 from elmedge.dataset import Dataset
 from elmedge.events.fitting import fit_trigger
+from elmedge.events.rates import asked_rate, threshold_for_rate
 from elmedge.events.recordings import Recordings
 from elmedge.events.scoring import Answer, Played, play, score_events
 from elmedge.examples.takes import cut_out_takes, joined_clips
+from elmedge.recipe import Recipe
 from elmedge.search.candidates import Ensemble
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.model.events import ignored_windows
@@ -19,7 +21,8 @@ from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Windowing
 
 _MOST_WINDOWS, _MOST_SAMPLES = 20_000, 60_000_000
-"""What is played at most."""
+"""What is played at most, unless it holds too few events."""
+_FEWEST_EVENTS = 50
 _ENOUGH_EVENTS, _FEWEST_WINDOWS = 300, 3_000
 """Playing stops once there are both."""
 _LONGEST_PIECE = 2_000
@@ -27,13 +30,31 @@ _LONGEST_PIECE = 2_000
 _CLIPS_AT_ONCE = 100
 
 
-def with_events(model: Model, ensemble: Ensemble, rows: Dataset, rng: np.random.Generator) -> Model:
-    """`rows` are those that the ensemble's folds count. Windows that are of no log need a background to be fitted."""
+def rate_for(rows: Dataset, recipe: Recipe) -> float | None:
+    """The false events an hour that the threshold will be set for, if any. Raises DataError if it cannot be."""
+    rate = rows.schema.window.rate if rows.schema.window else 0.0
+    return asked_rate(recipe.false_per_hour, _background_rows(rows), rate, recipe.spelling)
+
+
+def _background_rows(rows: Dataset) -> int:
+    if rows.recordings is None:
+        return 0
+    runs = rows.recordings.runs
+    return int(runs.lengths[runs.among(rows.schema.marked(rows.schema.events.background))].sum())
+
+
+def with_events(
+    model: Model, ensemble: Ensemble, rows: Dataset, asked: float | None, rng: np.random.Generator
+) -> Model:
+    """`rows` are those that the ensemble's folds count. Windows that are of no log need a background to be fitted.
+
+    For a rate that is `asked`, all the background is played.
+    """
     schema, makers = model.schema, [candidate.fold_members for candidate in ensemble.candidates]
     is_log = rows.recordings is not None and isinstance(rows.recordings.samples, np.ndarray)
     if not schema.has_events or not all(makers) or not (is_log or schema.events.background):
         return model
-    bare = replace(model, novelty=None, teaching=None)
+    bare, is_event = replace(model, novelty=None, teaching=None), ~schema.marked(schema.events.background)
     folds_members = zip(*(make() for make in makers if make), strict=True)
     answers = [partial(_answer, replace(bare, members=members), model) for members in folds_members]
     turns = np.full(len(rows), -1)
@@ -43,17 +64,26 @@ def with_events(model: Model, ensemble: Ensemble, rows: Dataset, rng: np.random.
     most = min(_MOST_WINDOWS, _MOST_SAMPLES // int(np.prod(schema.shape)))
     for part in (_from_log if is_log else _from_clips)(rows, turns, answers, rng):
         parts.append(part)
-        windows, events = (
-            windows + len(part.ends),
-            events + part.runs.among(~schema.marked(schema.events.background)).sum(),
+        windows, events = windows + len(part.ends), events + part.runs.among(is_event).sum()
+        ample = (windows >= most and events >= _FEWEST_EVENTS) or (
+            events >= _ENOUGH_EVENTS and windows >= _FEWEST_WINDOWS
         )
-        if windows >= most or (events >= _ENOUGH_EVENTS and windows >= _FEWEST_WINDOWS):
+        if ample and not (asked and is_log):
             break
     if not events:
         return model
-    played = Played.joined(parts)
-    schema = replace(schema, events=fit_trigger(played, schema))
-    validation = {**model.training["validation"], "events": score_events(played, schema).facts()}
+    if asked and not is_log:
+        parts += _from_log(rows, turns, answers, rng, background_only=True)
+    played, validation = Played.joined(parts), dict(model.training["validation"])
+    schema = replace(
+        schema, events=fit_trigger(played if len(played.ends) <= most else played.eventful(is_event), schema)
+    )
+    if asked:
+        schema = replace(schema, events=replace(schema.events, threshold=threshold_for_rate(played, schema, asked)))
+        validation["false_per_hour"] = asked
+    elif schema.events.background and rows.recordings:
+        validation["background"] = _background_rows(rows)
+    validation["events"] = score_events(played, schema).facts()
     return replace(model, schema=schema, training={**model.training, "validation": validation})
 
 
@@ -62,13 +92,18 @@ def _answer(of_fold: Model, final: Model, windows: Floats) -> tuple[Floats, Bool
     return of_fold(windows), ignored_windows(final.schema, windows, final.answers(windows).novelty)
 
 
-def _from_log(rows: Dataset, turns: Ints, answers: Sequence[Answer], rng: np.random.Generator) -> Iterator[Played]:
+def _from_log(
+    rows: Dataset, turns: Ints, answers: Sequence[Answer], rng: np.random.Generator, background_only: bool = False
+) -> Iterator[Played]:
     """In a random order. Each window is answered by the fold that held out the nearest of the `rows`."""
     schema, log, window = rows.schema, cast(Recordings, rows.recordings), cast(Windowing, rows.schema.window)
     known, places = np.unique(np.asarray(rows.ends), return_index=True)
     midways, turns = (known[1:] + known[:-1]) / 2, turns[places]
     takes, most = cut_out_takes(log, window.length, schema.marked(schema.events.short)), _LONGEST_PIECE * window.stride
     spans = zip(np.delete(log.starts, takes), np.delete(log.stops, takes), strict=True)
+    if background_only:
+        chosen = log.runs.among(schema.marked(schema.events.background)) & (log.runs.lengths > 2 * window.length)
+        spans = zip(log.runs.starts[chosen], log.runs.stops[chosen], strict=True)
     pieces = [(first, min(first + most, stop)) for start, stop in spans for first in range(start, stop, most)]
     for start, stop in (pieces[place] for place in rng.permutation(len(pieces))):
         piece, (first, last) = log.part(start, stop), np.searchsorted(known, [start, stop])

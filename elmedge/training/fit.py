@@ -1,6 +1,7 @@
 """Training, as one line of steps: encode, choose layers, solve readouts, fuse, fit the head, round."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -22,10 +23,11 @@ from elmedge.tasks.objective import Objective
 from elmedge.training.channels import window_front
 from elmedge.training.embedding import with_embedding, with_guard_if_room, with_room_for_embedding
 from elmedge.training.encoder import EncodedRows, Encoder
-from elmedge.training.events import with_events
+from elmedge.training.events import rate_for, with_events
 from elmedge.training.facts import score_facts, training_facts
 from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.guessing import group_scores, warn_if_guessing
+from elmedge.training.mining import events_are_rare, mined_rows
 from elmedge.training.readouts import solve_readouts
 from elmedge.training.rounding import round_model
 from elmedge.training.rows import HeldStream, merge_repeats, sample_of, usable_rows
@@ -83,15 +85,27 @@ def fit_stream(
     if math.inf == recipe.C:
         raise DataError("The pseudo-inverse needs every row in memory, and this input is streamed. Give a finite C.")
     given = _Given(sample, stream.n_rows, weighted)
+    if events_are_rare(sample) and not weighted:
+        with warnings.catch_warnings(action="ignore"):  # The last fit gives them again.
+            draft = partial(_fit, stream=None, given=given, recipe=recipe, progress=progress, on_held=None, draft=True)
+            sample = mined_rows(stream, sample, draft, np.random.default_rng([recipe.seed, 4]))
+        return _fit(sample, None, given, recipe, progress, on_held)
     return _fit(merge_repeats(usable_rows(sample)), stream, given, recipe, progress, on_held)
 
 
 def _fit(
-    sample: Dataset, stream: Stream | None, given: _Given, recipe: Recipe, progress: Progress, on_held: OnHeld | None
+    sample: Dataset,
+    stream: Stream | None,
+    given: _Given,
+    recipe: Recipe,
+    progress: Progress,
+    on_held: OnHeld | None,
+    draft: bool = False,
 ) -> Model:
+    """A `draft` has no guard, teaching or events."""
     if (recipe.n_members or 1) > MAX_MEMBERS:
         raise DataError(f"The model would have {recipe.n_members:,} members, and the limit is {MAX_MEMBERS}.")
-    schema = sample.schema
+    schema, asked = sample.schema, rate_for(sample, recipe)
     method = _WINDOWS if schema.window else _PUBLISHED if recipe.published else _GROWN
     objective = OBJECTIVES[schema.task].of(sample, recipe)
     rows = usable_rows(sample, objective.weights(sample), least=2)
@@ -136,6 +150,8 @@ def _fit(
         schema, encoder.front, tuple(solution.member for solution in solved), fusion, head, ensemble.precision, facts
     )
     model = replace(model, device=budget.device_for([candidate.member for candidate in ensemble.candidates]))
+    if draft:
+        return model
     if recipe.updatable:
         merits, intercept = objective.merits(objective.errors(scores, held)), ensemble.candidates[0].intercept
         sums, ridges = (
@@ -150,7 +166,7 @@ def _fit(
         model, rows, examples.inputs, ensemble.held_rows, np.array([held.outputs for held in judged])
     )
     progress("finding events", 0.95)
-    model = with_events(model, ensemble, rows, np.random.default_rng([recipe.seed, 3]))
+    model = with_events(model, ensemble, rows, asked, np.random.default_rng([recipe.seed, 3]))
     progress("done", 1.0)
     return round_model(model) if recipe.may_round else model
 

@@ -28,6 +28,7 @@ from elmedge_exporters.layers.filters import FiltersEmitter
 from elmedge_exporters.layers.filters.integer import IntegerFilters
 from elmedge_exporters.layers.inputs import InputsEmitter
 from elmedge_exporters.layers.loudness import LoudnessEmitter
+from elmedge_exporters.layers.ordered import OrderedPartsEmitter
 from elmedge_exporters.layers.summaries import StatisticsEmitter, SummaryEmitter
 from elmedge_exporters.layers.summaries.integer import IntegerSummary
 from elmedge_exporters.readouts.linear import IntegerLinear, LinearEmitter
@@ -61,6 +62,7 @@ LAYERS: dict[str, Stage[LayerEmitter[Any]]] = {
     "statistics": Stage(StatisticsEmitter),
     "inputs": Stage(InputsEmitter),
     "fields": Stage(FieldsEmitter),
+    "ordered-parts": Stage(OrderedPartsEmitter),
     "bands": Stage(BandsEmitter),
     "band-statistics": Stage(BandStatisticsEmitter),
     "loudness": Stage(LoudnessEmitter),

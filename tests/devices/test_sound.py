@@ -6,7 +6,7 @@ import pytest
 from tests.devices.cortex_m import AS_ARDUINO
 from tests.devices.costed import alone, stated_and_measured_memory, write_c
 from tests.devices.hearing import hear
-from tests.sound.models import sound_detector, sound_model
+from tests.sound.models import sound_detector, sound_model, spotter_model
 from tests.sound.test_streams import expected, recording
 
 pytestmark = pytest.mark.devices
@@ -18,6 +18,8 @@ CASES = {
     "every-frame": lambda: sound_model(stride=160),
     "44-khz": lambda: sound_model(44_100, 13_000),
     "detector": sound_detector,
+    "wake-word": lambda: alone(spotter_model(16_000, 27_000, units=360, parts=(12,)), 0),
+    "small-commands": lambda: alone(spotter_model(8_000, 9_000, 1_600, units=40, parts=(7, 6, 9)), 0),
 }
 
 

@@ -11,7 +11,7 @@ from elmedge_exporters.onnx.file import export_onnx
 from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.files.elm import save_model
 from tests.c.cases import STRICT
-from tests.sound.models import sound_model
+from tests.sound.models import sound_model, spotter_model
 from tests.sound.sounds import clip
 
 NOT_READY = -100
@@ -58,16 +58,18 @@ def expected(model, samples):
 
 
 @pytest.mark.parametrize(
-    ("rate", "length", "stride", "input_type"),
+    ("build", "rate", "length", "stride", "input_type"),
     [
-        (8_000, 4_000, None, "int16"),
-        (16_000, 7_001, 320, None),  # Many windows are open at once.
-        (11_025, 3_000, 7 * 220, None),
-        (44_100, 13_000, 21 * 882, "int16"),  # Windows leave gaps between them.
+        (spotter_model, 8_000, 5_000, None, "int16"),
+        (spotter_model, 8_000, 5_200, 1_600, None),  # An odd count of frames, and a stride of no whole tiles.
+        (sound_model, 8_000, 4_000, None, "int16"),
+        (sound_model, 16_000, 7_001, 320, None),  # Many windows are open at once.
+        (sound_model, 11_025, 3_000, 7 * 220, None),
+        (sound_model, 44_100, 13_000, 21 * 882, "int16"),  # Windows leave gaps between them.
     ],
 )
-def test_blocks_of_any_size_give_the_answers_of_whole_windows(rate, length, stride, input_type, tmp_path):
-    model, samples = sound_model(rate, length, stride), recording(rate)
+def test_blocks_of_any_size_give_the_answers_of_whole_windows(build, rate, length, stride, input_type, tmp_path):
+    model, samples = build(rate, length, stride), recording(rate)
     firmware, answers = Firmware(model, tmp_path, input_type=input_type), expected(model, samples / 32768)
     assert np.ptp(answers, axis=0).max() > 0.1
     for size in (1, 97, model.schema.window.stride):

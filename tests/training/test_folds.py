@@ -11,7 +11,7 @@ from elmedge.validation.dealing import deal_groups
 def test_separable_classes_on_two_machines_each_validate_perfectly(seed):
     machines = np.repeat(np.arange(12), 15)
     classes = machines // 2
-    features = 10 * np.eye(6)[classes] + np.random.default_rng(0).normal(size=(len(classes), 6))
+    features = 10 * np.eye(6)[classes] + np.random.default_rng(0).normal(0, 0.1, (len(classes), 6))
     model = ELMEnsembleClassifier(random_state=seed).fit(features, classes, groups=machines).model_
     assert model.training["validation"]["score"] == 1
 

@@ -11,6 +11,7 @@ from elmedge_runtime.model.inputs import Inputs
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.loudness import Loudness
 from elmedge_runtime.model.mixtures import Mixtures
+from elmedge_runtime.model.ordered import OrderedParts
 from elmedge_runtime.model.parts import Front, Head, Layer, Readout
 from elmedge_runtime.model.receptive import Fields
 from elmedge_runtime.model.regression import Regression
@@ -36,6 +37,7 @@ LAYERS: dict[str, type[Layer]] = {
 }
 SOUND_LAYERS: dict[str, type[Layer]] = {
     Fields.kind: Fields,
+    OrderedParts.kind: OrderedParts,
     BandsLayer.kind: BandsLayer,
     BandStatistics.kind: BandStatistics,
     Loudness.kind: Loudness,

@@ -10,13 +10,15 @@ from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_runtime.model.mel import BANDS, TILE
 from elmedge_runtime.model.receptive import CEPSTRA, COSINES, LEVEL_GAIN
 
+MATCH_PATTERNS = CPiece(Path(__file__).with_name("matching.c"), {"tile": TILE}, cost=Cost(300))
 REMEMBER_FRAME = (
     "remember_frame",
     CPiece(
         Path(__file__).with_name("patches.c"),
-        {"cepstra": CEPSTRA, "tile": TILE, "level_gain": LEVEL_GAIN},
+        {"cepstra": CEPSTRA, "level_gain": LEVEL_GAIN},
         [Numbers("cepstral_cosines", COSINES[: BANDS // 2].astype(np.float32))],
-        Cost(1000, 750),
+        Cost(700, 750),
+        [MATCH_PATTERNS],
     ),
 )
 """For `FrameStep.shared`. Its instructions are for one frame."""
