@@ -1,6 +1,6 @@
-"""Teaching through the C, and the unknown guard: python -m benchmarks.teaching SHARED_FOLDER [PART...] [--seeds N]
+"""Teaching, and the unknown guard: python -m benchmarks.teaching SHARED_FOLDER [PART...] [--seeds N]
 
-SHARED_FOLDER has windows/, logs/ and sounds/.
+SHARED_FOLDER has windows/, logs/ and sounds/. `streams`, `words` and `costs` run the exported C.
 """
 
 import argparse
@@ -38,6 +38,7 @@ from elmedge_runtime import Predictor
 from elmedge_runtime.input.cutting import padded
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
+from elmedge_runtime.model.teaching import Lessons
 from tests.devices.cortex_m import Subject
 from tests.teaching.device import Device
 from tests.teaching.motions import motions
@@ -52,11 +53,10 @@ int subject(const float *features, float *results) { if (!state.stamp) wand_init
 
 def three_ways(model: Model, train, lessons, test: np.ndarray) -> list[np.ndarray]:
     """Each way's class indices for the test windows. `train` and `lessons` are windows with their class indices."""
-    with tempfile.TemporaryDirectory() as folder:
-        device = Device(model, Path(folder), "-O2")
-        for window, index in zip(*lessons, strict=True):
-            assert device.teach(window[None], index) == 0
-        taught = device.answer(test)[0]
+    state = Lessons.blank(model.teaching)
+    for embedding, index in zip(model.answers(lessons[0]).embedding, lessons[1], strict=True):
+        state = state.taught(embedding, index)
+    taught = state(model.answers(test)).outputs.argmax(axis=1)
     hidden, new, asked = (
         np.hstack([member.layer(model.front(windows)) for member in model.members])
         for windows in (train[0], lessons[0], test)

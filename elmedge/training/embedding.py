@@ -34,7 +34,7 @@ _MORE_TEACHING_AXES, _MORE_LANDMARKS, _ROWS_FOR_MORE_AXES = 40, 48, 400
 """For a model of windows that has no budget, and at least so many to learn from."""
 _MOST_ROWS, _FEWEST_OF_A_CLASS, _MOST_WRONG_TAKES = 1_500, 30, 1_200
 _STREAM_BLOCKS, _WINDOWS_IN_A_BLOCK = 10, 200
-_STREAM_MARGIN = 1.7
+_STREAM_MARGIN = 1.8
 """An event takes several known windows in a row, some with only part of it. `benchmarks.teaching streams` fits it."""
 _PARTS = 5
 _FLOOR = 0.01

@@ -17,7 +17,7 @@ int teach_rows(wand_state *state, const float *rows, long count, long repeats, i
 {
     int error = 0;
     for (long i = 0; i < count * repeats && !error; i++) {
-        error = wand_teach(state, rows + i % count * FEATURES, class_index);
+        error = wand_teach(state, (const void *)(rows + i % count * FEATURES), class_index);
     }
     return error;
 }

@@ -32,7 +32,7 @@ SPREAD_MARGIN = 3.0
 MEAN_ERROR, PRIOR_LESSONS = 0.9, 2.0
 """The mean of n lessons is off by their spread / n, in squared distance, and a new class is forgiven this share of
 that. The trained classes' spread counts as so many lessons in it."""
-GAP_SHARE, FREE_GAP = 0.55, 1.25
+GAP_SHARE, FREE_GAP = 0.7, 1.3
 """Lessons far from a trained place are far in part because a new person gave them, whose other motions lie between
 the two. So the new class yields this share of the squared gap, beyond so many spreads.
 
