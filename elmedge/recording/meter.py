@@ -44,7 +44,7 @@ class Meter:
             if len(samples) >= length and len(np.unique(samples)) == 1:
                 yield f"{name} is dead: it stays at {samples[0]:g}. Check the sensor, and that it is allowed and begun."
             elif is_clipped(samples):
-                yield f"{name} is clipped. Choose a wider range or a lower gain, or keep further from the microphone."
+                yield f"{name} is clipped. Give the sensor a wider range or a lower gain, if it has one."
 
     def count_events(self, rate: float, when_due: bool = False) -> None:
         """As training will find them. It is due again after twenty times as long as it took."""

@@ -6,7 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from elmedge.data.logs.window_length import event_length
+from elmedge.dataset import Dataset
+from elmedge.events.recordings import Recordings
 from elmedge.examples.splitting import find_events
+from elmedge_runtime.model.schema import Schema
 from tests.cli.running import run
 from tests.data.recordings import save
 from tests.data.test_labels import learned
@@ -110,3 +114,13 @@ def test_the_pauses_are_not_learned_as_the_event(kind):
     assert [json.loads(scored.stdout)[key] for key in ("found", "missed", "false")] == [18, 0, 0]
     for told in (scored.stderr, run("update m.elm test --label-from file -o m.elm").stderr):
         assert f"9 events in test/{names[0]}" in told
+
+
+def test_short_pauses_shorten_the_window_so_that_repeats_stay_apart():
+    def window(pause):
+        codes = np.tile(np.repeat([0, 1], [pause, 90]), 10)
+        schema = Schema("classification", (), ("label",), ("idle", "flick")).with_background(["idle"])
+        recordings = Recordings.of(np.zeros((len(codes), 1)), codes, np.zeros(1, int))
+        return event_length(Dataset(schema, codes, codes, recordings=recordings))[0]
+
+    assert [window(pause) for pause in (400, 170, 60)] == [120, 102, 90]

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.cli.running import run
-from tests.events.wand import WINDOW, frame, log, rest, write_takes
+from tests.events.wand import GESTURES, WINDOW, frame, log, rest
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -34,11 +34,12 @@ def follow(guide, model, samples):
 
 
 def test_the_gesture_wand():
-    for seed, (folder, count) in enumerate([("takes", 20), ("later", 4)]):
-        write_takes(Path(folder), count, seed)
+    for seed, (folder, count) in enumerate([("takes", 12), ("later", 4)]):
+        Path(folder).mkdir()
+        for name in GESTURES:
+            log(count, seed, [name])[0][[*"xyz"]].to_csv(f"{folder}/{name}.csv", index=False)
         frame(rest(900, np.random.default_rng(seed)), "")[[*"xyz"]].to_csv(f"{folder}/idle.csv", index=False)
     stream, truth = log(9, seed=3)
-    stream[[*"xyz"]].to_csv("stream.csv", index=False)
     printed, rows = follow("guide-wand.md", "wand", stream[[*"xyz"]].to_numpy())
     assert "Events: 12 found, 0 missed, and 0 false" in printed
     flicks = [(first, last) for name, first, last in truth if name == "flick"]

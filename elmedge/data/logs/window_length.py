@@ -18,6 +18,7 @@ _LIKE_LENGTHS = 1.25
 _LENGTHS = (16, 32, 64, 128, 256, 512, 1_024)
 _NEGLIGIBLE_ERROR_RATE, _NEGLIGIBLE_SHARE_OF_ERRORS, _NEGLIGIBLE_SHARE_OF_RMSE = 0.005, 0.1, 0.02
 _TRIES_WITHOUT_GAIN = 2
+_SHARE_OF_A_PAUSE = 0.6
 
 
 def rows_in(seconds: float, rate: float) -> tuple[int, str]:
@@ -41,8 +42,12 @@ def event_length(index: Dataset) -> tuple[int, str]:
     assert index.recordings
     runs, schema = index.recordings.runs, index.schema
     found = runs.among(~schema.marked(schema.events.background)) & ~runs.alone
-    length = min(max(room_for(runs.lengths[found]), MIN_WINDOW), MAX_WINDOW)
-    return length, f"it holds nine in ten of the {found.sum():,} events, with a stride to spare"
+    length, reason = room_for(runs.lengths[found]), "holds nine in ten of the {:,} events, with a stride to spare"
+    pauses = runs.lengths[1:-1][found[:-2] & ~found[1:-1] & found[2:] & ~runs.opens[1:-1] & ~runs.opens[2:]]
+    # A listener gives a class again only once some windows have been free of it.
+    if len(pauses) and (longest := max(_SHARE_OF_A_PAUSE * np.median(pauses), np.median(runs.lengths[found]))) < length:
+        length, reason = int(longest), "holds most of the {:,} events, and is short enough to tell one from the next"
+    return min(max(length, MIN_WINDOW), MAX_WINDOW), f"it {reason.format(found.sum())}"
 
 
 def choose_length(shortest: Dataset, windows_of: Callable[[int], Dataset], seed: int) -> tuple[int, str]:
