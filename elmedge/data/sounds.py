@@ -34,6 +34,8 @@ from elmedge_runtime.serve.listening import Spans
 
 _SHORTEST_SECONDS, _RECORDING_SECONDS = 0.25, 1
 """The least window that comes from clips, and the window for sounds that are longer than clips."""
+_FAINT_ENDS_SECONDS = 0.15
+"""What a word has beyond its loud part, which is what splitting finds. Fitted by `benchmarks.splitting`."""
 _LONGEST_SCORED_SECONDS, _CLIPS_IN_A_STREAM = 60, 100
 
 
@@ -253,8 +255,9 @@ def _length(recorded: Recorded, rate: int, were_found: bool) -> int:
     clips = events & (runs.lengths <= LONGEST_CLIP * rate)
     if 2 * clips.sum() < events.sum():
         return _RECORDING_SECONDS * rate
-    roomy = -(-room_for(runs.lengths[clips]) // hop) * hop
-    longest = np.where(were_found & ~runs.alone, runs.lengths * 4 // 3, runs.lengths)[clips].max()
+    found = were_found & ~runs.alone
+    lengths = runs.lengths + found * round(_FAINT_ENDS_SECONDS * rate)
+    roomy, longest = -(-room_for(lengths[clips]) // hop) * hop, np.where(found, lengths * 4 // 3, lengths)[clips].max()
     return max(min(int(longest), roomy), int(_SHORTEST_SECONDS * rate))
 
 
