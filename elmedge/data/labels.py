@@ -26,7 +26,7 @@ FILE_GROUP = "group from the file's name"
 # A point between digits is a decimal point if a unit or a word follows the number, as in 1.5hp.
 _LABEL_IN_NAME = re.compile(r"(?:[^.]|(?<=[0-9])\.(?=[0-9]+[ _-]?(?:[^\W\d_]+|%)(?![^\W_])))*")
 _PREFIX = re.compile(r"[^-_.]*")
-_NAMES_REST = re.compile(r"(?i)silen|quiet|idle|rest|still|room")
+NAMES_REST = re.compile(r"(?i)(?<![a-z])(?:silence|silent|quiet|idle|rest|still|room|background)(?![a-z])")
 _NAMES_A_FOLD = re.compile(r"(?i)(?:fold|split|part)[-_ ]?[0-9]+|train(?:ing)?|test(?:ing)?|val(?:id|idation)?|dev")
 _NAMES_A_SPEAKER = re.compile(r"(?i)(?:speaker|spk|actor|subject|person|user|[sp])[-_ ]?[0-9]+|[0-9a-f]{8}")
 _MANY_CLASSES = 20
@@ -62,7 +62,7 @@ def with_labels(table: Table, column: str, background: Sequence[Label] = (), rat
 def rest_class(background: Sequence[Label]) -> str:
     """The background class for what lies between events: one that is named for stillness, or else the first."""
     names = [str(label) for label in background]
-    return next(filter(_NAMES_REST.search, names), names[0] if names else BACKGROUND)
+    return next(filter(NAMES_REST.search, names), names[0] if names else BACKGROUND)
 
 
 def with_background(schema: Schema, table: Table, given: Sequence[str]) -> Schema:

@@ -14,9 +14,9 @@ import pandas as pd
 
 from elmedge.data.bound import ALL, Bound
 from elmedge.data.infer.gaps import counted
-from elmedge.data.labels import rest_class
+from elmedge.data.labels import BACKGROUND, NAMES_REST, rest_class
 from elmedge.dataset import Dataset, Total, windows_to_search
-from elmedge.events.recordings import REST, Recordings, runs_taught
+from elmedge.events.recordings import CODE_TYPE, REST, Recordings, runs_taught
 from elmedge.examples.short_events import Taught, windows_to_learn
 from elmedge.examples.splitting import split_events
 from elmedge.examples.takes import Staged
@@ -104,7 +104,7 @@ class BoundSignal(Bound, ABC):
             self._recorded[weight] = self._read(weight)
         return self._recorded[weight]
 
-    def _split(self, schema: Schema, recordings: Recordings, classes: Bools) -> Recordings:
+    def _split(self, schema: Schema, recordings: Recordings, classes: Bools) -> tuple[Schema, Recordings]:
         """With the events of those classes [k] cut out of recordings that repeat them. The pauses are background."""
         background = schema.events.background
         pause = schema.class_vocabulary.code(rest_class(background)) if background else None
@@ -113,7 +113,15 @@ class BoundSignal(Bound, ABC):
         found = split.recording_at(split.runs.starts[split.runs.among(events) & ~split.runs.alone])
         were_whole = recordings.runs.alone[recordings.runs.opens]
         self.events_found = Counter(split.names[i] for i in found[were_whole[found]])
-        return split
+        if not (self.events_found and self.in_training) or background:
+            return schema, split
+        # The pauses need a class: one that was not split and is named for rest, or else a new one.
+        whole = [label for code, label in enumerate(schema.classes) if split.runs.alone[split.runs.codes == code].all()]
+        rest = next(filter(NAMES_REST.search, map(str, whole)), BACKGROUND)
+        if schema.class_vocabulary.code(rest) is None:
+            schema = replace(schema, classes=(*map(str, schema.classes), rest))
+        codes = np.where(split.runs.codes == REST, schema.marked([rest]).argmax(), split.runs.codes).astype(CODE_TYPE)
+        return schema.with_background([rest]), replace(split, runs=split.runs._replace(codes=codes))
 
     def notes(self) -> list[str]:
         several = [f"{count:,} events in {name}" for name, count in self.events_found.items() if count > 1]

@@ -115,7 +115,7 @@ class BoundSounds(BoundSignal):
         (codes if schema.classes else values)[labelled] = targets
         runs = Runs(starts, np.append(starts[1:], len(recordings.samples)), codes, np.isin(starts, recordings.starts))
         self.without_labels = np.delete(recordings.names, recordings.recording_at(starts[labelled])).tolist()
-        recordings = self._split(schema, replace(recordings, runs=runs), np.ones(len(schema.classes), bool))
+        schema, recordings = self._split(schema, replace(recordings, runs=runs), np.ones(len(schema.classes), bool))
         groups = Steps(recordings.starts, self._rows.cells[self.group or FILE].to_numpy())
         return Recorded(schema, recordings, groups, Steps(starts, values))
 
@@ -217,7 +217,7 @@ def index_sounds(table: Table, roles: Roles) -> tuple[Dataset, Typing]:
     recorded = sounds.recorded()
     if not isinstance(given, int):
         window = _windowing(rate, _length(recorded, rate, bool(sounds.events_found)), roles.stride)
-        sounds.schema = replace(sounds.schema, window=window)
+        sounds.schema = replace(recorded.schema, window=window)
         recorded = recorded._replace(schema=sounds.schema)
     (index, _), lengths = sounds.index(recorded, sounds.as_recorded(recorded)), recorded.recordings.lengths
     changes = {

@@ -91,6 +91,17 @@ def test_loose_clips_are_trimmed_to_their_word_if_there_is_background(background
     assert ("one event in each of 3 files" in "".join(typing.notes)) == bool(background)
 
 
+@pytest.mark.parametrize("rest", ["idle", "background"])
+def test_the_pauses_get_a_class_if_none_is_given(rest):
+    for name in wand.GESTURES[:2]:
+        save(pd.DataFrame(gestures(name, 5, 0)[0], columns=[*"xyz"]), f"takes/{name}.csv")
+    if rest == "idle":
+        save(pd.DataFrame(wand.rest(700, np.random.default_rng(0)), columns=[*"xyz"]), "takes/idle.csv")
+    rows, _ = learned("takes/*.csv", label_from="file", window=48)
+    assert rows.schema.events.background == (rest,)
+    assert [rows.schema.classes[code] for code in rows.recordings.runs.codes[:11]] == [rest, "flick"] * 5 + [rest]
+
+
 def test_a_window_that_would_hold_several_makes_them_a_state():
     for name in wand.GESTURES[:2]:
         save(pd.DataFrame(gestures(name, 12, 0)[0], columns=[*"xyz"]), f"{name}.csv")

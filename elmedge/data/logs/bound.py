@@ -160,7 +160,7 @@ class BoundLog(BoundSignal):
         if schema.task == "classification" and (self.in_training or schema.events.short):
             known_classes = 0 if self.in_training else len(self.schema.classes)
             is_new = np.arange(len(schema.classes)) >= known_classes
-            recordings = self._split(schema, recordings, is_new | schema.marked(schema.events.short))
+            schema, recordings = self._split(schema, recordings, is_new | schema.marked(schema.events.short))
             schema = with_new_short_classes(schema, recordings, known_classes)
         self._pads = bool(schema.events.short)
         return Recorded(schema, recordings, _joined(groups), _joined(values), _joined(weights) if weight else None)
