@@ -34,7 +34,7 @@ from elmedge_runtime.serve.listening import Spans
 
 _SHORTEST_SECONDS, _RECORDING_SECONDS = 0.25, 1
 """The least window that comes from clips, and the window for sounds that are longer than clips."""
-_FAINT_ENDS_SECONDS = 0.15
+_FAINT_ENDS_SECONDS = 0.07
 """What a word has beyond its loud part, which is what splitting finds. Fitted by `benchmarks.splitting`."""
 _LONGEST_SCORED_SECONDS, _CLIPS_IN_A_STREAM = 60, 100
 
