@@ -18,7 +18,7 @@ from elmedge.search.candidates import Ensemble
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.model.events import ignored_windows
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.model.schema import Windowing
+from elmedge_runtime.model.schema import Schema, Windowing
 
 _MOST_WINDOWS, _MOST_SAMPLES = 20_000, 60_000_000
 """What is played at most, unless it holds too few events."""
@@ -51,7 +51,7 @@ def with_events(
     For a rate that is `asked`, all the background is played.
     """
     schema, makers = model.schema, [candidate.fold_members for candidate in ensemble.candidates]
-    is_log = rows.recordings is not None and isinstance(rows.recordings.samples, np.ndarray)
+    is_log = rows.recordings is not None and _are_streams(rows.recordings, schema)
     if not schema.has_events or not all(makers) or not (is_log or schema.events.background):
         return model
     bare, is_event = replace(model, novelty=None, teaching=None), ~schema.marked(schema.events.background)
@@ -85,6 +85,13 @@ def with_events(
         validation["background"] = _background_rows(rows)
     validation["events"] = score_events(played, schema).facts()
     return replace(model, schema=schema, training={**model.training, "validation": validation})
+
+
+def _are_streams(recordings: Recordings, schema: Schema) -> bool:
+    """Whether they can be played as they are: a log, or sounds that hold their events one after another."""
+    runs = recordings.runs
+    counts = np.bincount(recordings.recording_at(runs.starts[runs.among(~schema.marked(schema.events.background))]))
+    return isinstance(recordings.samples, np.ndarray) or bool(counts[counts > 1].sum() > counts.sum() / 2)
 
 
 def _answer(of_fold: Model, final: Model, windows: Floats) -> tuple[Floats, Bools]:
