@@ -102,8 +102,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         schema, targets = self._read_targets(y, blank, classes)
         rows = replace(inputs.make_dataset(schema, features, targets, sample_weight, groups, times), clock=clock)
         inputs.warn_of_targets(rows)
-        self._keep(fit_model(rows, recipe))
+        self._keep(fit_model(self._to_learn(rows), recipe))
         return self
+
+    def _to_learn(self, rows: Dataset) -> Dataset:
+        return rows
 
     def _read_features(self, X: Any) -> tuple[Schema, Floats, Floats | None]:
         """A schema with no targets yet, and the Dataset's features and clock."""

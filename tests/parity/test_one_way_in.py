@@ -26,7 +26,7 @@ from elmedge_runtime import DataError, Predictor
 from tests.c.cases import STRICT
 from tests.cli.running import QUICK, on_device, run
 from tests.events import wand
-from tests.sound.sounds import RATE, clip, write_clips
+from tests.sound.sounds import RATE, clip, write, write_clips
 
 RNG = np.random.default_rng(0)
 
@@ -213,3 +213,16 @@ def test_an_estimator_learns_int16_sound_as_fractions():
     counts = RNG.normal(0, 900, (24, 2_400)).astype(np.int16)
     of_counts, of_fractions = (elmedge.ELMAnomalyDetector(rate=RATE).fit(X) for X in (counts, counts / 32768))
     np.testing.assert_array_equal(of_counts.score_samples(counts), of_fractions.score_samples(counts / 32768))
+
+
+def test_an_estimator_sets_the_rate_of_false_events_as_train_does():
+    labels = np.repeat(["quiet", "up"], [24, 12])
+    X = np.array([clip(name, RNG) for name in labels], np.float32)
+    for i, (label, samples) in enumerate(zip(labels, X, strict=True)):
+        write(f"wake/{label}/{i:02}.wav", samples, subtype="FLOAT")
+    run("train wake --label-from folder --background quiet --false-per-hour 600 -o wake.elm")
+    fitted = elmedge.ELMWindowClassifier(rate=RATE, background="quiet", false_per_hour=600).fit(X, labels)
+    assert fitted.model_.training["validation"]["false_per_hour"] == 600
+    assert fitted.model_.schema.events == Predictor("wake.elm").schema.events
+    with pytest.raises(DataError, match="minutes of background"):
+        fitted.set_params(false_per_hour=1).fit(X, labels)
