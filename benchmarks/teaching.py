@@ -209,12 +209,12 @@ def unknown(shared: Path, seeds: range) -> None:
     print_table(header, [[name, *(f"{value:.1f}" for value in row)] for name, row in table.items()])
 
 
-def trained(arguments: list[str], folder: Path, seed: int) -> tuple[Model, Device]:
+def trained(arguments: list[str], folder: Path, seed: int, input_type: str = "float") -> tuple[Model, Device]:
     path = str(folder / "m.elm")
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         main(["train", *arguments, "--teachable", "1", "--seed", str(seed), "-o", path], standalone_mode=False)
     model = Predictor(path).model
-    return model, Device(model, folder, "-O2")
+    return model, Device(model, folder, "-O2", input_type=input_type)
 
 
 def heard(device: Device, samples: np.ndarray, runs: Runs, length: int) -> np.ndarray:
@@ -256,7 +256,7 @@ def streams(shared: Path, seeds: range) -> None:
 
 
 def words(shared: Path, seeds: range) -> None:
-    """A word is left out of training and taught from five clips, in three draws. Other speakers then say every word."""
+    """A word is left out of training and taught from five clips, in six draws. Other speakers then say every word."""
     folder, rng, rows = shared / "sounds" / "keywords", np.random.default_rng(0), []
     names = sorted(path.name for path in (folder / "train").iterdir())
 
@@ -268,7 +268,9 @@ def words(shared: Path, seeds: range) -> None:
     for (new, known), seed in itertools.product([*cases, ("stop", ["other", "silence", "yes"])], seeds):
         with tempfile.TemporaryDirectory() as name:
             options = ["--label-from", "folder", "--background", "other", "--background", "silence"]
-            model, device = trained([*(str(folder / "train" / word) for word in known), *options], Path(name), seed)
+            model, device = trained(
+                [*(str(folder / "train" / word) for word in known), *options], Path(name), seed, "int16"
+            )
         labels, k = [*model.schema.classes, new], len(known)
         said = [
             (clip, code)
@@ -284,7 +286,7 @@ def words(shared: Path, seeds: range) -> None:
         samples = (samples + rng.normal(0, 30, samples.shape)).clip(-32768, 32767).astype(np.int16)
         runs = Runs.of(np.concatenate([np.full(len(part), code) for part, code in parts]), np.zeros(1, int))
         is_word, draws = runs.among(~np.append(model.schema.marked(["other", "silence"]), True)), []
-        for _ in range(3):
+        for _ in range(6):
             device.init()
             assert sum(device.teach_samples(clip.astype(np.int16), k) for clip in clips("train", new, 5)) == 5
             given = heard(device, samples, runs, 16_000)

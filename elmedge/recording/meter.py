@@ -48,12 +48,12 @@ class Meter:
 
     def count_events(self, rate: float, when_due: bool = False) -> None:
         """As training will find them. It is due again after twenty times as long as it took."""
-        if self._kept and not (when_due and time.monotonic() < self._count_due):
+        if not self._kept:
+            self.events = 0
+        elif not when_due or time.monotonic() >= self._count_due:
             began, self._kept = time.monotonic(), [np.vstack(self._kept)]
             self.events = len(find_events(self._kept[0], rate))
             self._count_due = began + 20 * (time.monotonic() - began)
-        elif not self._kept:
-            self.events = 0
 
     def levels(self, rate: float) -> str:
         """Each channel's standard deviation over the last quarter of a second."""

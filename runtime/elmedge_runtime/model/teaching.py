@@ -29,14 +29,14 @@ LEAST_PROBABILITY = 1e-3
 """Added before a logarithm. The trained model may be surer than this of a new person, and wrong."""
 SPREAD_MARGIN = 3.0
 """A taught class is known out to this many times the mean squared distance of its lessons."""
-MEAN_ERROR, PRIOR_LESSONS = 0.9, 2.0
-"""The mean of n lessons is off by their spread / n, in squared distance, and a new class is forgiven this share of
-that. The trained classes' spread counts as so many lessons in it."""
+MEAN_ERROR, PRIOR_LESSONS = 1.15, 2.0
+"""The mean of n lessons is off by their spread / n, in squared distance, and a new class is forgiven this
+multiple of that. The trained classes' spread counts as so many lessons in it."""
 GAP_SHARE, FREE_GAP = 0.7, 1.3
 """Lessons far from a trained place are far in part because a new person gave them, whose other motions lie between
 the two. So the new class yields this share of the squared gap, beyond so many spreads.
 
-`benchmarks.teaching streams` measures what each of these constants trades."""
+`benchmarks.teaching streams words` measures what each of these constants trades."""
 NAME_BYTES = 32
 _HEADER = struct.Struct("<II")
 _COUNT, _SCATTER, _MEAN = 0, 1, 2
