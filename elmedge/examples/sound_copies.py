@@ -15,8 +15,8 @@ _COLOURING, _COLOURS = 0.8, 3  # The deviation of each of a few slow ripples in 
 _ECHO_SECONDS, _ECHO_DB = (0.15, 0.8), (-8, 5)  # How long it takes to fall by 60 dB, and its power against the sound's.
 _EARLY_ECHO = 0.3  # The share of a frame's own echo that falls within that frame.
 _ECHOED_SHARE, _MIXED_SHARE = 0.5, 0.8
-_BACKGROUND_DB, _NOISE_DB, _HISS_DB = (3, 25), (8, 30), (30, 60)  # Each is under a sound's loudest half second.
-_STEEPEST_NOISE = 6.0  # The fall of the log of its power, from the lowest band to the highest. 0 is white.
+_BACKGROUND_DB, _NOISE_DB, _HISS_DB = (3, 25), (5, 30), (30, 60)  # Each is under a sound's loudest half second.
+_STEEPEST_NOISE = 4.0  # The fall of the log of its power, from the lowest band to the highest. 0 is white.
 _NOISE_SECONDS = 8
 _SHORTEST_CUT = round(0.6 * FRAMES_A_SECOND)  # A word fits in it.
 _PLACES = np.linspace(0, 1, BANDS, dtype=np.float32)

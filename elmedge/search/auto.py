@@ -86,10 +86,10 @@ def choose_auto(setting: Setting) -> Ensemble:
             [best_size(member[:end]) for member in grown if member] for end in range(len(max(grown, key=len)), 0, -1)
         )
         kept = next((option for option in options if fits(option)), [member[0] for member in grown if member])
-    elif not fits(kept := best_within(None, grown, loss)):
+    elif not fits(kept := list(best_within(None, grown, loss))):
         if search and rules:
             grown[0] = list(dict.fromkeys(rules + search.smaller))
-        kept = best_within(budget, grown, loss)
+        kept = list(best_within(budget, grown, loss))
     precision = budget.precision_for([candidate.member for candidate in kept])
     if precision is None:
         raise budget.refusal([candidate.member for candidate in kept])

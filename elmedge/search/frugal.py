@@ -1,39 +1,31 @@
 """Choosing among pools' members: the least ensemble that held-out rows cannot tell from the best.
 
-Members are shrunk or dropped one at a time, always the one that loses least for what it saves. That gives a ladder of
-ensembles from the largest to the smallest, and a higher rung is kept only if its lower loss pays a price on its flash
-and instructions. Within a budget the price is next to nothing.
+Its flash and instructions have a price, which within a budget is next to nothing.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import cast
 
 import numpy as np
 
 from elmedge.fusion.measure import hedged
+from elmedge.search import priors
 from elmedge.search.candidates import Candidate, Ensemble, Rung
-from elmedge.search.ensemble import drop_idle
+from elmedge.search.ensemble import Measure, Members, best_rung, drop_idle
 from elmedge.search.pools import Pool, Search
 from elmedge.validation.folds import describe_folds, held_rows
 from elmedge_exporters.rounding import store
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.parts import Precision
 
-Members = tuple[Candidate, ...]
-
-_PRICE_IN_A_BUDGET = 0.01
-_SURE_LOSS = 0.1
-"""Added to a log-loss before it is compared, since halving one that is near zero changes no answer."""
-_TIED_TRUST = 2.0
-"""The trust in a member that ties with the best. On new data, any of them may be the one that holds."""
 _NEGLIGIBLE_ERROR_RATE, _NEGLIGIBLE_SHARE = 0.005, 0.02
 """Members tie if they differ by this error rate, or by this share of the squared error."""
 _ROUNDING_SHARE = 0.005
 """Of a member's held-out squared error: what storing its weights in fewer bits may add."""
 _AMPLE = 0.9
-"""How full a member is with nine times its pool's fewest units."""
+"""A belief in a member grows as units / (units + its pool's fewest). At this value of that, it is the trust."""
 _RUNGS_SHOWN = 5
 
 
@@ -54,7 +46,7 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
     trust = {pool: pool.trust / search.independent for pool in grown}
     for pool in grown:
         if best[pool] in tied:
-            trust[pool] = max(trust[pool], _TIED_TRUST / search.independent, pool.hedge)
+            trust[pool] = max(trust[pool], priors.TIED_TRUST / search.independent, pool.hedge)
     grown = {pool: sizes for pool, sizes in grown.items() if trust[pool] or best[pool] in helpful}
     source = {candidate: pool for pool, sizes in grown.items() for candidate in sizes}
 
@@ -68,27 +60,17 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
     def spending(members: Members) -> float:
         return sum(alone[candidate] for candidate in members)
 
-    families = list(grown.values())
-    ladder = list(_descend(families, doubt, spending))
-    options = [*ladder, *((candidate,) for candidate in source)]
-    if budget.limited:
-        fits = cache(lambda members: budget.precision_for([candidate.member for candidate in members]) is not None)
-        # A rung may be far below the budget, where another step from the one above it would only just fit.
-        first = next(i for i, members in enumerate(options) if fits(members))
-        for above in ladder[max(0, first - 2) : first]:
-            options += [smaller for candidate in above for smaller in _smaller(above, candidate, families)]
-        options = list(filter(fits, options[first:]))
-    kept = min(options, key=lambda members: doubt(members) + _price(search, spending(members)))
+    kept, ladder = best_rung(list(grown.values()), doubt, spending, partial(_price, search), budget)
 
-    def priors(members: Members) -> tuple[float, ...]:
+    def trusts(members: Members) -> tuple[float, ...]:
         return tuple(trust[source[candidate]] for candidate in members)
 
-    rungs = tuple(_rung(search, members, priors(members)) for members in _spread(ladder, kept, spending))
+    rungs = tuple(_rung(search, members, trusts(members)) for members in _spread(ladder, kept, spending))
     how = describe_folds(setting.rows, search.folds)
     if setting.recipe.tilt:
         how += ", with tilted copies"
     precision = _least_precision(search, kept)
-    return Ensemble(kept, held_rows(search.folds), how, precision, priors(kept), rungs, folds=tuple(search.folds))
+    return Ensemble(kept, held_rows(search.folds), how, precision, trusts(kept), rungs, folds=tuple(search.folds))
 
 
 def most_promising(search: Search, pools: Sequence[Pool]) -> Pool:
@@ -102,54 +84,22 @@ def most_promising(search: Search, pools: Sequence[Pool]) -> Pool:
 
 
 def _log_loss(search: Search, loss: float) -> float:
-    return math.log(loss + (_SURE_LOSS if search.setting.rows.schema.task == "classification" else 1e-12))
+    return math.log(loss + (priors.SURE_LOSS if search.setting.rows.schema.task == "classification" else 1e-12))
 
 
 def _price(search: Search, spending: float) -> float:
     """What an ensemble must take off the log of the loss to be worth what it spends."""
     # A model that will be taught must also tell apart classes that no held-out row has yet.
     lavish = search.setting.budget.limited or search.setting.recipe.takes_new_classes
-    return (_PRICE_IN_A_BUDGET if lavish else search.price) * math.log(1 + spending)
+    return (priors.PRICE_IN_A_BUDGET if lavish else search.price) * math.log(1 + spending)
 
 
 def _belief(pool: Pool, candidate: Candidate, trust: float) -> float:
     """It rises ever more slowly with a member's size. A pool's `growth` tilts it about that of an ample member."""
-    units = len(candidate.member.layer) / pool.hidden.shape[2]
+    units = len(candidate.member.layer) / pool.unit_size
     fullness = units / (units + pool.fewest)
     growth = pool.growth if pool.growth < 0 else max(trust, pool.growth)
     return float(trust * _AMPLE + growth * (fullness - _AMPLE))
-
-
-def _descend(
-    grown: list[list[Candidate]], doubt: Callable[[Members], float], spending: Callable[[Members], float]
-) -> Iterator[Members]:
-    """Ever cheaper ensembles, from each pool's members in falling sizes."""
-    members = tuple(sizes[0] for sizes in grown)
-    # A member's price changes little when another shrinks, so only the lowest is worked out again.
-    prices = dict.fromkeys(members, -math.inf)
-    yield members
-    while prices:
-        candidate = min(prices, key=prices.__getitem__)
-        steps = {
-            smaller: (doubt(smaller) - doubt(members)) / max(spending(members) - spending(smaller), 1e-9)
-            for smaller in _smaller(members, candidate, grown)
-        }
-        if not steps:
-            return
-        step = min(steps, key=steps.__getitem__)
-        prices[candidate] = steps[step]
-        if steps[step] <= min(prices.values()):
-            members, prices = step, {member: prices.get(member, -math.inf) for member in step}
-            yield members
-
-
-def _smaller(members: Members, candidate: Candidate, grown: list[list[Candidate]]) -> Iterator[Members]:
-    """The ensembles in which this member is a size or two smaller, or gone."""
-    place, sizes = members.index(candidate), next(sizes for sizes in grown if candidate in sizes)
-    for replacement in sizes[sizes.index(candidate) + 1 :][:2]:
-        yield (*members[:place], replacement, *members[place + 1 :])
-    if len(members) > 1:
-        yield (*members[:place], *members[place + 1 :])
 
 
 def _tied(candidates: Sequence[Candidate], search: Search) -> list[Candidate]:
@@ -186,17 +136,17 @@ def _least_precision(search: Search, members: Members) -> Precision:
     return next((precision for precision in fitting[:0:-1] if harmless(precision)), fitting[0])
 
 
-def _spread(ladder: list[Members], kept: Members, spending: Callable[[Members], float]) -> list[Members]:
+def _spread(ladder: list[Members], kept: Members, spending: Measure) -> list[Members]:
     """The kept ensemble, and then a few rungs evenly spaced in the log of what they spend."""
     logs = np.log([spending(members) for members in ladder])
     nearest = np.abs(logs - np.linspace(logs[0], logs[-1], _RUNGS_SHOWN)[:, None]).argmin(axis=1)
     return list(dict.fromkeys([kept, *(ladder[i] for i in nearest)]))
 
 
-def _rung(search: Search, members: Members, priors: Sequence[float]) -> Rung:
+def _rung(search: Search, members: Members, trusts: Sequence[float]) -> Rung:
     setting, judged = search.setting, [candidate.held for candidate in members]
     objective = setting.objective
-    fusion = hedged(objective.fuse(judged, search.held, setting.recipe), priors)
+    fusion = hedged(objective.fuse(judged, search.held, setting.recipe), trusts)
     scores = objective.plain_head().scores(np.array([held.outputs / held.temperature for held in judged]))
     instructions = setting.budget.instructions([candidate.member for candidate in members])
     return Rung(instructions, objective.score(objective.errors(fusion(scores), search.held)))

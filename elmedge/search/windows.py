@@ -6,9 +6,10 @@ from typing import cast
 import numpy as np
 
 from elmedge.nodes.windows import draw_filters, draw_on_latest, draw_on_summary, floor_for, intervals_for, spectrum_for
+from elmedge.search import priors
 from elmedge.search.candidates import Ensemble, Setting
 from elmedge.search.frugal import choose_frugally, most_promising
-from elmedge.search.pools import Pool, Search
+from elmedge.search.pools import Draw, Pool, Search
 from elmedge.search.sound import choose_for_sound
 from elmedge.solvers.held_out import Sharing
 from elmedge.validation.folds import folds_of_versions
@@ -28,17 +29,6 @@ _UPDATABLE_FILTERS = 192
 _AMPLE_FILTERS, _FILTER_INSTRUCTIONS, _FEWEST_MEANS = 40, 50, 24
 # A filter takes few bytes and much work, so a size alone would let a small device be given a slow model.
 _BYTES_FOR_A_FILTER = 256
-# Filters are seldom beaten on cut-out events, so a few cases that favour another member are more likely to be luck.
-_FILTERS_TRUST = 30
-# More of them nearly always help a classifier a little, by less than folds can show.
-_FILTERS_GROWTH, _SLIDING_FILTERS_GROWTH = 1.3, 1.8
-# Later recordings differ in ways that no fold shows, such as a load or a pose, and a member that ties may be the one
-# that holds there. One that sees a few statistics is more easily misled.
-_BROAD_HEDGE, _NARROW_HEDGE = 0.8, 0.05
-# A long linear path fits the habits of one season, so each further step must clearly earn its place.
-_LATEST_GROWTH = -0.5
-# A log's few recordings make its folds a rough guide to size, and nodes on statistics cost little.
-_SLIDING_GROWTH = 0.5
 _LEVELS, _TRENDS = Intervals(1, ("deviation", "roughness")), Intervals(1, ("mean", "slope"))
 
 
@@ -52,7 +42,7 @@ def choose_for_windows(setting: Setting) -> Ensemble:
         floor = max(floor, LEAST_INTEGER_FLOOR)
     elif floor < LEAST_INTEGER_FLOOR:
         setting = replace(setting, budget=setting.budget.in_float())
-    search = Search(setting, folds_of_versions(setting.rows, setting.versions, _PARTS, rng), rng)
+    search = Search(setting, folds_of_versions(setting.rows, setting.versions, _PARTS, rng), rng, priors.PRICE)
     summaries: dict[str, Spectrum | Intervals] = {
         "spectrum": spectrum_for(channels, length),
         "levels": _LEVELS,
@@ -67,7 +57,9 @@ def choose_for_windows(setting: Setting) -> Ensemble:
     ]
     if setting.rows.schema.task == "regression":
         direct = draw_on_latest(windows)
-        pools.append(Pool("latest", direct(windows)[..., None], direct.take, fewest=2, growth=_LATEST_GROWTH))
+        pools.append(
+            Pool("latest", [Draw(direct.take, direct(windows)[..., None])], fewest=2, growth=priors.LATEST_GROWTH)
+        )
     return choose_frugally(search, pools)
 
 
@@ -96,16 +88,16 @@ def _filters(search: Search, floor: float, aligned: bool, step: int) -> Pool:
     most = 2 * _USUAL_FILTERS if search.setting.budget.limited else _USUAL_FILTERS
     trust, growth = 0, 0.0
     if search.setting.rows.schema.task == "classification":
-        trust, growth = (_FILTERS_TRUST, _FILTERS_GROWTH) if aligned else (0, _SLIDING_FILTERS_GROWTH)
+        trust, growth = (priors.FILTERS_TRUST, priors.FILTERS_GROWTH) if aligned else (0, priors.SLIDING_FILTERS_GROWTH)
     if recipe.takes_new_classes:  # A class that is taught later may need what only filters see.
         most, trust = _UPDATABLE_FILTERS, max(trust, search.independent)
     if recipe.max_size:
         most = min(most, max(1, recipe.max_size // _BYTES_FOR_A_FILTER))
-    hidden, hedge = layer(windows).reshape(len(windows), _FILTERS, -1), _hedge(search, _BROAD_HEDGE)
+    hidden, hedge = layer(windows).reshape(len(windows), _FILTERS, -1), _hedge(search, priors.BROAD_HEDGE)
     # Reading a mix takes about as long as `step` filters. Only where time is short is it worth weaker filters.
     reading = step if recipe.max_instructions else 0.3
     sharing = Sharing(shared_reads(layer, windows.shape[1], windows.shape[2] // step), reading)
-    return Pool("filters", hidden, layer.take, _FEWEST_FILTERS, trust, most, hedge, sharing, growth)
+    return Pool("filters", [Draw(layer.take, hidden)], _FEWEST_FILTERS, trust, most, hedge, sharing, growth)
 
 
 def _on_summary(search: Search, name: str, summary: Spectrum | Intervals, aligned: bool) -> Pool:
@@ -114,9 +106,9 @@ def _on_summary(search: Search, name: str, summary: Spectrum | Intervals, aligne
     narrow = summary in (_LEVELS, _TRENDS)
     usual = _SUMMARY_NODES[0] if narrow else _USUAL_SUMMARY_NODES
     most = None if search.setting.budget.limited else usual
-    hedge = _hedge(search, _NARROW_HEDGE if narrow else _BROAD_HEDGE)
-    hidden, growth = layer.nodes(statistics)[..., None], 0.0 if aligned else _SLIDING_GROWTH
-    return Pool(name, hidden, layer.take, _FEWEST_SUMMARY_NODES, most=most, hedge=hedge, growth=growth)
+    hedge = _hedge(search, priors.NARROW_HEDGE if narrow else priors.BROAD_HEDGE)
+    hidden, growth = layer.nodes(statistics)[..., None], 0.0 if aligned else priors.SLIDING_GROWTH
+    return Pool(name, [Draw(layer.take, hidden)], _FEWEST_SUMMARY_NODES, most=most, hedge=hedge, growth=growth)
 
 
 def _hedge(search: Search, hedge: float) -> float:

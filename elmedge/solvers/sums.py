@@ -32,6 +32,13 @@ class Sums:
         return type(self)(self.gram * factor, self.cross * factor)
 
 
+def sums_of(hidden: Floats, targets: Floats, weights: Floats) -> Sums:
+    """For H [n, m] whose nodes are about centred, since the products are taken in its precision."""
+    root = np.sqrt(weights)[:, None].astype(hidden.dtype)
+    design = np.hstack([hidden * root, root])
+    return Sums((design.T @ design).astype(float), design.T @ (targets * root))
+
+
 def accumulate(layer: Layer, examples: Examples, dtype: DTypeLike = np.float64) -> Sums:
     """H is in the inputs' precision. Products are taken in `dtype`, a block at a time, and added up in float64."""
     inputs, targets, weights = examples.inputs, examples.targets, examples.weights

@@ -25,7 +25,7 @@ from elmedge_runtime.model.mel import Mel
 from elmedge_runtime.model.ordered import TAPS, OrderedParts, place_values
 from elmedge_runtime.model.schema import Schema, Windowing
 
-_WORST_WINDOWS, _WINDOWS_APART = 300, 21
+_WORST_WINDOWS, _WINDOWS_APART = 300, 11
 """The background's peaks that each word is calibrated against, and how far one must stand from a higher one."""
 _CALIBRATION_C = 10.0
 

@@ -46,7 +46,7 @@ _LEAST_FOUND = 0.6
 """Of the held-out takes, before any threshold is set. With fewer, the sounds have no parts in an order."""
 _AMPLY_FOUND = 0.01
 """However quiet the background, no threshold is lower than one that misses this share of the words in noise."""
-_HOLD_OFF_SECONDS = 0.6
+_HOLD_OFF_SECONDS, _STRIDE_PLACES = 0.6, 2 * TILE
 
 
 class _Streams(NamedTuple):
@@ -128,7 +128,7 @@ def _window(rows: Dataset, words: Sequence[Word], mel: Mel) -> Windowing | None:
     """One that holds the slowest path with a stride to spare, unless the user gave one. None if that is too short."""
     window, place = cast(Windowing, rows.schema.window), 2 * mel.hop
     stride_given = window.stride != sound_windowing(mel.rate, window.length).stride
-    stride = max(1, window.stride // place) if stride_given else TILE
+    stride = max(1, window.stride // place) if stride_given else _STRIDE_PLACES
     least, most = np.max([word.gaps.sum(axis=0) for word in words], axis=0) + TAPS
     places = mel.count(window.length) // 2 if rows.window_given else int(most + stride - 1)
     if not (least + most) / 2 <= places <= MOST_PLACES:

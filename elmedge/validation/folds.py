@@ -51,6 +51,11 @@ def by_time(data: Dataset) -> bool:
     return data.times is not None and (data.groups is None or bool((data.groups == data.groups[0]).all()))
 
 
+def with_everything(folds: list[Fold], count: int) -> list[Fold]:
+    """And last a fold that learns from all of so many rows."""
+    return [*folds, Fold(np.arange(count), np.arange(0))]
+
+
 def held_rows(folds: list[Fold]) -> Ints:
     return np.concatenate([fold.held for fold in folds])
 

@@ -5,7 +5,6 @@ import pytest
 from scipy import signal
 
 from elmedge.nodes.receptive import FEWEST_MATCHES, _best_matches, draw_fields
-from elmedge.solvers.forward import forward_order, sums_of
 from elmedge_runtime.model.bands import band_statistics
 from elmedge_runtime.model.mel import BANDS, Mel
 from elmedge_runtime.model.receptive import Patch
@@ -94,20 +93,3 @@ def test_copies_of_one_clip_leave_no_trace_in_the_fields():
     layers = [draw_fields(frames, np.zeros(12, int), mel, patch, 30, np.random.default_rng(seed)) for seed in (0, 1)]
     # Fields cut from its few loud patches would recur from one seed to the next.
     assert np.abs(np.corrcoef(layers[0].patterns, layers[1].patterns)[:30, 30:]).max() < 0.7
-
-
-def test_forward_selection_takes_what_brute_force_does():
-    rng, ridge = np.random.default_rng(0), 2.0
-    hidden = rng.normal(size=(60, 9)) @ rng.normal(size=(9, 9)) + 1
-    targets, weights = hidden @ rng.normal(size=(9, 2)) + rng.normal(size=(60, 2)), rng.uniform(0.5, 2, 60)
-
-    def error(nodes):
-        design = np.column_stack([hidden[:, nodes], np.ones(60)]) * np.sqrt(weights)[:, None]
-        design = np.vstack([design, np.sqrt(ridge) * np.eye(len(nodes), len(nodes) + 1)])
-        aims = np.vstack([targets * np.sqrt(weights)[:, None], np.zeros((len(nodes), 2))])
-        return np.linalg.lstsq(design, aims, rcond=None)[1].sum()
-
-    chosen = []
-    for _ in range(6):
-        chosen.append(min(set(range(9)) - set(chosen), key=lambda node: error([*chosen, node])))
-    assert forward_order(sums_of(hidden, targets, weights), 1, ridge, 6).tolist() == chosen
