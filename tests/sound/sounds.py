@@ -1,5 +1,6 @@
 """Made-up sounds. A "word" is a buzz whose resonance glides in a way of its own, said by voices of differing pitch."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import soundfile
 
 RATE = 8_000
 GLIDES = {"up": (500, 1800), "down": (1800, 500), "flat": (1100, 1100)}
+WAKE, MISTAKEN = ("up", "flat", "down"), ("up", "high", "down")
 
 
 def word(name, rng, rate=RATE, seconds=0.3):
@@ -41,6 +43,28 @@ def write_clips(folder, count, seed, names=(*GLIDES, "quiet"), rate=RATE):
     """FOLDER/NAME/SPEAKER_N.wav."""
     for i, (window, name) in enumerate(zip(*clips(count, seed, names, rate), strict=True)):
         write(Path(folder, name, f"speaker{seed}{i % 4}_{i}.wav"), window[0], rate)
+
+
+def phrase(syllables, rng):
+    """A "high" syllable is a flat one played too fast."""
+    parts = [word("flat", rng, 6_200, 0.25) if name == "high" else word(name, rng, seconds=0.2) for name in syllables]
+    return np.concatenate([0.3 * part / np.abs(part).max() for part in parts])
+
+
+def talk(seconds, rng):
+    """Every phrase but the word."""
+    phrases = [syllables for syllables in product(GLIDES, repeat=3) if syllables != WAKE]
+    parts = [np.pad(phrase(phrases[i], rng), (0, RATE // 2)) for i in rng.integers(len(phrases), size=seconds)]
+    return np.concatenate(parts) + room(sum(map(len, parts)), rng)
+
+
+def said_again(syllables, count, rng):
+    """Once in every three seconds."""
+    slots = room(count * 3 * RATE, rng).reshape(count, -1)
+    for slot in slots:
+        said = phrase(syllables, rng)
+        slot[RATE : RATE + len(said)] += said
+    return slots
 
 
 def write(path, samples, rate=RATE, **settings):

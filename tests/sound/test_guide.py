@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from elmedge.search import sound as method
+from elmedge.search import spotting
+from elmedge.training import spotter
 from tests.c.cases import STRICT
 from tests.cli.running import run
-from tests.sound.sounds import RATE, clip, room, write
+from tests.sound.sounds import WAKE, said_again, talk, write
 
 GUIDE = (Path(__file__).parents[2] / "docs/wake-word.md").read_text("utf-8")
-SAID = ["flat", "up", "quiet", "down", "quiet", "up", "flat", "down", "up", "quiet", "quiet"]
+SAID = [WAKE[::-1], WAKE, ("flat", "up", "up"), WAKE, WAKE, ("down", "down", "flat")]
 BOARD = """
 #include <stdio.h>
 
@@ -42,32 +43,32 @@ int main(void)
 """
 
 
-def record(folder, count, rng):
-    for i in range(count):
-        write(f"{folder}/wake/person{i % 5}_{i}.wav", clip("up", rng))
-        for name in ("down", "flat"):
-            write(f"{folder}/other/person{i % 5}_{name}{i}.wav", clip(name, rng))
-    for i in range(3):
-        write(f"{folder}/silence/room{i}.wav", room(int(6.5 * RATE), rng))
+def record(folder, people, seconds, rng):
+    """As `record` leaves them: many words to a file."""
+    for person in range(people):
+        write(f"{folder}/wake/person{person}_1.wav", said_again(WAKE, 4, rng).ravel())
+    write(f"{folder}/other/show_1.wav", talk(seconds, rng))
 
 
 def test_python_the_pipe_and_the_firmware_hear_each_wake_word_once(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(method, "_DRAWN_FIELDS", 60)
-    monkeypatch.setattr(method, "_MOST_COPIES", 1)
+    monkeypatch.setattr(spotter, "USUAL_UNITS", 96)
+    monkeypatch.setattr(spotting, "_COPIES", 600)
     rng = np.random.default_rng(0)
-    record("clips", 25, rng)
-    record("new", 5, rng)
-    evening = np.rint(np.concatenate([clip(name, rng) for name in SAID]) * 32768).astype("<i2")
+    record("clips", 3, 115, rng)
+    record("new", 1, 10, rng)
+    evening = np.rint(np.concatenate([said_again(said, 1, rng)[0] for said in SAID]) * 32768).astype("<i2")
     write("evening.wav", evening)
 
     lines = [line for block in re.findall(r"```sh\n(.*?)```", GUIDE, re.S) for line in block.splitlines()]
     outputs = {line.split()[1]: run(line.removeprefix("elmedge ")).stdout for line in lines}
+    assert "bring 58 more minutes of background" in " ".join(outputs["train"].split())
+    assert "4 found, 0 missed" in outputs["evaluate"]
     events = pd.read_csv(io.StringIO(outputs["predict"]))
     clip_length = len(evening) // len(SAID)
-    starts = clip_length * np.flatnonzero(np.array(SAID) == "up")
+    starts = clip_length * np.flatnonzero([said == WAKE for said in SAID])
     assert events["event"].tolist() == ["wake"] * len(starts)
-    assert ((starts < events["end"]) & (events["end"] < starts + 2.5 * clip_length)).all()
+    assert ((starts < events["end"]) & (events["end"] < starts + clip_length)).all()
 
     command = [sys.executable, "-m", "elmedge_runtime", "predict", "wake.onnx", "--events"]
     piped = subprocess.run(command, input=evening.tobytes(), capture_output=True, check=True)

@@ -19,33 +19,9 @@ from elmedge_runtime.model.ordered import TAPS, place_values
 from elmedge_runtime.model.schema import Events, Schema, Windowing
 from tests.cli.running import run
 from tests.sound.models import COLUMNS, spotter_model
-from tests.sound.sounds import RATE, clip, room, word, write
+from tests.sound.sounds import MISTAKEN, RATE, WAKE, clip, said_again, talk, write
 
-SYLLABLES = ("up", "down", "flat")
-WAKE, MISTAKEN = ("up", "flat", "down"), ("up", "high", "down")
 TRAIN = "--label-from folder --background other"
-
-
-def phrase(syllables, rng):
-    """A "high" syllable is a flat one played too fast."""
-    parts = [word("flat", rng, 6_200, 0.25) if name == "high" else word(name, rng, seconds=0.2) for name in syllables]
-    return np.concatenate([0.3 * part / np.abs(part).max() for part in parts])
-
-
-def talk(seconds, rng):
-    """Every phrase but the word."""
-    phrases = [syllables for syllables in product(SYLLABLES, repeat=3) if syllables != WAKE]
-    parts = [np.pad(phrase(phrases[i], rng), (0, RATE // 2)) for i in rng.integers(len(phrases), size=seconds)]
-    return np.concatenate(parts) + room(sum(map(len, parts)), rng)
-
-
-def said_again(syllables, count, rng):
-    """Once in every three seconds."""
-    slots = room(count * 3 * RATE, rng).reshape(count, -1)
-    for slot in slots:
-        said = phrase(syllables, rng)
-        slot[RATE : RATE + len(said)] += said
-    return slots
 
 
 def events_in(samples, model):
