@@ -19,14 +19,13 @@ from elmedge.cli.options import (
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_data, open_for_model
 from elmedge.cli.reading_options import data_argument, reading_options
-from elmedge.data.bound import Bound
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.labels import LABEL
 from elmedge.data.loading import bind_table
 from elmedge.evaluation.anomalies import try_faults, with_truth
-from elmedge.evaluation.evaluation import at_each_precision, evaluate
+from elmedge.evaluation.evaluation import Evaluation, at_each_precision, evaluate
 from elmedge.evaluation.events import EventEvaluation, evaluate_events
 from elmedge.evaluation.lessons import Trial
 from elmedge.evaluation.scores import Questions, Scores
@@ -103,14 +102,28 @@ def command(
         note("This model's C has integer arithmetic. To score what that computes, add --arithmetic integer.")
     title = f"{os.path.basename(model)} on {name_files(data)}"
     trial = Trial(Predictor(model, threads=threads, ignore_checksum=ignore_checksum), teach) if teach else None
-    if events and trial:
-        with open_data(data, reading, schema) as table, progress_bar() as progress:
-            return _show_taught_events(predictor, trial, bind_table(table, schema, progress), min_confidence, as_json)
     if events:
         with open_for_model(data, reading, schema) as labelled, progress_bar() as labelled.progress:
-            heard = evaluate_events(predictor, labelled, min_confidence, device)
+            if trial:
+                predictor.event_finder(min_confidence)  # It refuses a model that has no events.
+                trial.teach_streams(*labelled.streams()[:2])
+            untaught = evaluate_events(predictor, labelled, min_confidence, trial=trial) if trial else None
+            heard = evaluate_events(trial.predictor if trial else predictor, labelled, min_confidence, device, trial)
             tried = try_faults(predictor, labelled, len(heard.scores.truth.codes))
-        return _show_events(heard, tried, predictor.document, labelled.warnings(), as_json, report, title)
+        made_up = [heard.made_up] if heard.made_up else []
+        for message in made_up:
+            note(message)
+        if as_json:
+            print_json({"task": schema.task, **heard.summary(), **tried, **_before(untaught)})
+        else:
+            if untaught and trial:
+                show("Before teaching:", *event_lines(untaught), "", _after_teaching(trial))
+            show(*event_lines(heard), *describe_sensitivity(tried))
+        if report:
+            from elmedge.reports.events_page import events_page  # matplotlib takes 0.6 s to import.
+
+            write_report(report, events_page(title, heard, predictor.document, made_up + labelled.warnings()))
+        return
     variants = at_each_precision(predictor.model) if report and predictor.model else {}
     with open_data(data, reading, schema) as table, progress_bar() as progress:
         labelled = bind_table(table, schema, progress)
@@ -136,9 +149,7 @@ def command(
     for message in warnings:
         warn(message)
     if as_json:
-        print_json(
-            {"task": schema.task, **result.summary(), **tried} | ({"before": before.summary()} if before else {})
-        )
+        print_json({"task": schema.task, **result.summary(), **tried, **_before(before)})
     else:
         if before and trial:
             show("Before teaching:", *score_lines(before.scores), "", _after_teaching(trial))
@@ -160,40 +171,8 @@ def _after_teaching(trial: Trial) -> str:
     return f"After teaching {counted(trial.counts.total(), 'example')} of {len(trial.counts):,} classes:"
 
 
-def _show_taught_events(untaught: Predictor, trial: Trial, data: Bound, threshold: float | None, as_json: bool) -> None:
-    untaught.event_finder(threshold)  # These two refuse a model that has no events, or cannot be taught.
-    trial.predictor.reset()
-    schema, streams, made_up = data.streams()
-    trial.teach_streams(schema, streams)
-    before = evaluate_events(untaught, data, threshold, trial=trial)
-    after = evaluate_events(trial.predictor, data, threshold, trial=trial)
-    if made_up:
-        note(made_up)
-    if as_json:
-        print_json({"task": schema.task, **after.summary(), "before": before.summary()})
-    else:
-        show("Before teaching:", *event_lines(before), "", _after_teaching(trial), *event_lines(after))
-
-
-def _show_events(
-    result: EventEvaluation,
-    tried: Document,
-    document: Document,
-    warnings: list[str],
-    as_json: bool,
-    report: str | None,
-    title: str,
-) -> None:
-    if result.made_up:
-        note(result.made_up)
-    if as_json:
-        print_json({"task": result.schema.task, **result.summary(), **tried})
-    else:
-        show(*event_lines(result), *describe_sensitivity(tried))
-    if report:
-        from elmedge.reports.events_page import events_page  # matplotlib takes 0.6 s to import.
-
-        write_report(report, events_page(title, result, document, [*filter(None, [result.made_up]), *warnings]))
+def _before(untaught: Evaluation | EventEvaluation | None) -> Document:
+    return {"before": untaught.summary()} if untaught else {}
 
 
 def _labelled_schema(schema: Schema, target: str | None, normal: str | None) -> Schema:

@@ -12,13 +12,14 @@ from elmedge.cli.options import checksum_option, column_option, model_argument, 
 from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_for_model
 from elmedge.cli.reading_options import data_argument, reading_options
-from elmedge.cli.record import baud_option, predict_live
+from elmedge.cli.record import baud_option
 from elmedge.data.bound import Bound
 from elmedge.data.formats.cells import plain_values
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
 from elmedge.data.infer.gaps import counted
 from elmedge.data.infer.roles import resolve_names
+from elmedge.recording.live import answer_live
 from elmedge.recording.ports import is_live
 from elmedge_runtime import Predictor
 from elmedge_runtime.model.embedding import UNKNOWN_ABOVE
@@ -86,7 +87,8 @@ def command(
 
     if live:
         with open_writer(data[0], ("row", *keep) if schema.window else keep) as writer:
-            failure = predict_live(predictor, data[0], baud, writer, keep)
+            note(f"Listening to {data[0]}. Ctrl-C ends it.")
+            failure = answer_live(predictor, data[0], baud, writer, keep, warn)
         if failure:
             raise click.ClickException(failure)
         return

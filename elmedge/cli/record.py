@@ -1,10 +1,9 @@
 """`elmedge record`."""
 
+import itertools
 import math
-import signal
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,13 +12,13 @@ import click
 from elmedge.cli.console import note, print_json, say, visible, warn
 from elmedge.cli.options import COUNT, json_option
 from elmedge.recording.files import names_beside, new_capture
-from elmedge.recording.live import Writer, answer_live, frame_rate
-from elmedge.recording.ports import DEFAULT_BAUD, MICROPHONE, Source, open_source
-from elmedge.recording.recorder import MICROPHONE_RATE, Recorder, why_nothing
+from elmedge.recording.monitor import Monitor, why_nothing
+from elmedge.recording.ports import DEFAULT_BAUD, MICROPHONE, PATIENCE_SECONDS, open_source
+from elmedge.recording.recorder import MICROPHONE_RATE, record_rows, record_sound
 from elmedge_exporters.c.sketches import write_capture_sketch
-from elmedge_runtime import DataError, Predictor
+from elmedge_runtime import DataError
 
-_SECONDS_BETWEEN_LINES = 5
+_TICKS_BETWEEN_LINES = 25
 
 baud_option = click.option(
     "--baud", type=COUNT, default=DEFAULT_BAUD, show_default=True, metavar="N", help="Of a serial port."
@@ -55,64 +54,46 @@ def command(
     as_wav = output.suffix.lower() == ".wav"
     if port == MICROPHONE and not as_wav:
         raise click.UsageError(f"The microphone gives sound. Give -o {output.with_suffix('.wav')}.")
-    with new_capture(output) as file, open_source(port, baud, MICROPHONE_RATE) as source, _stopped_by_signals(source):
-        recorder = Recorder(source, file, seconds or math.inf, warn)
+    seconds = seconds or math.inf
+    # Sound is cut by its count of samples, which may come a little late.
+    wait = seconds + PATIENCE_SECONDS if as_wav else seconds
+    with new_capture(output) as file, open_source(port, baud, MICROPHONE_RATE, wait) as source:
+        monitor = Monitor(source, warn)
         note(f"Recording from {source.name}. Ctrl-C ends it.")
-        with _status_line() as show:
-            source.on_tick = lambda: show(recorder.status())
+        with _status_line(monitor) as source.on_tick:
             try:
-                recorder.record_sound() if as_wav else recorder.record_rows(names_beside(output))
+                record_sound(monitor, file, seconds) if as_wav else record_rows(monitor, file, names_beside(output))
             except OSError as error:
                 source.failure = f"{output} takes no more: {error.strerror}."
-        if not recorder.meter.count:
-            raise DataError(f"Nothing was recorded. {source.failure or why_nothing(source)}")
-        facts, summary = {"path": str(output), **recorder.finish()}, recorder.summary()
-    print_json(facts) if as_json else say(f"Wrote {output}: {summary}.")
+    if not monitor.count:
+        raise DataError(f"Nothing was recorded. {source.failure or why_nothing(source)}")
+    monitor.check(at_end=True)
+    if as_json:
+        counts = {"samples": monitor.count, "events": monitor.events, "losses": source.losses}
+        facts = {"path": str(output), "channels": monitor.channels, "rate": round(monitor.rate, 3) or None}
+        print_json({**facts, **counts, "warnings": list(monitor.warnings.values())})
+    else:
+        say(f"Wrote {output}: {monitor.summary()}.")
     if source.failure:
         raise DataError(f"{source.failure} All that came before is kept in {output}.")
 
 
-def predict_live(predictor: Predictor, port: str, baud: int, writer: Writer, keep: Sequence[str]) -> str:
-    """`elmedge predict MODEL PORT`. Returns why the port ended, unless that was Ctrl-C."""
-    rate = frame_rate(predictor.schema)
-    if port == MICROPHONE and not rate:
-        raise DataError("The microphone gives sound, and this model takes a board's rows. Name the board's port.")
-    if rate and keep:
-        raise click.UsageError("--keep is for columns, and sound has none.")
-    with open_source(port, baud, rate) as source, _stopped_by_signals(source):
-        note(f"Listening to {source.name}. Ctrl-C ends it.")
-        answer_live(predictor, source, writer, keep, warn)
-    return source.failure
-
-
 @contextmanager
-def _stopped_by_signals(source: Source) -> Iterator[None]:
-    """Ctrl-C and `kill` end the source, so that all that has arrived is still used."""
-    before = {number: signal.signal(number, lambda *_: source.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-@contextmanager
-def _status_line() -> Iterator[Callable[[str], None]]:
+def _status_line(monitor: Monitor) -> Iterator[Callable[[], None]]:
     """One line that is redrawn, if stderr is a terminal. Elsewhere a line now and then."""
     from rich.console import Console
     from rich.live import Live
     from rich.text import Text
 
-    due = time.monotonic() + 1
+    ticks = itertools.count(1)
 
-    def write(status: str) -> None:
-        nonlocal due
-        if status and time.monotonic() >= due:
-            due += _SECONDS_BETWEEN_LINES
+    def write() -> None:
+        status = monitor.status()
+        if monitor.count and next(ticks) % _TICKS_BETWEEN_LINES == 1:
             note(status)
 
     if sys.stderr.isatty():
         with Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as live:
-            yield lambda status: live.update(Text(visible(status)), refresh=True)
+            yield lambda: live.update(Text(visible(monitor.status())), refresh=True)
     else:
         yield write

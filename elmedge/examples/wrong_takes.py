@@ -1,8 +1,10 @@
 """Made-up takes of a motion: as someone else might do it, and done wrong. All are scaled [n, channels, length]."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from elmedge_runtime.arrays import Floats, Ints
+from elmedge_runtime.arrays import Bools, Floats, Ints
 
 _VARIATION, _SPEED_VARIATION = 0.2, 0.08
 """The deviation of a varied take's gains and offsets, and of its speed. Fit them with `benchmarks.teaching streams`."""
@@ -24,41 +26,27 @@ def varied_takes(takes: Floats, rng: np.random.Generator) -> Floats:
 def wrong_takes(takes: Floats, classes: Ints, most: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
     """Up to so many takes that are of no class, and the take that each was made from.
 
-    None is merely a take at another place in the window, since a stream shows those.
+    In turn a take is backwards; has half its channels upside down; ends as another class does; is blended with one;
+    is twice or half as fast; has its channels exchanged; or has half of them from another class. None is merely at
+    another place in the window, since a stream shows those.
     """
-    count, channels, length = takes.shape
-    kinds = ["backwards", "mirrored", "spliced", "blended", "faster", "slower"] + ["turned", "crossed"] * (channels > 1)
-    chosen = rng.permutation(count * len(kinds))[:most]
-    sources, wrong = chosen % count, np.empty((len(chosen), channels, length))
-    for place, (source, kind) in enumerate(zip(sources, chosen // count, strict=True)):
+    (count, channels, length), times = takes.shape, np.arange(takes.shape[2])
+    kinds: list[Callable[[Floats, Floats, Bools], Floats]] = [
+        lambda take, other, half: take[:, ::-1],
+        lambda take, other, half: np.where(half, 2 * take.mean(axis=1, keepdims=True) - take, take),
+        lambda take, other, half: np.where(times < length // 2, take, other),
+        lambda take, other, half: (take + other) / 2,
+        lambda take, other, half: take[:, 2 * times % length],
+        lambda take, other, half: take[:, length // 4 + times // 2],
+        lambda take, other, half: np.roll(take, rng.integers(1, channels), axis=0),
+        lambda take, other, half: np.where(half, take, other),
+    ]
+    chosen, wrong = rng.permutation(count * (len(kinds) if channels > 1 else len(kinds) - 2))[:most], []
+    for kind, source in zip(*np.divmod(chosen, count), strict=True):
         others = np.flatnonzero(classes != classes[source])
-        wrong[place] = _made_wrong(
-            kinds[kind], takes[source], takes[rng.choice(others) if len(others) else source], rng
-        )
-    return wrong, sources
-
-
-def _made_wrong(kind: str, take: Floats, other: Floats, rng: np.random.Generator) -> Floats:
-    """`other` is a take of another class."""
-    (channels, length), times = take.shape, np.arange(take.shape[1])
-    half_of_channels = 2 * rng.permutation(channels)[:, None] < channels
-    match kind:
-        case "backwards":
-            return take[:, ::-1]
-        case "mirrored":
-            return np.where(half_of_channels, 2 * take.mean(axis=1, keepdims=True) - take, take)
-        case "spliced":
-            return np.where(times < length // 2, take, other)
-        case "blended":
-            return (take + other) / 2
-        case "faster":
-            return take[:, 2 * times % length]
-        case "slower":
-            return take[:, length // 4 + times // 2]
-        case "turned":
-            return np.roll(take, rng.integers(1, channels), axis=0)
-        case _:
-            return np.where(half_of_channels, take, other)
+        other = takes[rng.choice(others) if len(others) else source]
+        wrong.append(kinds[kind](takes[source], other, 2 * rng.permutation(channels)[:, None] < channels))
+    return np.array(wrong), chosen % count
 
 
 def moved_windows(windows: Floats, rng: np.random.Generator) -> Floats:

@@ -4,73 +4,65 @@ import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
 
-from elmedge.recording.ports import Source
-from elmedge.recording.recorder import Pace, why_nothing
+from elmedge.recording.monitor import Monitor, why_nothing
+from elmedge.recording.ports import MICROPHONE, Source, open_source
 from elmedge.recording.rows import Rows
 from elmedge.recording.sound import sound_blocks
 from elmedge_runtime import DataError, Predictor
-from elmedge_runtime.input.cutting import RATE_TOLERANCE, Cutter
+from elmedge_runtime.input.cutting import Cutter
 from elmedge_runtime.input.lines import LineReader
-from elmedge_runtime.model.schema import Schema, Windowing
+from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.serve.answering import Answered, answer_lines, write_answers
 from elmedge_runtime.serve.listening import EventWriter, Spans
 from elmedge_runtime.serve.records import RecordWriter
 
-Writer = RecordWriter | EventWriter
-Warn = Callable[[str], None]
-_MOST_LINES_A_SECOND, _SECONDS_TO_JUDGE_BY = 4_000, 3
+_MOST_LINES_A_SECOND = 4_000
+"""A single channel that is faster comes in frames."""
 
 
-def frame_rate(schema: Schema) -> int:
-    """The rate of a model whose one channel is too fast for lines of text, or else 0."""
-    rate = round(schema.window.rate) if schema.window and len(schema.columns) == 1 else 0
-    return rate if rate >= _MOST_LINES_A_SECOND else 0
-
-
-def answer_live(predictor: Predictor, source: Source, writer: Writer, keep: Sequence[str], warn: Warn) -> None:
-    """Until the source ends. Raises DataError if it gave nothing to answer."""
-    schema, pace, told = predictor.schema, Pace(), set[str]()
-    rate = schema.window.rate if schema.window else 0
-
-    def check() -> None:
-        faults = {"losses": "Samples are being lost."} if source.losses else {}
-        if not pace.began and source.is_overdue:
-            faults["nothing"] = f"No samples yet: {why_nothing(source)}"
-        if rate and pace.seconds > _SECONDS_TO_JUDGE_BY and abs(pace.rate / rate - 1) > RATE_TOLERANCE:
-            faults["rate"] = f"{pace.rate:,.4g} samples come a second, and the model was trained on {rate:,.5g}."
-        for kind in faults.keys() - told:
-            told.add(kind)
-            warn(faults[kind])
-
-    source.on_tick = check
-    if schema.window and frame_rate(schema):
-        _answer_frames(predictor, schema.window, source, pace, writer)
-    else:
-        lines = LineReader(_as_csv(Rows(source, schema.names), pace), schema, keep, warn=warn, stream=True)
-        answer_lines(predictor, lines, writer, stream=True, skip=True)
-    check()
-    if not pace.began:
+def answer_live(
+    predictor: Predictor,
+    port: str,
+    baud: int,
+    writer: RecordWriter | EventWriter,
+    keep: Sequence[str],
+    warn: Callable[[str], None],
+) -> str:
+    """Until the port ends. Returns why it did, unless that was Ctrl-C."""
+    schema, window = predictor.schema, predictor.schema.window
+    rate = window.rate if window else 0
+    in_frames = len(schema.columns) == 1 and rate >= _MOST_LINES_A_SECOND
+    if port == MICROPHONE and not in_frames:
+        raise DataError("The microphone gives sound, and this model takes a board's rows. Name the board's port.")
+    if in_frames and keep:
+        raise DataError("--keep is for columns, and sound has none. Leave it out.")
+    with open_source(port, baud, round(rate)) as source:
+        source.on_tick = Monitor(source, warn, rate).check
+        if window and in_frames:
+            _answer_frames(predictor, window, source, writer)
+        else:
+            lines = LineReader(_as_csv(Rows(source, schema.names)), schema, keep, warn=warn, stream=True)
+            answer_lines(predictor, lines, writer, stream=True, skip=True)
+    if not source.samples:
         raise DataError(source.failure or why_nothing(source))
+    return source.failure
 
 
-def _as_csv(rows: Rows, pace: Pace) -> Iterator[str]:
+def _as_csv(rows: Rows) -> Iterator[str]:
     """A header begins each take, so that no window spans a pause or a reset."""
     for row in rows:
-        pace.add(1, row.arrived, row.fresh)
         csv.writer(text := io.StringIO()).writerows([rows.names, row.cells] if row.fresh else [row.cells])
         yield from text.getvalue().splitlines(keepends=True)
 
 
-def _answer_frames(predictor: Predictor, window: Windowing, source: Source, pace: Pace, writer: Writer) -> None:
-    cutter, count = Cutter(window), 0
-    for block in sound_blocks(source, rate := round(window.rate)):
-        if block.rate != rate:
-            raise DataError(f"The board sends {block.rate:,} samples a second, and the model takes {rate:,}.")
-        if block.fresh:
+def _answer_frames(predictor: Predictor, window: Windowing, source: Source, writer: RecordWriter | EventWriter) -> None:
+    cutter = Cutter(window)
+    for samples, rate, fresh in sound_blocks(source, round(window.rate)):
+        if rate != round(window.rate):
+            raise DataError(f"The board sends {rate:,} samples a second, and the model takes {window.rate:,.0f}.")
+        if fresh:
             cutter.restart()
-        pace.add(len(block.samples), source.arrived, not count)
-        ends, windows = cutter.cut(block.samples[:, None] / 32768)
+        ends, windows = cutter.cut(samples[:, None] / 32768)
         if len(ends):
-            spans = Spans.of_windows(count + ends + 1, cutter.places[ends], window)
+            spans = Spans.of_windows(source.samples - len(samples) + ends + 1, cutter.places[ends], window)
             write_answers(writer, Answered(windows, predictor.run(windows), [spans.ends.tolist()], spans))
-        count += len(block.samples)

@@ -5,10 +5,14 @@ import math
 import os
 import queue
 import re
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
 
 import serial
 from serial.tools.list_ports import comports
@@ -17,7 +21,7 @@ from elmedge_runtime.errors import DataError
 
 MICROPHONE = "microphone"
 DEFAULT_BAUD = 115_200
-PATIENCE_SECONDS, _PATIENCE_BYTES = 5, 20_000
+PATIENCE_SECONDS, KEPT_BYTES = 5, 20_000
 _TICK_SECONDS = 0.2
 _BUSY = "is in use. Close the serial monitor, or whatever else has it open"
 _REMEDIES = {
@@ -57,20 +61,20 @@ def open_port(name: str | None, baud: int = DEFAULT_BAUD) -> serial.Serial:
 
 
 class Source:
-    """Bytes that another thread receives, so that none is lost and each is timed rightly while this one is busy."""
+    """Bytes that another thread receives, so that none is lost and each is timed rightly while this one is busy.
 
-    def __init__(self, name: str, baud: int = 0) -> None:
-        self.name, self.baud, self.opened = name, baud, time.monotonic()
-        self.deadline = self._stopped = math.inf
-        """Nothing that arrives later is handed on."""
+    It ends `seconds` after its first samples, which its reader tells it of.
+    """
+
+    def __init__(self, name: str, baud: int = 0, seconds: float = math.inf) -> None:
+        self.name, self.baud, self.seconds, self.opened = name, baud, seconds, time.monotonic()
         self.on_tick: Callable[[], None] = lambda: None
-        """Called a few times a second, whether or not anything arrives."""
         self.arrived, self.count, self.latest = self.opened, 0, b""
         """Of what has been handed on: when the last of it came, its bytes, and the last of those."""
+        self.samples = self.losses = 0
         self.failure = ""
-        """Why it ended before its deadline, unless it was asked to."""
-        self.losses = 0
-        """How often samples are known to have been lost."""
+        self.timed_seconds, self._timed_samples, self._take_began, self._sampled = 0.0, 0, 0.0, 0.0
+        self._deadline, self._stopped = self.opened + seconds + PATIENCE_SECONDS, math.inf
         self._chunks = queue.SimpleQueue[tuple[bytes, float]]()
 
     def put(self, chunk: bytes) -> None:
@@ -78,67 +82,71 @@ class Source:
 
     def stop(self, failure: str = "") -> None:
         """What has arrived is still handed on. A signal handler may call this."""
-        if (now := time.monotonic()) < self._end:
-            self._stopped, self.failure = now, failure
+        if (now := time.monotonic()) < min(self._deadline, self._stopped):
+            self._stopped, self.failure = now, self.failure or failure
+
+    def time_samples(self, count: int, arrived: float, fresh: bool) -> None:
+        """Pauses are not timed, nor what arrives together with a take's first sample."""
+        if not self.samples:
+            self._deadline = arrived + self.seconds
+        if fresh:
+            self._take_began = arrived
+        elif arrived > self._take_began:
+            self._timed_samples += count
+            self.timed_seconds += arrived - self._sampled
+        self.samples, self._sampled = self.samples + count, arrived
 
     @property
-    def is_overdue(self) -> bool:
-        """Whether a first sample should have come by now."""
-        return self.count > _PATIENCE_BYTES or time.monotonic() - self.opened > PATIENCE_SECONDS
-
-    @property
-    def _end(self) -> float:
-        return min(self.deadline, self._stopped)
+    def rate(self) -> float:
+        """Samples a second by this computer's clock, or 0 if too few have been timed."""
+        return self._timed_samples / self.timed_seconds if self.timed_seconds >= _TICK_SECONDS else 0.0
 
     def __iter__(self) -> Iterator[bytes]:
+        """It calls `on_tick` a few times a second, whether or not anything arrives."""
         ticked = self.opened
         while True:
             try:
                 chunk, now = self._chunks.get(timeout=_TICK_SECONDS)
             except queue.Empty:
                 chunk, now = b"", time.monotonic()
-            if now > self._end:
+            if now > min(self._deadline, self._stopped):
                 return
             if chunk:
-                self.arrived, self.count, self.latest = (
-                    now,
-                    self.count + len(chunk),
-                    (self.latest + chunk)[-_PATIENCE_BYTES:],
-                )
+                self.arrived, self.count = now, self.count + len(chunk)
+                self.latest = (self.latest + chunk)[-KEPT_BYTES:]
                 yield chunk
             if now - ticked >= _TICK_SECONDS:
                 ticked = now
                 self.on_tick()
 
 
-def open_source(name: str | None, baud: int, microphone_rate: int) -> AbstractContextManager[Source]:
-    return _microphone_source(microphone_rate) if name == MICROPHONE else _port_source(name, baud)
-
-
 @contextmanager
-def _port_source(name: str | None, baud: int) -> Iterator[Source]:
-    closing = threading.Event()
-
-    def receive() -> None:
-        try:
-            while not closing.is_set():
-                source.put(port.read(max(1, port.in_waiting)))
-        except OSError:
-            source.stop(f"{source.name} went away. The board was unplugged or reset, or another program took the port.")
-
-    with open_port(name, baud) as port:
-        source, thread = Source(port.name, baud), threading.Thread(target=receive, daemon=True)
-        thread.start()
-        try:
-            yield source
-        finally:
-            closing.set()
-            thread.join()
+def open_source(name: str | None, baud: int, microphone_rate: int, seconds: float = math.inf) -> Iterator[Source]:
+    """Ctrl-C and `kill` end it, so that all that has arrived is still used. The microphone's bytes are int16."""
+    with ExitStack() as stack:
+        if name == MICROPHONE:
+            source = Source("the microphone", 0, seconds)
+            stack.enter_context(_microphone(source, microphone_rate))
+        else:
+            port = stack.enter_context(open_port(name, baud))
+            source, closing = Source(port.name, baud, seconds), threading.Event()
+            stack.enter_context(ThreadPoolExecutor()).submit(_receive, port, source, closing)
+            stack.callback(closing.set)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: source.stop()))
+        stack.callback(source.stop)
+        yield source
 
 
-@contextmanager
-def _microphone_source(rate: int) -> Iterator[Source]:
-    """Its chunks are one channel of int16 samples."""
+def _receive(port: serial.Serial, source: Source, closing: threading.Event) -> None:
+    try:
+        while not closing.is_set():
+            source.put(port.read(max(1, port.in_waiting)))
+    except OSError:
+        source.stop(f"{source.name} went away. The board was unplugged or reset, or another program took the port.")
+
+
+def _microphone(source: Source, rate: int) -> Any:
     try:
         import sounddevice
     except (ImportError, OSError) as error:
@@ -147,20 +155,12 @@ def _microphone_source(rate: int) -> Iterator[Source]:
             "PortAudio too (libportaudio2)."
         ) from None
 
-    def receive(samples: memoryview, count: int, times: object, status: sounddevice.CallbackFlags) -> None:
+    def receive(samples: memoryview, count: int, times: object, status: Any) -> None:
         source.losses += status.input_overflow
         source.put(bytes(samples))
 
-    source = Source("the microphone")
     try:
-        with sounddevice.RawInputStream(
-            samplerate=rate,
-            channels=1,
-            dtype="int16",
-            callback=receive,
-            finished_callback=lambda: source.stop("The microphone went away."),
-        ):
-            yield source
-            source.stop()
+        ended = partial(source.stop, "The microphone went away.")
+        return sounddevice.RawInputStream(rate, channels=1, dtype="int16", callback=receive, finished_callback=ended)
     except sounddevice.PortAudioError as error:
         raise DataError(f"No microphone opens at {rate:,} Hz ({error}). Choose one in the system's settings.") from None

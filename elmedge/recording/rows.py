@@ -35,7 +35,7 @@ class Row(NamedTuple):
     """Whether it begins a take: it is the first, or follows a blank line, a pause or a reset."""
 
 
-def whole_lines(source: Source) -> Iterator[str]:
+def _whole_lines(source: Source) -> Iterator[str]:
     """Without a last line that is cut short, or a first row that the port may have been opened within."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")("surrogateescape"), True)
     pending, doubtful = "", False
@@ -84,7 +84,7 @@ class Rows:
     """Reads until it knows the columns. `usual_names` serve a board that printed its header before anyone listened."""
 
     def __init__(self, source: Source, usual_names: Sequence[str] = ()) -> None:
-        self._source, lines = source, ((line, source.arrived) for line in whole_lines(source))
+        self._source, lines = source, ((line, source.arrived) for line in _whole_lines(source))
         first, forms = list[tuple[str, float]](), Counter[_Form]()
         for line, arrived in lines:
             first = [*first[-_MOST_FIRST_LINES:], (line, arrived)]
@@ -100,17 +100,17 @@ class Rows:
         self.names = [name for name in dict.fromkeys(itertools.chain(*usual)) if isinstance(name, str)]
         self._numeric: list[bool] = []
         if usual and isinstance(width := (form := max(usual, key=forms.__getitem__))[-1], int):
-            self.names = _column_names([line for line, _ in first], form[0], width, usual_names)
-            self._header = form[0].join(_numbered(width)) + "\n"
+            numbered = [f"column{i + 1}" for i in range(width)]
+            printed = _header_names([line for line, _ in first], form[0], width)
+            self.names = printed or list(usual_names if len(usual_names) == width else numbered)
+            self._header = form[0].join(numbered) + "\n"
             cells = [_split(line, form[0]) for line, _ in first if _form(line) == form]
             self._numeric = [2 * sum(map(_is_number, column)) > len(column) for column in zip(*cells, strict=True)]
 
     def __iter__(self) -> Iterator[Row]:
         if not self.names:
             return
-        columns = tuple(
-            Column(name, "numeric") for name in (_numbered(len(self.names)) if self._header else self.names)
-        )
+        columns = tuple(Column(name, "numeric") for name in cells_of(self._header) or self.names)
         schema = Schema("anomaly", columns, (), window=Windowing(MAX_WINDOW, 1, takes=True))
         restarts, run, began, before = 0, 0, 0.0, 0.0
         for line in LineReader(self._text(), schema, stream=True, warn=lambda _: None):
@@ -123,6 +123,7 @@ class Rows:
             if not run or paused or self._reset or line.restarts != restarts:
                 restarts, run, began, self._reset = line.restarts, 0, self._arrived, False
             run, before = run + 1, self._arrived
+            self._source.time_samples(1, self._arrived, run == 1)
             yield Row(cells, self._arrived, run == 1)
 
     def _text(self) -> Iterator[str]:
@@ -138,15 +139,11 @@ def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(rf"{NUMBER_PATTERN}|(?i:[+-]?(?:nan|inf))", cell))
 
 
-def _column_names(lines: Sequence[str], delimiter: str, width: int, usual: Sequence[str]) -> list[str]:
+def _header_names(lines: Sequence[str], delimiter: str, width: int) -> list[str]:
     """From the last line of words that is parted as the rows are, and has a row below it."""
     for line, below in reversed(list(itertools.pairwise(filter(str.strip, lines)))):
         names = _split(uncommented(re.sub(".*[\0\udc80-\udcff]", "", line)), delimiter)
         worded = all(re.fullmatch(r'[^\W\d][^"!:]*(?<!\.)', name) for name in names) and not _form(line)
         if worded and _form(below) and len(set(names)) == len(names) == width:
             return names
-    return list(usual) if len(usual) == width else _numbered(width)
-
-
-def _numbered(width: int) -> list[str]:
-    return [f"column{i + 1}" for i in range(width)]
+    return []

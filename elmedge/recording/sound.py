@@ -7,7 +7,6 @@ the CRC-16/CCITT-FALSE of all that follows the magic.
 import binascii
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,25 +18,19 @@ _HEADER, _CRC = struct.Struct("<4sHHI"), struct.Struct("<H")
 _MOST_SAMPLES, _MOST_RATE = 8192, 768_000
 
 
-class Block(NamedTuple):
-    samples: Array
-    """[n], in int16."""
-    rate: int
-    fresh: bool
-    """Whether it does not follow on from the block before."""
+def sound_blocks(source: Source, rate: int) -> Iterator[tuple[Array, int, bool]]:
+    """Samples [n] in int16, their rate, and whether they begin afresh. `rate` is the microphone's.
 
-
-def sound_blocks(source: Source, rate: int) -> Iterator[Block]:
-    """`rate` is the microphone's. A board states its own, and a change in that ends the blocks."""
-    if not source.baud:
-        yield from (Block(np.frombuffer(chunk, np.int16), rate, False) for chunk in source)
-        return
+    A board states its own, and a change in that ends the blocks.
+    """
+    heard = ((count % 2**16, rate, np.frombuffer(chunk, np.int16)) for count, chunk in enumerate(source))
     expected = None
-    for counter, stated, samples in _frames(source):
+    for counter, stated, samples in _frames(source) if source.baud else heard:
         if expected is not None and stated != rate:
             return source.stop(f"The board's rate changed from {rate:,} Hz to {stated:,}.")
         source.losses += expected not in (None, counter)
-        yield Block(samples, stated, counter != expected)
+        source.time_samples(len(samples), source.arrived, expected is None)
+        yield samples, stated, counter != expected
         expected, rate = (counter + 1) % 2**16, stated
 
 

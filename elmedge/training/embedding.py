@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Self, cast
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from sklearn.utils.extmath import randomized_svd
 
 from elmedge.dataset import Dataset
@@ -152,10 +151,10 @@ def with_embedding(model: Model, rows: Dataset, inputs: Floats, held: Ints, held
         points = np.hstack([points, (logits - logits.mean(axis=0)) @ basis])
         scoring = np.vstack([share * readout.beta for share, readout in zip(shares, readouts, strict=True)])
         solution = np.hstack([solution, scoring @ basis])
-    strays = [points - class_means(points, classes, k)[classes]]
+    deviations = [points - class_means(points, classes, k)[classes]]
     if model.teaching and _takes_can_be_altered(model):
-        strays.append((nodes.centred_for(varied_takes(takes, rng)) - nodes.centred) @ solution)
-    whitening = _whitening(strays, points)
+        deviations.append((nodes.centred_for(varied_takes(takes, rng)) - nodes.centred) @ solution)
+    whitening = _whitening(deviations, points)
     points, solution = points @ whitening, np.vstack([solution @ whitening, np.zeros(len(whitening))])
 
     if model.teaching:
@@ -254,18 +253,16 @@ def _some_of_each_class(classes: Ints, held: Ints) -> Ints:
     return np.concatenate(chosen)
 
 
-def _whitening(strays: Sequence[Floats], points: Floats) -> Floats:
-    """[e, e], which makes the sum of the strays' [n, e] covariances round, and the first one's variances about 1.
+def _whitening(deviations: Sequence[Floats], points: Floats) -> Floats:
+    """[e, e], which makes the sum of the deviations' [n, e] covariances round, and the first one's variances about 1.
 
     It is triangular, so leading axes stay so.
     """
-    covariances, axes = [stray.T @ stray / len(stray) for stray in strays], points.shape[1]
+    covariances, axes = [away.T @ away / len(away) for away in deviations], points.shape[1]
     # The second term is for having few rows. The third keeps float32 sound where each class is one point.
     least = 1e-5 * points.var(axis=0).sum() + 1e-9
     added = (_FLOOR + 0.3 * axes / len(points)) * np.trace(sum(covariances)) / axes + least
-    whitening = solve_triangular(
-        np.linalg.cholesky(sum(covariances) + added * np.eye(axes)), np.eye(axes), lower=True
-    ).T
+    whitening = np.triu(np.linalg.inv(np.linalg.cholesky(sum(covariances) + added * np.eye(axes))).T)
     own = covariances[0] + (_FLOOR * np.trace(covariances[0]) / axes + least) * np.eye(axes)
     return np.asarray(whitening * np.sqrt(axes / np.trace(whitening.T @ own @ whitening)))
 

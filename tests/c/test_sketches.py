@@ -89,16 +89,16 @@ def capture(tmp_path_factory):
 @pytest.mark.parametrize(("sketch", "board"), [("sound", "nano"), ("motion", "xiao")])
 def test_captured_sound_is_what_record_reads_and_a_loss_is_marked(sketch, board, capture):
     class Port(list):
-        baud, losses = 115_200, 0
+        baud, losses, arrived, time_samples = 115_200, 0, 0.0, lambda *_: None
 
     program = build(capture / sketch / f"{sketch}.ino", board)
     port = Port([play(program, SOUND, seconds=2)])
-    samples = np.concatenate([block.samples for block in sound_blocks(port, 0)])
+    samples = np.concatenate([block for block, _, _ in sound_blocks(port, 0)])
     assert (port.losses, len(samples) > 31_000) == (0, True)
     np.testing.assert_array_equal(samples, SOUND[: len(samples)])
     if board == "xiao":
         port = Port([play(program, SOUND, seconds=2, stall_at=1, stall_ms=200)])
-        assert {block.rate for block in sound_blocks(port, 0)} == {16_000}
+        assert {rate for _, rate, _ in sound_blocks(port, 0)} == {16_000}
         assert port.losses == 1
 
 

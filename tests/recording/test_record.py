@@ -15,7 +15,6 @@ import pytest
 import serial
 
 from elmedge.recording import ports
-from elmedge.recording.meter import is_clipped
 from elmedge_runtime import Predictor
 from tests.cli.running import PROGRAM, run
 from tests.recording.boards import UNPLUG, Board, crc, ctrl_c, frames, lines, microphone, paced
@@ -131,9 +130,9 @@ def test_dead_and_clipped_channels_are_named():
 
 
 def test_coarse_or_repeated_samples_are_not_clipped():
-    assert not is_clipped((30 * np.sin(np.arange(500) / 20)).round())
-    assert not is_clipped(np.repeat(SAMPLES[:, 0], 3))
-    assert is_clipped(SOUND.clip(-2000, 2000))
+    samples = np.column_stack([(12 * np.sin(np.arange(300) / 20)).round(), np.repeat(SAMPLES[:100, 0], 3)])
+    assert "Warning" not in record("x,y\n", *lines(samples)).stderr
+    assert "sound is clipped" in record(*frames(SOUND.clip(-2000, 2000)), flags="-o a.wav").stderr
 
 
 def test_a_port_that_is_full_is_too_slow():

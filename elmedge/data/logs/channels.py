@@ -56,7 +56,7 @@ def channel_warnings(samples: Floats, windows: Dataset, recordings: Sequence[obj
     warnings = []
     for name, values in zip(windows.schema.names, samples.T, strict=True):
         present = values[~np.isnan(values)]
-        faults = _dead(present, windows.schema.shape[1]), _clipped(present)
+        faults = _dead(present, windows.schema.shape[1]), clipping(present)
         warnings += [f"{name!r} {fault}" for fault in (*faults, _other_unit(values, windows, recordings)) if fault]
     return warnings
 
@@ -74,7 +74,7 @@ def _dead(values: Floats, length: int) -> str | None:
     )
 
 
-def _clipped(values: Floats) -> str | None:
+def clipping(values: Floats) -> str | None:
     levels, counts = np.unique(values, return_counts=True)
     piled = [i for i, j in ((0, 1), (-1, -2)) if len(levels) > 30 and levels[i] and counts[i] > 10 + 5 * counts[j]]
     share = counts[piled].sum() / len(values)

@@ -124,21 +124,18 @@ static int apply_lessons(const ${name}_state *state, const float *embedding, flo
     int best = 0;
     class_distances(state, embedding, logits);
     for (int index = 0; index < ALL_CLASSES; index++) {
-        const float *record = RECORD_OF(state, index);
-        logits[index] /= -TEMPERATURE;
-        most = index < OUTPUTS && record[LESSON_COUNT] > most ? record[LESSON_COUNT] : most;
+        const float lessons = RECORD_OF(state, index)[LESSON_COUNT];
+        logits[index] *= -SHARPENING / TEMPERATURE;
+        most = index < OUTPUTS && lessons > most ? lessons : most;
     }
     if (most > 0.0f) {
         const float trust = MOST_TRUST * most / (most + HALF_TRUST_LESSONS);
         for (int index = 0; index < OUTPUTS; index++) {
-            probabilities[index] = (1.0f - trust) * logf(probabilities[index] + LEAST_PROBABILITY) + trust * logits[index];
+            probabilities[index] = (1.0f - trust) * logf(probabilities[index] + LEAST_PROBABILITY) + trust / SHARPENING * logits[index];
         }
         softmax_in_use(state, probabilities, OUTPUTS);
     }
     /* The distances say whether it is of a new class. If it is not, the trained model still has its say. */
-    for (int index = 0; index < ALL_CLASSES; index++) {
-        logits[index] *= SHARPENING;
-    }
     const float trained_share = softmax_in_use(state, logits, ALL_CLASSES);
     for (int index = 0; index < ALL_CLASSES; index++) {
         probabilities[index] = index < OUTPUTS ? trained_share * probabilities[index] : logits[index];
