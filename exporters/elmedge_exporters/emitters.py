@@ -246,9 +246,11 @@ class ReadoutEmitter(MemberEmitter):
         """Its outputs [N, k], from H [N, m]."""
 
     @staticmethod
-    def c_layers(members: Sequence["ReadoutEmitter"]) -> list[CPiece]:
-        """They define `layer_0`, `layer_1` and so on."""
-        return [member.layer.c(f"layer_{index}") for index, member in enumerate(members)]
+    def c_layers(members: Sequence["ReadoutEmitter"]) -> CPiece:
+        """Defines `run_layer(index, inputs, consumer)`. It needs the layers' own pieces, and has their cost."""
+        layers = [member.layer.c(f"layer_{index}") for index, member in enumerate(members)]
+        cost = Cost(0, sum(each.cost.instructions for each in layers), max(each.cost.stack_bytes for each in layers))
+        return CPiece(Path(__file__).parent / "readouts/layers.c", {"layers": len(layers)}, cost=cost, needs=layers)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class CRun:
     """[n, k], and then as many lower and upper bounds if the model has them."""
     self_test_failures: int
     fixed: Ints
-    """The fused scores [n, k] in integer arithmetic, and otherwise [n, 0]."""
+    """The fused scores [n, k] in integer arithmetic, and otherwise zeros."""
     novelty: Floats
     """[n], or zeros if the model has no unknown guard."""
 
@@ -82,8 +83,8 @@ def run_source(code: CSource, compiler: Sequence[str], features: Floats) -> CRun
                 f"status {error.returncode}. {error.stderr[:2000]}"
             ) from None
         records = np.fromfile(folder / "results.bin").reshape(len(features), -1)
-        fixed = np.fromfile(folder / "fixed.bin", np.int32).reshape(len(features), -1).astype(np.int64)
-    return CRun(records[:, 0].astype(np.int64), records[:, 1:-1], int(printed), fixed, records[:, -1])
+    fixed, results = np.hsplit(records[:, 2:], [cast(int, code.fields["outputs"])])
+    return CRun(records[:, 0].astype(np.int64), results, int(printed), fixed.astype(np.int64), records[:, 1])
 
 
 def _build_and_run(folder: Path, compiler: Sequence[str], sources: dict[str, str]) -> str:

@@ -1,7 +1,7 @@
 """The C self-test: a few made-up rows with the results that they must give, and a checksum of every table."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from elmedge_exporters.fronts.window import WindowEmitter
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import TOLERANCE
 from elmedge_exporters.writing.c_tables import Numbers, Table, c_type
-from elmedge_exporters.writing.c_template import CPiece, render_needed
+from elmedge_exporters.writing.c_template import CPiece
 from elmedge_runtime.files.probes import choose_probes, make_probes
 
 _CANDIDATE_WINDOWS = 16
@@ -28,14 +28,11 @@ def self_test_piece(lowered: Lowered, tables: Sequence[Table]) -> CPiece:
         "checksum_lines": [line for table in checked for line in table.checksum_lines()],
         "checksum": f"{checksum:#010x}ul",
     }
-    needs = [lowered.front.c_made_up()] if isinstance(lowered.front, WindowEmitter) else []
-    return CPiece(TEMPLATES / "self_test.c", fields, probes, needs=needs, header=TEMPLATES / "self_test.h")
-
-
-def checksum_functions(self_test: str, file_fields: Mapping[str, object]) -> str:
-    """Those that this text calls."""
     types = [(name, c_type(np.dtype(name)), 8 * np.dtype(name).itemsize) for name in _NUMBER_TYPES]
-    return render_needed(TEMPLATES / "checksum.c", {**file_fields, "number_types": types}, self_test)
+    needs = [CPiece(TEMPLATES / "checksum.c", {"number_types": types})]
+    if isinstance(lowered.front, WindowEmitter):
+        needs.append(lowered.front.c_made_up())
+    return CPiece(TEMPLATES / "self_test.c", fields, probes, needs=needs, header=TEMPLATES / "self_test.h")
 
 
 def _probe_tables(lowered: Lowered) -> list[Numbers]:

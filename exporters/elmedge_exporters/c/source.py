@@ -6,19 +6,19 @@ import textwrap
 import zlib
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from elmedge_exporters.c.constants import defines
 from elmedge_exporters.c.cost import CCost, Footprint, Memory, by_kernel
 from elmedge_exporters.c.fusion import TEMPLATES, fusion_piece
-from elmedge_exporters.c.self_test import checksum_functions, self_test_piece
+from elmedge_exporters.c.self_test import self_test_piece
 from elmedge_exporters.emitters import MemberEmitter, learns
 from elmedge_exporters.fixed_point import FACTOR_BITS, OUTPUT_BITS, SHARE_BITS
 from elmedge_exporters.heads.events import event_pieces
 from elmedge_exporters.integer_model import HEADS
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.writing.c_tables import Table
-from elmedge_exporters.writing.c_template import CPiece, in_order, render, render_needed
+from elmedge_exporters.writing.c_template import CPiece, in_order, render, without_unused
 from elmedge_exporters.writing.c_text import C_TYPES, numbered
 from elmedge_runtime.files.document import stale_warning
 from elmedge_runtime.version import __version__
@@ -63,19 +63,17 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     self_test = self_test_piece(lowered, tables)
     tables += self_test.tables
 
-    test_text = "\n".join(piece.source_text(fields) for piece in in_order([self_test]))
-    texts = [*(piece.source_text(fields) for piece in pieces), checksum_functions(test_text, fields), test_text]
-    body = "\n".join(text for text in texts if text)
-    helpers = render_needed(TEMPLATES / "helpers.c", {**fields, "too_large_for_avr": _too_large_for_avr(tables)}, body)
-    source = render(TEMPLATES / "model.c", {**fields, "helpers": helpers, "body": body.rstrip()})
+    helpers = CPiece(TEMPLATES / "helpers.c", {"too_large_for_avr": _too_large_for_avr(tables)})
+    texts = [piece.source_text(fields) for piece in in_order([helpers, *pieces, self_test]) if piece.template]
+    source = render(TEMPLATES / "model.c", {**fields, "body": without_unused("\n".join(texts)).rstrip()})
 
     memory = costs.memory(model.members)
     header_fields = {
-        "summary": _summary(lowered),
+        "nodes": sum(len(member.layer) for member in model.members),
         "stale": textwrap.fill(stale_warning(model.training) or "", 120, initial_indent=" * ", subsequent_indent=" * "),
         "feature_list": lowered.front.c_description(),
         "result_list": numbered(lowered.head.results.entries),
-        "memory_list": _memory_list(memory, name),
+        "memory": memory,
         "constants": defines(model.schema, name.upper()),
         "declarations": _declarations([*pieces, self_test], fields),
         "listens": model.schema.has_events,
@@ -147,14 +145,11 @@ def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
     }
 
 
-def _runs(members: Sequence[MemberEmitter]) -> list[dict[str, object]]:
-    """Each run of members with one kernel: where it ends, and how many of other kernels come before it."""
-    kernels, runs, first = [member.kernel for member in members], list[dict[str, object]](), 0
-    for kernel, run in groupby(kernels):
-        end = first + len(list(run))
-        runs.append({"kernel": kernel, "end": end, "others": first - kernels[:first].count(kernel)})
-        first = end
-    return runs
+def _runs(members: Sequence[MemberEmitter]) -> list[tuple[str, int, int]]:
+    """Each run of members with one kernel: that, where it ends, and how many of other kernels come before that."""
+    kernels = [member.kernel for member in members]
+    ends = accumulate(len(list(run)) for _, run in groupby(kernels))
+    return [(kernels[end - 1], end, end - kernels[:end].count(kernels[end - 1])) for end in ends]
 
 
 def _interface_id(lowered: Lowered) -> str:
@@ -181,19 +176,3 @@ def _too_large_for_avr(tables: Sequence[Table]) -> str | None:
     if max(sizes) > _AVR_TABLE_BYTES:
         return f"This model has a table of {max(sizes):,} bytes, and an AVR's have at most {_AVR_TABLE_BYTES:,}"
     return None
-
-
-def _summary(lowered: Lowered) -> str:
-    model = lowered.reference
-    count, nodes = len(model.members), sum(len(member.layer) for member in model.members)
-    machines = "1 extreme learning machine" if count == 1 else f"{count} extreme learning machines"
-    return (
-        f"{model.schema.task} by {machines},\n * with {nodes:,} nodes, {model.precision} weights and "
-        f"{lowered.arithmetic} arithmetic."
-    )
-
-
-def _memory_list(memory: Memory, name: str) -> str:
-    rows = [(size, f"stack of {name}_{function}") for function, size in memory.stacks.items()]
-    rows += [(size, f"the caller's {owned}") for owned, size in memory.owned.items()]
-    return "\n".join(f" *   {size:>6,}  {what}" for size, what in rows)

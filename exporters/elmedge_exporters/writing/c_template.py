@@ -21,6 +21,8 @@ _JINJA = jinja2.Environment(
     *("<%", "%>", "${", "}", "<#", "#>"), trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
 )
 _JINJA.globals["float_literal"] = lambda value: number_literals(np.array([value], np.float32))[0]
+_COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\])*"', re.S)
+_DEFINED = re.compile(r"(?m)^(?:(?:(?:NO)?INLINE|static) [^=(\n]*?(\w+)\(|(?:#define|struct) (\w+)|typedef .* (\w+);)")
 
 
 class Cost(NamedTuple):
@@ -100,18 +102,16 @@ def render(template: Path, fields: Mapping[str, object]) -> str:
     return _compiled(template).render(fields)
 
 
-def render_needed(template: Path, fields: Mapping[str, object], code: str) -> str:
-    """Only the definitions that `code` needs, from a template that has each under `%% if uses("NAME")`."""
-    used = _identifiers(code)
-    fields = {**fields, "uses": lambda *names: not used.isdisjoint(names)}
-    # One definition may need another.
-    while not used >= (named := _identifiers(text := render(template, fields))):
-        used.update(named)
-    return text
-
-
-def _identifiers(code: str) -> set[str]:
-    return set(re.findall(r"\b[A-Za-z_]\w*", re.sub(r"/\*.*?\*/", "", code, flags=re.S)))
+def without_unused(code: str) -> str:
+    """Drops each paragraph whose private definitions nothing after it names, so templates need not ask who calls."""
+    kept, named = list[str](), set[str]()
+    for paragraph in reversed(code.split("\n\n")):
+        bare = _COMMENT_OR_STRING.sub("", paragraph)
+        defined = {"".join(groups) for groups in _DEFINED.findall(bare)}
+        if not defined or defined & named:
+            kept.append(paragraph)
+            named.update(re.findall(r"\b[A-Za-z_]\w*", bare))
+    return "\n\n".join(reversed(kept))
 
 
 @cache

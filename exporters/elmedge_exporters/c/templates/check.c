@@ -1,6 +1,5 @@
-/* Runs an exported model on the rows in features.bin, and writes to results.bin each row's return
- * value, its results, any error bars and its novelty, all as doubles. Any fixed-point scores go to fixed.bin.
- * It prints the self-test's count of failures. */
+/* Runs an exported model on the rows in features.bin, and writes to results.bin each row's return value, its novelty,
+ * its fixed-point scores, its results and any error bars, all as doubles. It prints the self-test's count of failures. */
 
 #include <stdio.h>
 
@@ -19,9 +18,9 @@ int main(void)
     static ${name}_stream features[1];
 %% endif
     static ${result_type} results[RESULTS];
-    static double record[2 + RESULTS];
-    FILE *in = fopen("features.bin", "rb"), *out = fopen("results.bin", "wb"), *fixed = fopen("fixed.bin", "wb");
-    if (!in || !out || !fixed) {
+    static int32_t scores[${outputs}];
+    FILE *in = fopen("features.bin", "rb"), *out = fopen("results.bin", "wb");
+    if (!in || !out) {
         return 2;
     }
 %% if takes_blocks
@@ -33,6 +32,7 @@ int main(void)
 %% else
     while (fread(features, sizeof features, 1, in) == 1) {
 %% endif
+        double record[2 + ${outputs} + RESULTS] = {0};
         record[0] = ${name}_predict(features, results);
 #ifdef ${NAME}_COVERAGE
         ${name}_interval(features, results, results + ${outputs}, results + 2 * ${outputs});
@@ -40,25 +40,18 @@ int main(void)
 %% if guarded
         float again[${outputs}], novelty;
         ${name}_novelty(features, again, &novelty);
-        record[1 + RESULTS] = (double)novelty;
+        record[1] = (double)novelty;
 %% endif
 %% if integer
-        static int32_t scores[${outputs}];
         ${name}_predict_fixed(features, scores);
-        if (fwrite(scores, sizeof scores, 1, fixed) != 1) {
-            return 2;
-        }
 %% endif
-        for (int output = 0; output < RESULTS; output++) {
-            record[1 + output] = (double)results[output];
+        for (int i = 0; i < ${outputs} + RESULTS; i++) {
+            record[2 + i] = i < ${outputs} ? (double)scores[i] : (double)results[i - ${outputs}];
         }
         if (fwrite(record, sizeof record, 1, out) != 1) {
             return 2;
         }
     }
-    if (fclose(in) || fclose(out) || fclose(fixed)) {
-        return 2;
-    }
     printf("%d\n", ${name}_self_test(${"features" if takes_blocks else ""}));
-    return 0;
+    return fclose(in) || fclose(out) ? 2 : 0;
 }

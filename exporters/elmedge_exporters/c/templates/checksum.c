@@ -10,7 +10,7 @@ NOINLINE uint32_t add_bits(uint32_t sum, uint32_t value, int bits)
     }
     return sum;
 }
-%% for kind, type, bits in number_types if uses("add_" + kind)
+%% for kind, type, bits in number_types
 
 NOINLINE uint32_t add_${kind}(uint32_t sum, const FLASH ${type} *table, int32_t count)
 {
@@ -28,7 +28,6 @@ NOINLINE uint32_t add_${kind}(uint32_t sum, const FLASH ${type} *table, int32_t 
     return sum;
 }
 %% endfor
-%% if uses("add_text")
 
 NOINLINE uint32_t add_text(uint32_t sum, const char *text)
 {
@@ -38,4 +37,3 @@ NOINLINE uint32_t add_text(uint32_t sum, const char *text)
     } while (*letter++);
     return sum;
 }
-%% endif

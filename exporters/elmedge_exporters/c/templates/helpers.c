@@ -3,19 +3,12 @@
 #if defined(__GNUC__) || defined(__clang__)
 #define INLINE static inline __attribute__((always_inline, unused))
 #define NOINLINE static __attribute__((noinline)) /* keeps registers and stack frames apart */
+#define ALIGNED __attribute__((aligned(4)))
 #else
 #define INLINE static inline
 #define NOINLINE static
-#endif
-%% if uses("ALIGNED")
-
-#if defined(__GNUC__) || defined(__clang__)
-#define ALIGNED __attribute__((aligned(4)))
-#else
 #define ALIGNED
 #endif
-%% endif
-%% if uses("RESTRICT")
 
 #if defined(__GNUC__) || defined(__clang__) || defined(_MSC_VER)
 #define RESTRICT __restrict
@@ -24,7 +17,6 @@
 #else
 #define RESTRICT restrict
 #endif
-%% endif
 
 /* TABLE defines a constant table, and FLASH qualifies a pointer into one. */
 #if defined(__AVR__) && defined(__GNUC__)
@@ -36,41 +28,29 @@
 #error "${too_large_for_avr}. Train with --max-flash 32KB, or export with --weights int8."
 %% endif
 #define FLASH __flash
+#define FLASH_OR_RAM __memx
 #define TABLE static const FLASH
 #elif defined(ESP8266) || defined(ARDUINO_ARCH_ESP8266)
 /* So does an ESP8266, unless they are in this section, which can only be read 32 bits at a time. Every entry is
  * therefore that wide, and volatile so that the compiler does not narrow the read. */
 #define WIDE_TABLES
 #define FLASH volatile
+#define FLASH_OR_RAM volatile
 #define TABLE static const FLASH __attribute__((section(".irom.text.elmedge")))
 #else
 #define FLASH
+#define FLASH_OR_RAM
 #define TABLE static const
 #endif
-%% if uses("FLASH_OR_RAM")
-
-#if defined(__AVR__) && defined(__GNUC__)
-#define FLASH_OR_RAM __memx
-#else
-#define FLASH_OR_RAM FLASH
-#endif
-%% endif
-%% if uses("weight_type")
-%% set weight_type = {"float32": "float", "float16": "table_int16", "int8": "table_int8"}[precision]
-%% endif
-%% if uses("table_int8", "table_uint8", "table_int16", "table_uint16")
 
 #ifdef WIDE_TABLES
-%% for type in ("int8", "uint8", "int16", "uint16") if uses("table_" + type)
-typedef int32_t table_${type};
-%% endfor
+typedef int32_t table_int8, table_uint8, table_int16, table_uint16;
 #else
-%% for type in ("int8", "uint8", "int16", "uint16") if uses("table_" + type)
-typedef ${type}_t table_${type};
-%% endfor
+typedef int8_t table_int8;
+typedef uint8_t table_uint8;
+typedef int16_t table_int16;
+typedef uint16_t table_uint16;
 #endif
-%% endif
-%% if uses("PARTS")
 
 /* A compiler may not reorder additions, so a sum is kept in as many parts as a vector holds. */
 #if defined(__SSE2__) || defined(__ARM_NEON) || defined(_M_X64)
@@ -78,16 +58,12 @@ typedef ${type}_t table_${type};
 #else
 #define PARTS 1
 #endif
-%% endif
-%% if uses("LOOPED")
 
 #define LOOPED(index, count, ...)                   \
     for (int index = 0; index < (count); index++) { \
         __VA_ARGS__;                                \
     }                                               \
     (void)0
-%% endif
-%% if uses("UNROLLED")
 
 /* As LOOPED, for a constant count. Up to 28 steps are written out, so that a block's sums stay in registers under
  * any compiler, and at -Os too. Where there are vectors, the compiler must be left a loop to vectorise. */
@@ -116,15 +92,11 @@ typedef ${type}_t table_${type};
     }                                               \
     (void)0
 #endif
-%% endif
-%% if uses("ARM_ASSEMBLY")
 
 /* Define ELMEDGE_NO_ASSEMBLY to compile plain C in place of all inline assembly. */
 #if defined(__GNUC__) && defined(__arm__) && !defined(ELMEDGE_NO_ASSEMBLY)
 #define ARM_ASSEMBLY
 #endif
-%% endif
-%% if uses("IN_REGISTER")
 
 /* Keeps a variable in a register and hides its value, or GCC would work out an array's address again at every use. */
 #ifdef ARM_ASSEMBLY
@@ -132,8 +104,6 @@ typedef ${type}_t table_${type};
 #else
 #define IN_REGISTER(variable) ((void)0)
 #endif
-%% endif
-%% if uses("CLEAR")
 
 /* The zero is hidden, or GCC would call memset, which a small C library runs a byte at a time. */
 #define CLEAR(type, values, count)                            \
@@ -142,8 +112,6 @@ typedef ${type}_t table_${type};
         IN_REGISTER(zero);                                    \
         UNROLLED(place, count, (values)[place] = (type)zero); \
     } while (0)
-%% endif
-%% if uses("STRICT_FLOAT")
 
 /* Qualifies a float that must be just what IEEE 754 says, where the compiler is free to assume that there is no NAN,
  * or to keep more digits than the type has. */
@@ -152,7 +120,6 @@ typedef ${type}_t table_${type};
 #else
 #define STRICT_FLOAT
 #endif
-%% endif
 
 /* ---- Arithmetic ---- */
 
@@ -163,11 +130,9 @@ typedef char shifts_must_keep_the_sign[-8 >> 1 == -4 ? 1 : -1];
 %% else
 typedef float score_type;
 %% endif
-%% if uses("weight_type")
-typedef ${weight_type} weight_type;${" /* the bits of an IEEE half */" if precision == "float16" else ""}
-%% endif
+
+typedef ${{"float32": "float", "float16": "table_int16", "int8": "table_int8"}[precision]} weight_type;${" /* the bits of an IEEE half */" if precision == "float16" else ""}
 %% for type, bits, suffix, infinity in (("float", 32, "L", "0x7f800000"), ("double", 64, "LL", "0x7ff0000000000000"))
-%% if uses(type + "_bits")
 
 /* Tests on a ${type}'s bits hold under any compiler flags, and are quicker than comparisons, most of all with no FPU. */
 INLINE int${bits}_t ${type}_bits(const ${type} *value)
@@ -179,8 +144,6 @@ INLINE int${bits}_t ${type}_bits(const ${type} *value)
     number.value = *value;
     return number.bits;
 }
-%% endif
-%% if uses(type + "_magnitude", type.upper() + "_INFINITY")
 
 /* Magnitudes are in the order of the absolute values, and NAN's is above infinity's. */
 #define ${type.upper()}_INFINITY ${infinity}${suffix}
@@ -188,23 +151,18 @@ INLINE int${bits}_t ${type}_magnitude(const ${type} *value)
 {
     return ${type}_bits(value) & 0x7f${"f" * (bits // 4 - 2)}${suffix};
 }
-%% endif
 %% endfor
-%% if uses("is_missing")
 
 INLINE int is_missing(const ${sample_type} *feature)
 {
     return ${sample_type}_magnitude(feature) > ${sample_type.upper()}_INFINITY;
 }
-%% endif
-%% if uses("is_infinite")
 
 INLINE int is_infinite(const ${sample_type} *feature)
 {
     return ${sample_type}_magnitude(feature) == ${sample_type.upper()}_INFINITY;
 }
-%% endif
-%% for function, type in (("set_missing", sample_type), ("set_no_result", result_type)) if uses(function)
+%% for function, type in (("set_missing", sample_type), ("set_no_result", result_type))
 
 /* Writes NAN, which under -ffast-math cannot be named. */
 INLINE void ${function}(${type} *value)
@@ -217,7 +175,6 @@ INLINE void ${function}(${type} *value)
     *value = number.value;
 }
 %% endfor
-%% if uses("multiply_add")
 
 INLINE score_type multiply_add(score_type a, score_type b, score_type c)
 {
@@ -231,22 +188,16 @@ INLINE score_type multiply_add(score_type a, score_type b, score_type c)
 #endif
 %% endif
 }
-%% endif
-%% if uses("absolute")
 
 INLINE score_type absolute(score_type value)
 {
     return ${"value < 0 ? -value : value" if integer else "fabsf(value)"};
 }
-%% endif
-%% if uses("greater")
 
 INLINE float greater(float a, float b)
 {
     return a > b ? a : b;
 }
-%% endif
-%% if uses("widen")
 
 INLINE score_type widen(weight_type weight)
 {
@@ -267,15 +218,11 @@ INLINE score_type widen(weight_type weight)
     return (score_type)weight;
 %% endif
 }
-%% endif
-%% if uses("multiply_shift")
 
 INLINE int32_t multiply_shift(int32_t value, int32_t factor, int bits)
 {
     return (int32_t)((int64_t)value * factor >> bits);
 }
-%% endif
-%% if uses("SATURATE")
 
 /* Brings an int32_t variable within 0 to 2^bits - 1. */
 #if defined(ARM_ASSEMBLY) && defined(__ARM_FEATURE_SAT)
@@ -283,16 +230,12 @@ INLINE int32_t multiply_shift(int32_t value, int32_t factor, int bits)
 #else
 #define SATURATE(x, bits) ((x) = (x) < 0 ? 0 : (x) >> (bits) ? ((int32_t)1 << (bits)) - 1 : (x))
 #endif
-%% endif
-%% if uses("multiply_by_share")
 
 /* A share is a posterior or a density${", with %d bits of fraction" % share_bits if integer else ""}. */
 INLINE score_type multiply_by_share(score_type value, score_type share)
 {
     return ${"multiply_shift(value, share, %d)" % share_bits if integer else "value * share"};
 }
-%% endif
-%% if uses("rescale_output")
 
 struct rescaling {
     int32_t factor, intercept;
@@ -303,8 +246,6 @@ INLINE int32_t rescale_output(int32_t sum, const FLASH struct rescaling *rescali
 {
     return multiply_shift(sum, rescaling->factor, ${factor_bits}) + rescaling->intercept;
 }
-%% endif
-%% if uses("integer_log")
 
 /* The natural logarithm of an integer above 0, with 12 bits of fraction and to within 0.001. */
 NOINLINE int32_t integer_log(int64_t value)
@@ -318,4 +259,3 @@ NOINLINE int32_t integer_log(int64_t value)
     const int32_t fraction = (int32_t)(doublings < 12 ? value << (12 - doublings) : value >> (doublings - 12)) - 4096;
     return (doublings * 45426 + (fraction * (64714 - (fraction * (26763 - (fraction * 7512 >> 12)) >> 12)) >> 12)) >> 4;
 }
-%% endif

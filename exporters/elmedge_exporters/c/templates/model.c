@@ -44,5 +44,4 @@ typedef ${result_type} result_type;
 typedef char double_must_have_64_bits[sizeof(double) == 8 ? 1 : -1];
 %% endif
 
-${helpers}
 ${body}

@@ -1,4 +1,5 @@
-/* Written by elmedge ${version}: ${summary}
+/* Written by elmedge ${version}: ${task} by ${members} extreme learning machine${"s" if members > 1 else ""},
+ * with ${"{:,}".format(nodes)} nodes, ${precision} weights and ${"integer" if integer else "float"} arithmetic.
  *
 %% if stale
 ${stale}
@@ -71,7 +72,12 @@ ${declarations}
 
 /* RAM in bytes, on a Cortex-M4F with GCC at -O2 or -Os. With no FPU, allow 160 more for the stack.
  *
-${memory_list}
+%% for function, size in memory.stacks.items()
+ *   ${"{:>6,}".format(size)}  stack of ${name}_${function}
+%% endfor
+%% for owned, size in memory.owned.items()
+ *   ${"{:>6,}".format(size)}  the caller's ${owned}
+%% endfor
  */
 
 #endif

@@ -13,9 +13,6 @@ static void fuse_members(const feature_type *features, const encoded_type *input
     score_type outputs[READOUT_WIDTH];
     CLEAR(score_type, fused, OUTPUTS);
     for (int member = 0; member < MEMBERS; member++) {
-%% if votes
-        int best = 0;
-%% endif
         run_member(member, features, inputs, outputs);
 %% if embedding
         for (int axis = OUTPUTS; axis < READOUT_WIDTH; axis++) {
@@ -24,13 +21,10 @@ static void fuse_members(const feature_type *features, const encoded_type *input
 %% endif
         for (int output = 0; output < OUTPUTS; output++) {
             fused[output] += multiply_by_share(outputs[output], densities[member]);
-%% if votes
-            if (outputs[output] > outputs[best]) {
-                best = output;
-            }
-%% endif
         }
 %% if votes
+        int best = 0;
+        LOOPED(output, OUTPUTS, best = outputs[output] > outputs[best] ? output : best);
         fused[best] += ${"(int32_t)1 << %d" % share_bits if integer else "1.0f"};
 %% endif
     }

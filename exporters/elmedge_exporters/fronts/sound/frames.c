@@ -212,7 +212,6 @@ NOINLINE void analyse_frame(${name}_stream *stream, struct frame *RESTRICT frame
     frame->level = logarithm(loudest.value);
     frame->weight = sqrtf(sqrtf(loudest.value));
 }
-%% if pool_size
 
 /* How many of the open windows have had at least so many frames. */
 INLINE int windows_with(const ${name}_stream *stream, int age)
@@ -226,4 +225,3 @@ INLINE float *pool_of(${name}_stream *stream, int later)
 {
     return stream->pools + (stream->oldest + later) % OPEN_WINDOWS * POOL_SIZE;
 }
-%% endif

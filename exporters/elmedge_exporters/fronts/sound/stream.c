@@ -1,5 +1,4 @@
 /* ---- Streams ---- */
-%% if pool_size
 
 NOINLINE void clear_pool(float *pool)
 {
@@ -7,7 +6,6 @@ NOINLINE void clear_pool(float *pool)
     LOOPED(i, ${layer.peaks + layer.sums}, pool[${layer.name | upper}_POOL + i] = i < ${layer.peaks} ? -1e30f : 0.0f);
 %% endfor
 }
-%% endif
 
 void ${name}_stream_init(${name}_stream *stream)
 {

@@ -27,11 +27,9 @@ static int check_channel(const sample_type *window, const FLASH struct guard *gu
         high = present == 0 || ${sample} > high ? ${sample} : high;
         present++;
     }
-%% if has_gaps
     if (present == 0) {
         return causes;
     }
-%% endif
     for (int t = 0; t < LENGTH; t++) {
         pinned += ${"!is_missing(&window[t]) && " if has_gaps else ""}(${sample} <= low || ${sample} >= high);
     }

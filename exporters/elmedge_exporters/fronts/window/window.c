@@ -29,26 +29,19 @@ INLINE score_type scale_samples(const feature_type *sample, const FLASH struct c
     score_type held, score_type *RESTRICT inputs)
 {
     const feature_type *end = sample + count;
-%% if not integer and has_gaps
-    const float center = channel->center, scale = channel->scale, farthest = ${float_literal(largest)};
-    for (; sample < end; sample++) {
-        const float input = (*sample - center) * scale;
-        if (float_magnitude(&input) <= float_bits(&farthest)) {
-            held = input;
-        } else if (!is_missing(sample)) {
-            held = float_bits(&input) < 0 ? -farthest : farthest;
-        }
-        *inputs++ = held;
-    }
-%% elif not integer
+%% if not integer
     const float center = channel->center, scale = channel->scale;
     for (; sample < end; sample++) {
-        held = ((float)*sample - center) * scale;
-%% if reaches_farthest
+        const float input = ((float)*sample - center) * scale;
+%% if has_gaps or reaches_farthest
         const float farthest = ${float_literal(largest)};
-        if (float_magnitude(&held) > float_bits(&farthest)) {
-            held = float_bits(&held) < 0 ? -farthest : farthest;
+        if (float_magnitude(&input) <= float_bits(&farthest)) {
+            held = input;
+        } else ${"if (!is_missing(sample)) " if has_gaps else ""}{
+            held = float_bits(&input) < 0 ? -farthest : farthest;
         }
+%% else
+        held = input;
 %% endif
         *inputs++ = held;
     }

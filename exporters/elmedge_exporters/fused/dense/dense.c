@@ -20,7 +20,6 @@ struct dense {
 };
 
 ${tables}
-%% if any_tanh
 
 #define TANH_LIMIT 8.5f /* where tanh has reached 1 */
 
@@ -56,8 +55,6 @@ INLINE void apply_tanh(float *hidden)
         hidden[lane] = rational_tanh(hidden[lane]);
     }
 }
-%% endif
-%% if any_relu
 
 INLINE void apply_relu(float *hidden)
 {
@@ -65,9 +62,7 @@ INLINE void apply_relu(float *hidden)
         hidden[lane] = 0.5f * (hidden[lane] + fabsf(hidden[lane]));
     }
 }
-%% endif
 
-%% if any_relu and sums_fit_registers
 /* A ReLU is off at zero and below, and NAN must go on to the outputs. */
 #ifdef FAST_MATH
 #define IS_OFF(node) (float_magnitude(&(node)) <= FLOAT_INFINITY && float_bits(&(node)) <= 0)
@@ -75,7 +70,6 @@ INLINE void apply_relu(float *hidden)
 #define IS_OFF(node) ((node) <= 0.0f)
 #endif
 
-%% endif
 /* Rows are always read LANES wide. Lanes past the width hold nothing of use. */
 static void sum_full_nodes(const FLASH weight_type *row, int width, const float *inputs, float *RESTRICT hidden)
 {

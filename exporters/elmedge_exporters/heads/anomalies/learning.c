@@ -39,12 +39,6 @@ static float smaller(float a, float b)
     return a < b ? a : b;
 }
 
-static float larger(float a, float b)
-{
-    return a > b ? a : b;
-}
-%% if any_ellipsoids
-
 /* Makes the covariance (1 - share) * (covariance + share * away * away'), by a rank-one update of its triangle. This
  * square-root form stays positive definite whatever the rounding. STEEPEST keeps a stuck sensor from flattening it. */
 #define STEEPEST ${float_literal(steepest)}
@@ -84,7 +78,6 @@ static float log_determinant(const float *triangle)
     }
     return total;
 }
-%% endif
 
 /* A cluster's distances count for more if it is rare or wide. */
 static void set_offsets(const FLASH struct mixtures *member, float *mixture, const float *weights)
@@ -97,7 +90,7 @@ static void set_offsets(const FLASH struct mixtures *member, float *mixture, con
             offsets[cluster] += log_determinant(mixture + TRIANGLE_OF(member, cluster));
         }
 %% endif
-        densest = cluster == 0 ? offsets[0] : larger(densest, offsets[cluster]);
+        densest = cluster == 0 ? offsets[0] : greater(densest, offsets[cluster]);
     }
     for (int cluster = 0; cluster < member->clusters; cluster++) {
         offsets[cluster] = 1.0f + RARITY * (densest - offsets[cluster]);
@@ -135,7 +128,7 @@ static void join_cluster(int index, float *numbers, struct nearest *nearest)
     float *mean = mixture + MEAN_OF(member, nearest->cluster), *away = nearest->point;
     const float weight = smaller(weights[nearest->cluster] + 1.0f, MOST_WEIGHT);
     const float share = 1.0f / (weight + ${"(member->ellipsoids ? AXES + 1.0f : 1.0f)" if any_ellipsoids else "1.0f"});
-    const float shortened = sqrtf(learner->reach / larger(nearest->squared, learner->reach));
+    const float shortened = sqrtf(learner->reach / greater(nearest->squared, learner->reach));
     weights[nearest->cluster] = weight;
     for (int node = 0; node < member->nodes; node++) {
         away[node] = shortened * (away[node] - mean[node]);
@@ -165,12 +158,12 @@ static void rescale(int index, float *numbers, const float *nodes)
             continue;
         }
         if (rows < 4.0f) {
-            const float low = smaller(means[node], variances[node]), high = larger(means[node], variances[node]);
-            means[node] = larger(low, smaller(high, nodes[node]));
+            const float low = smaller(means[node], variances[node]), high = greater(means[node], variances[node]);
+            means[node] = greater(low, smaller(high, nodes[node]));
             variances[node] = 0.0f;
             continue;
         }
-        const float away = within(nodes[node] - means[node], MOST_DEVIATIONS * larger(spread, sqrtf(variances[node])));
+        const float away = within(nodes[node] - means[node], MOST_DEVIATIONS * greater(spread, sqrtf(variances[node])));
         float ratio = 1.0f;
         means[node] += away / rows;
         variances[node] = (variances[node] + away * away / rows) * (1.0f - 1.0f / rows);
@@ -206,7 +199,7 @@ static void follow_threshold(float *numbers, float score, int takes_all)
     float step = THRESHOLD_GAIN * TAIL_SCALE * (alarm - FALSE_ALARMS) / (FALSE_ALARMS * numbers[COUNTED] + 2.0f);
     /* Until the machine has changed, faults among the rows must not push the threshold up. */
     if (!takes_all && numbers[FENCE] < ${NAME}_THRESHOLD + TAIL_SCALE) {
-        step = smaller(step, larger(FIRST_ROOM + numbers[FADED] - numbers[RAISED], 0.0f));
+        step = smaller(step, greater(FIRST_ROOM + numbers[FADED] - numbers[RAISED], 0.0f));
     }
     numbers[RAISED] += step;
 }
@@ -354,7 +347,7 @@ int ${name}_forget(${name}_state *state, float keep)
     for (int index = 0; index < MEMBERS; index++) {
         float *weights = state->numbers + learning_members[index].kept;
         for (int cluster = 0; cluster < mixtures_members[index].clusters; cluster++) {
-            weights[cluster] = larger(weights[cluster] * keep, LEAST_WEIGHT);
+            weights[cluster] = greater(weights[cluster] * keep, LEAST_WEIGHT);
         }
     }
     state->numbers[COUNTED] *= keep;

@@ -10,18 +10,11 @@ void ${name}_interval(const feature_type *features, const result_type *predictio
     result_type *upper)
 {
     float ramps[INTERVAL_RAMPS];
-%% if not reads_features
-    (void)features;
-%% endif
     for (int ramp = 0; ramp < INTERVAL_RAMPS; ramp++) {
         const int source = ramp_sources[ramp];
-%% if reads_features
         const float value = source >= OUTPUTS
             ? (float)features[source - OUTPUTS]
             : (float)((predictions[source] - target_center[source]) / target_scale[source]);
-%% else
-        const float value = (float)((predictions[source] - target_center[source]) / target_scale[source]);
-%% endif
         const float height = (value - ramp_starts[ramp]) / ramp_widths[ramp];
         if (float_magnitude(&height) > FLOAT_INFINITY) {
             ramps[ramp] = 0.0f;
@@ -35,12 +28,7 @@ void ${name}_interval(const feature_type *features, const result_type *predictio
             sum += ramps[ramp] * ramp_weights[ramp * OUTPUTS + output];
         }
         const result_type reach = (result_type)expf(sum) * target_scale[output];
-%% if clipped
-        lower[output] = clip_prediction(predictions[output] - reach);
-        upper[output] = clip_prediction(predictions[output] + reach);
-%% else
-        lower[output] = predictions[output] - reach;
-        upper[output] = predictions[output] + reach;
-%% endif
+        lower[output] = ${"clip_prediction" if clipped else ""}(predictions[output] - reach);
+        upper[output] = ${"clip_prediction" if clipped else ""}(predictions[output] + reach);
     }
 }

@@ -12,7 +12,6 @@ struct mixer {
     struct level levels[CHANNELS];
 %% endif
 };
-%% if viewed
 
 /* Measures each channel that some group has a view of. `room` is for the samples. */
 NOINLINE void measure_channels(const FLASH struct filter_group *group, int groups, score_type least_deviation,
@@ -30,7 +29,6 @@ NOINLINE void measure_channels(const FLASH struct filter_group *group, int group
         }
     }
 }
-%% endif
 
 /* As read_samples, for a channel that is counted from 0${" through the views" if viewed else ""}. */
 INLINE score_type read_source(const struct mixer *mixer, int source, int first, int count, score_type held, score_type *x)

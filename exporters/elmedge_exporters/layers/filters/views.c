@@ -12,13 +12,11 @@ struct level {
     float origin, mean, factor; /* the first sample is taken off first, so that an offset does not swamp the mean */
 %% endif
 };
-%% if integer
 
 INLINE int32_t mean_in_sixteenths(int32_t sum)
 {
     return sum / FILTER_LENGTH * 16 + sum % FILTER_LENGTH * 16 / FILTER_LENGTH;
 }
-%% endif
 
 /* `x` is room for ${row} samples. `least_deviation` keeps silence from being blown up. */
 NOINLINE void measure_channel(const struct window *window, int channel, score_type least_deviation, score_type *x,
@@ -28,7 +26,6 @@ NOINLINE void measure_channel(const struct window *window, int channel, score_ty
 %% if step > 1
     read_samples(window, channel, 0, 1, 0, &level->base);
 %% endif
-%% if row < length
     score_type held = 0, origin = 0;
     for (int done = 0; done < FILTER_LENGTH; done += ${row}) {
         const int count = FILTER_LENGTH - done < ${row} ? FILTER_LENGTH - done : ${row};
@@ -41,22 +38,13 @@ NOINLINE void measure_channel(const struct window *window, int channel, score_ty
     const score_type mean = sum / FILTER_LENGTH;
     for (int done = 0; done < FILTER_LENGTH; done += ${row}) {
         const int count = FILTER_LENGTH - done < ${row} ? FILTER_LENGTH - done : ${row};
+%% if row < length
         held = ${read}(window, channel, done, count, done ? held : 0, ${base}x);
+%% endif
         for (int t = 0; t < count; t++) {
             distances += absolute(x[t] - origin - mean);
         }
     }
-%% else
-    ${read}(window, channel, 0, FILTER_LENGTH, 0, ${base}x);
-    const score_type origin = x[0];
-    for (int t = 0; t < FILTER_LENGTH; t++) {
-        sum += x[t] - origin;
-    }
-    const score_type mean = sum / FILTER_LENGTH;
-    for (int t = 0; t < FILTER_LENGTH; t++) {
-        distances += absolute(x[t] - origin - mean);
-    }
-%% endif
 %% if integer
     level->mean = origin * 16 + mean_in_sixteenths(sum);
     level->factor = (int32_t)${unit * 2**factor_bits}L / (mean_in_sixteenths(distances) + least_deviation);

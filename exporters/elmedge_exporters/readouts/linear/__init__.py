@@ -56,8 +56,8 @@ class LinearEmitter(ReadoutEmitter):
     def cost(cls, members: Sequence[Self]) -> Cost:
         layers, width, (each, code) = cls.c_layers(members), members[0].width, members[0].weight_cost
         unrolled = width <= _MOST_UNROLLED
-        flash = flash_bytes(*layers) + _CODE_BYTES + (width * (code + 8) if unrolled else code + 30)
-        instructions = sum(layer.cost.instructions for layer in layers)
+        flash = flash_bytes(layers) + _CODE_BYTES + (width * (code + 8) if unrolled else code + 30)
+        instructions = layers.cost.instructions
         for emitter in members:
             nodes, blocks = len(emitter.member.layer), emitter.layer.blocks
             flash += _MEMBER_BYTES + 8 * width + nodes * width * np.dtype(emitter.precision).itemsize
@@ -66,7 +66,7 @@ class LinearEmitter(ReadoutEmitter):
             else:
                 instructions += blocks * (16 + 9 * width) + nodes * width * (each + 4)
             instructions += 40 + 12 * width
-        return Cost(flash, instructions, _FRAME_BYTES + max(layer.cost.stack_bytes for layer in layers))
+        return Cost(flash, instructions, _FRAME_BYTES + layers.cost.stack_bytes)
 
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
@@ -75,9 +75,9 @@ class LinearEmitter(ReadoutEmitter):
         consumer = CPiece(_HERE / "consumer.c", {"unrolled": members[0].width <= _MOST_UNROLLED})
         return CPiece(
             _HERE / "linear.c",
-            {"layers": len(members)},
+            {},
             [*(table for named in tables for table in named.values()), records],
-            needs=[consumer, *cls.c_layers(members)],
+            needs=[consumer, cls.c_layers(members)],
         )
 
 

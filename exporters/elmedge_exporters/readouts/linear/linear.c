@@ -21,17 +21,7 @@ static void linear_run(int index, const feature_type *features, const encoded_ty
     for (int output = 0; output < READOUT_WIDTH; output++) {
         outputs[output] = 0;
     }
-%% if layers == 1
-    layer_0(inputs, &consumer);
-%% else
-    switch (index) {
-%% for index in range(layers)
-    ${"default" if loop.last else "case %d" % index}:
-        layer_${index}(inputs, &consumer);
-        break;
-%% endfor
-    }
-%% endif
+    run_layer(index, inputs, &consumer);
     for (int output = 0; output < READOUT_WIDTH; output++) {
 %% if integer
         outputs[output] = rescale_output(outputs[output], &member->outputs[output]);

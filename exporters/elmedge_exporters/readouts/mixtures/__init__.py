@@ -75,7 +75,6 @@ class MixturesEmitter(ReadoutEmitter):
         most_nodes, axes = int(nodes.max()), int(nodes[ellipsoids].max(initial=0))
         unrolled = axes <= _MOST_UNROLLED
         fields = {
-            "layers": len(members),
             "most_nodes": most_nodes,
             "most_clusters": int(clusters.max()),
             "block": _BLOCK,
@@ -84,18 +83,18 @@ class MixturesEmitter(ReadoutEmitter):
             "any_spheres": not ellipsoids.all(),
             "farthest": FARTHEST,
         }
-        deepest = max(layer.cost.stack_bytes for layer in layers)
+        deepest = layers.cost.stack_bytes
         if members[0].front.model.schema.window:
             stack = _FRAME_BYTES + 8 * int(clusters.max()) + deepest + 32
         else:
             stack = _FRAME_BYTES + 8 * most_nodes + max(4 * axes, deepest) + 16
         cost = Cost(
             _CODE_BYTES + (axes * (4 * axes + 24) if unrolled else 0),
-            sum(layer.cost.instructions for layer in layers) + sum(emitter._instructions() for emitter in members),
+            layers.cost.instructions + sum(emitter._instructions() for emitter in members),
             stack,
         )
         tables = [*(table for tables in mixtures for table in tables), records]
-        return CPiece(_HERE / "mixtures.c", fields, tables, cost, [LOGF, CPiece(_HERE / "consumer.c", fields), *layers])
+        return CPiece(_HERE / "mixtures.c", fields, tables, cost, [LOGF, CPiece(_HERE / "consumer.c", fields), layers])
 
     def _instructions(self) -> int:
         count, clusters, nodes = map(int, self.readout.means.shape)

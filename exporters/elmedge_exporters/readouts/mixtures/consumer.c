@@ -1,6 +1,7 @@
 /* ---- Members that measure the distance to the nearest cluster of healthy rows ---- */
 
 #define FARTHEST_POINT ${float_literal(farthest)}
+#define MOST_NODES ${most_nodes}
 
 struct mixtures {
     const FLASH float *trained, *latest; /* the same mixture, until the model has been updated */
@@ -12,13 +13,11 @@ struct mixtures {
 #define SCALE_OF(member) (2 + (member)->nodes)
 #define OFFSETS_OF(member) (2 + 2 * (member)->nodes)
 #define MEAN_OF(member, cluster) (OFFSETS_OF(member) + (member)->clusters + (int32_t)(cluster) * (member)->nodes)
-%% if axes
 
 /* An ellipsoid also has a triangle: the inverse of its covariance's Cholesky factor, row after row. */
 #define AXES ${axes}
 #define TRIANGLE ((int32_t)AXES * (AXES + 1) / 2)
 #define TRIANGLE_OF(member, cluster) (MEAN_OF(member, (member)->clusters) + (cluster) * TRIANGLE)
-%% endif
 
 static float within(float value, float limit)
 {

@@ -2,25 +2,6 @@
 
 ${tables}
 
-INLINE void run_layer(int index, const encoded_type *inputs, struct consumer *consumer)
-{
-%% if layers == 1
-    (void)index;
-    layer_0(inputs, consumer);
-%% else
-    switch (index) {
-%% for index in range(layers)
-    ${"default" if loop.last else "case %d" % index}:
-        layer_${index}(inputs, consumer);
-        break;
-%% endfor
-    }
-%% endif
-}
-%% if learns or not window
-
-#define MOST_NODES ${most_nodes}
-
 static void mixtures_nodes(int index, const encoded_type *inputs, float *nodes)
 {
     struct consumer consumer;
@@ -30,7 +11,6 @@ static void mixtures_nodes(int index, const encoded_type *inputs, float *nodes)
     consumer.nodes = nodes;
     run_layer(index, inputs, &consumer);
 }
-%% if axes
 
 static float from_ellipsoid(const float *point, const FLASH_OR_RAM float *mean, const FLASH_OR_RAM float *triangle)
 {
@@ -44,8 +24,6 @@ static float from_ellipsoid(const float *point, const FLASH_OR_RAM float *mean, 
     });
     return total;
 }
-%% endif
-%% if any_spheres
 
 static float from_sphere(const float *point, const FLASH_OR_RAM float *mean, int nodes)
 {
@@ -62,7 +40,6 @@ static float from_sphere(const float *point, const FLASH_OR_RAM float *mean, int
     }
     return (parts[0] + parts[1]) + (parts[2] + parts[3]);
 }
-%% endif
 
 struct nearest {
     float ${"*point" if window else "point[MOST_NODES]"}; /* the nodes, as the mixture scales them */
@@ -100,8 +77,6 @@ static float mixture_score(const FLASH struct mixtures *member, const FLASH_OR_R
     }
     return mixture[0] * logf(least) + mixture[1];
 }
-%% endif
-%% if window
 
 /* A mixture's score, from the squared distances to its clusters. */
 static float score_distances(const FLASH struct mixtures *member, const FLASH_OR_RAM float *mixture, const float *squares)
@@ -113,7 +88,6 @@ static float score_distances(const FLASH struct mixtures *member, const FLASH_OR
     }
     return mixture[0] * logf(least) + mixture[1];
 }
-%% endif
 
 /* The lower of two scores: the trained mixture's plus `faded`, and a later mixture's less `raised`. */
 static float lower_score(int index, const encoded_type *inputs, const FLASH_OR_RAM float *later, float faded,
