@@ -102,10 +102,7 @@ def _as_on_board(model: Model, greeting: Reply) -> Lowered:
 
 def _as_sent(lowered: Lowered, features: Floats) -> tuple[Array, Floats]:
     """The samples [n, length, values] that go to the board, and the features that they stand for."""
-    front = lowered.front
-    if front.takes_blocks:
-        counts = np.rint(np.nan_to_num(features) * 2**15).clip(-(2**15), 2**15 - 1)
-        return counts.astype(np.int16).transpose(0, 2, 1), counts / 2**15
+    front = lowered.front.streamed
     received = front.as_received(features)
     samples = received.transpose(0, 2, 1) if received.ndim == 3 else received[:, None]
     return samples, np.asarray(received / front.counts_per_unit, float)

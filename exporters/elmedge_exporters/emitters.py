@@ -32,8 +32,6 @@ LayerT = TypeVar("LayerT", bound=Layer)
 SAFE_MAGNITUDES = (1e-25, 1e25)
 DOUBLE_BYTES = 2550
 """What libgcc adds for arithmetic on doubles."""
-WEIGHT_COSTS = {"float32": (2, 8), "float16": (5, 22), "int8": (4, 16)}
-"""The instructions that multiplying by one weight in a row takes, and their bytes."""
 
 
 def learns(model: Model) -> bool:
@@ -48,14 +46,6 @@ class GraphInputs(NamedTuple):
     inputs: str
     gain: str | None
     """[d, 1], which the inputs still need. It is cheaper on the weights, where it is folded at load."""
-
-
-class GraphMember(NamedTuple):
-    """The names of what a member computes in a graph."""
-
-    hidden: str | None
-    """H [N, m], unless it is never formed, as with tables of rules."""
-    outputs: str
 
 
 class Port(NamedTuple):
@@ -88,9 +78,6 @@ class Results(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FrontEmitter(ABC):
-    takes_blocks: ClassVar[bool] = False
-    """Whether its stream takes blocks of int16 samples, and stands for the window."""
-
     model: Model
     wide_columns: tuple[str, ...] = ()
     """The columns whose values float32 cannot hold well enough."""
@@ -120,6 +107,11 @@ class FrontEmitter(ABC):
         return features.clip(-largest, largest).astype(self.input_type)
 
     @property
+    def streamed(self) -> Self:
+        """The emitter whose input type is that of the samples that a sensor's driver gives."""
+        return self
+
+    @property
     def reference(self) -> Model:
         """The model that answers features in the units of training as the target does, once it is given them."""
         return self.model
@@ -137,7 +129,7 @@ class FrontEmitter(ABC):
         return self
 
     @abstractmethod
-    def onnx(self, b: Builder, features: str, inline: bool) -> GraphInputs: ...
+    def onnx(self, b: Builder, features: str) -> GraphInputs: ...
 
     @abstractmethod
     def c(self, encoded: bool) -> CPiece:
@@ -162,13 +154,17 @@ class FrontEmitter(ABC):
             fields,
             [Structs("longest_runs", "longest_runs", {"repeated": repeated, "missing": missing})],
             Cost(200, columns * (35 + 6 * new)),
-            header=here / "sensor.h",
             structs={"sensor": np.dtype(layout, align=True).itemsize},
         )
 
-    def c_feature_type(self, prefix: str) -> str:
-        """What `predict` takes a pointer to."""
-        return C_TYPES[self.input_type]
+    def c_file_fields(self, prefix: str) -> dict[str, object]:
+        """What every template may know of it. `predict` takes a pointer to the feature type."""
+        sample, has_gaps = C_TYPES[self.input_type], self.input_type != "int16"
+        return {"feature_type": sample, "sample_type": sample, "has_gaps": has_gaps, "takes_blocks": False}
+
+    def c_listening(self) -> list[CPiece]:
+        """More public functions, which may call the listener's."""
+        return []
 
     def c_extras(self) -> list[CPiece]:
         """More public functions, which may call `predict`."""
@@ -197,9 +193,9 @@ class LayerEmitter(ABC, Generic[LayerT]):
         """
 
     @property
-    @abstractmethod
     def blocks(self) -> int:
         """How many times its C calls `consume`."""
+        return len(self.layer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,8 +209,8 @@ class MemberEmitter(ABC):
     precision: Precision
 
     @abstractmethod
-    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> GraphMember:
-        """Its arrays are initializers whose names begin with `name`."""
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        """Its outputs [N, k]. Its arrays are initializers whose names begin with `name`."""
 
     @classmethod
     @abstractmethod
@@ -236,14 +232,6 @@ class ReadoutEmitter(MemberEmitter):
     """A member whose layer has an emitter of its own. Its C defines `struct consumer` and `consume` for that."""
 
     layer: LayerEmitter[Layer]
-
-    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> GraphMember:
-        hidden = self.layer.onnx(b, name, inputs)
-        return GraphMember(hidden, self.onnx_readout(b, name, hidden))
-
-    @abstractmethod
-    def onnx_readout(self, b: Builder, name: str, hidden: str) -> str:
-        """Its outputs [N, k], from H [N, m]."""
 
     @staticmethod
     def c_layers(members: Sequence["ReadoutEmitter"]) -> CPiece:

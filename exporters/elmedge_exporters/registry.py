@@ -10,24 +10,20 @@ from elmedge_exporters.emitters import (
     MemberEmitter,
     ReadoutEmitter,
 )
-from elmedge_exporters.fronts.row import RowEmitter
-from elmedge_exporters.fronts.row.integer import IntegerRow
+from elmedge_exporters.fronts.row import IntegerRow, RowEmitter
 from elmedge_exporters.fronts.sound import SoundEmitter
-from elmedge_exporters.fronts.window import WindowEmitter
-from elmedge_exporters.fronts.window.integer import IntegerWindow
+from elmedge_exporters.fronts.window import IntegerWindow, WindowEmitter
 from elmedge_exporters.fused.dense import DenseEmitter
 from elmedge_exporters.fused.dense.integer import IntegerDense
-from elmedge_exporters.fused.rules import RulesEmitter
-from elmedge_exporters.fused.rules.integer import IntegerRules
+from elmedge_exporters.fused.rules import IntegerRules, RulesEmitter
 from elmedge_exporters.heads.anomalies import AnomaliesEmitter
 from elmedge_exporters.heads.classes import ClassesEmitter
 from elmedge_exporters.heads.regression import RegressionEmitter
-from elmedge_exporters.layers.bands import BandsEmitter, BandStatisticsEmitter
+from elmedge_exporters.layers.bands import BandsEmitter, BandStatisticsEmitter, LoudnessEmitter
 from elmedge_exporters.layers.fields import FieldsEmitter
 from elmedge_exporters.layers.filters import FiltersEmitter
 from elmedge_exporters.layers.filters.integer import IntegerFilters
 from elmedge_exporters.layers.inputs import InputsEmitter
-from elmedge_exporters.layers.loudness import LoudnessEmitter
 from elmedge_exporters.layers.ordered import OrderedPartsEmitter
 from elmedge_exporters.layers.summaries import StatisticsEmitter, SummaryEmitter
 from elmedge_exporters.layers.summaries.integer import IntegerSummary

@@ -9,7 +9,7 @@ import numpy as np
 
 from elmedge_exporters.c.fusion import fusion_piece
 from elmedge_exporters.emitters import MemberEmitter, learns
-from elmedge_exporters.heads.anomalies.learning import learning_outline
+from elmedge_exporters.heads.anomalies import learning_outline
 from elmedge_exporters.heads.events import event_pieces
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.writing.c_template import Cost, CPiece, flash_bytes, in_order

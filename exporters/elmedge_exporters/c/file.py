@@ -157,7 +157,7 @@ def _check(code: CSource, lowered: Lowered, rows: Floats) -> Parity:
 
 def _notes(lowered: Lowered, code: CSource) -> list[str]:
     notes, schema, counts = double_notes(lowered), lowered.reference.schema, lowered.front.counts_per_unit.ravel()
-    if not lowered.front.takes_blocks and (counts != 1).any():
+    if (counts != 1).any() and lowered.front.streamed is lowered.front:
         factors = ", ".join(f"{name!r} by {factor:.10g}" for name, factor in zip(schema.names, counts, strict=True))
         notes.append(
             f"Not every channel was in a sensor's counts, so to make an int16 sample multiply {factors}. "

@@ -31,8 +31,8 @@ def self_test_piece(lowered: Lowered, tables: Sequence[Table]) -> CPiece:
     types = [(name, c_type(np.dtype(name)), 8 * np.dtype(name).itemsize) for name in _NUMBER_TYPES]
     needs = [CPiece(TEMPLATES / "checksum.c", {"number_types": types})]
     if isinstance(lowered.front, WindowEmitter):
-        needs.append(lowered.front.c_made_up())
-    return CPiece(TEMPLATES / "self_test.c", fields, probes, needs=needs, header=TEMPLATES / "self_test.h")
+        needs.append(lowered.front.c_made_up)
+    return CPiece(TEMPLATES / "self_test.c", fields, probes, needs=needs)
 
 
 def _probe_tables(lowered: Lowered) -> list[Numbers]:

@@ -31,7 +31,7 @@ _PURPOSES = {
     "Answering": ("predict", "classes", "anomalies", "interval", "novelty"),
     "Learning on the device": ("state", "learning", "teaching"),
     "Answering a stream of samples": ("stream", "push"),
-    "Listening for events": ("trigger", "sensor", "microphone", "listener"),
+    "Listening for events": ("trigger", "sensor", "microphone", "listener", "listen_block"),
     "Sampling in an interrupt": ("queue",),
     "Checking the input and the build": ("guard", "self_test"),
 }
@@ -97,7 +97,7 @@ def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
             CPiece(TEMPLATES / "members.c", {"runs": _runs(members), "scored": scores is not None}),
             fusion,
             head.c(),
-            CPiece(TEMPLATES / "predict.c", {"fixed_one": fixed_one}, header=TEMPLATES / "predict.h"),
+            CPiece(TEMPLATES / "predict.c", {"fixed_one": fixed_one}),
             *head.c_extras(),
             *front.c_extras(),
             *event_pieces(front, learns(model)),
@@ -108,7 +108,8 @@ def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
 
 def _declarations(pieces: Sequence[CPiece], fields: dict[str, object]) -> str:
     """Each group under its purpose."""
-    texts = {piece.header.stem: piece.header_text(fields) for piece in pieces if piece.header}
+    headers = {piece.header or piece.template.with_suffix(".h"): piece for piece in pieces if piece.template}
+    texts = {path.stem: render(path, {**fields, **piece.fields}) for path, piece in headers.items() if path.exists()}
     assert texts.keys() <= {stem for stems in _PURPOSES.values() for stem in stems}
     groups = {purpose: [texts[stem] for stem in stems if stem in texts] for purpose, stems in _PURPOSES.items()}
     return "\n".join("\n".join([f"/* ---- {purpose} ---- */\n", *group]) for purpose, group in groups.items() if group)
@@ -124,7 +125,6 @@ def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
         "interface_id": _interface_id(lowered),
         "task": schema.task,
         "window": schema.window is not None,
-        "takes_blocks": lowered.front.takes_blocks,
         "learns": learns(model),
         "features": math.prod(schema.shape),
         "members": len(model.members),
@@ -134,10 +134,8 @@ def _file_fields(lowered: Lowered, name: str) -> dict[str, object]:
         "teachable": model.teaching is not None,
         "output_bits": OUTPUT_BITS,
         "results": lowered.head.results,
-        "feature_type": lowered.front.c_feature_type(name),
-        "sample_type": C_TYPES[lowered.front.input_type],
+        **lowered.front.c_file_fields(name),
         "result_type": C_TYPES[lowered.head.output_type],
-        "has_gaps": lowered.front.input_type != "int16",
         "precision": model.precision,
         "integer": lowered.arithmetic == "integer",
         "share_bits": SHARE_BITS,

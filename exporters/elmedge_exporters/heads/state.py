@@ -21,6 +21,4 @@ def state_piece(stamp: int, floats: int, name_bytes: int = 0, scratch: int = 0) 
     size = 8 + 4 * (floats + scratch) + name_bytes
     fields = {"stamp": f"{stamp:#010x}ul", "numbers": floats, "name_bytes": name_bytes, "state_bytes": f"{size:,}"}
     fields["scratch"] = scratch
-    return CPiece(
-        _HERE / "state.c", fields, [_CRC_STEPS], Cost(_CODE_BYTES), header=_HERE / "state.h", structs={"state": size}
-    )
+    return CPiece(_HERE / "state.c", fields, [_CRC_STEPS], Cost(_CODE_BYTES), structs={"state": size})

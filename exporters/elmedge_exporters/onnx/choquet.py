@@ -51,7 +51,7 @@ def _pairwise(b: Builder, scores: str, densities: str, lam: str, members: int) -
     """Scores [l, M] to [M]. The exponent is linear in the comparisons [h_q > h_p] of the pairs p < q."""
     pairs = np.array([np.eye(members)[p] - np.eye(members)[q] for p, q in combinations(range(members), 2)])
     signs = b.constant(pairs.T)  # [l, pairs]: 1 at p, -1 at q
-    log_density, log_factor = _logs(b, b.op("Unsqueeze", densities, b.ints(1)), lam)
+    log_density, log_factor = _logs(b, b.unsqueeze(densities), lam)
     # With no comparison true, members rank by index. When q overtakes p, p gains q's factor and q loses p's.
     in_index_order = b.op("Add", log_density, b.op("CumSum", log_factor, b.constant(0, np.int64), exclusive=1))
     partner = b.op("Sub", b.op("Gemm", log_factor, b.op("Abs", signs), transA=1), log_factor)

@@ -16,25 +16,21 @@ from elmedge_runtime.serve.session import CLASS_INDEX, EMBEDDING, NOVELTY
 def add_model(b: Builder, lowered: Lowered, features: str, inline: bool) -> dict[str, Port]:
     """A model with no members yet gets the rest of its graph, with loose ends where they will go."""
     model = lowered.reference
-    inputs = lowered.front.onnx(b, features, inline)
-    members = [member.onnx(b, f"member{i}", inputs) for i, member in enumerate(lowered.members)]
-    outputs = [member.outputs for member in members] or [b.fresh_name() for _ in model.fusion.densities]
-    joined, k = outputs[0] if len(outputs) == 1 else b.op("Concat", *outputs, axis=0), model.schema.n_outputs
-    scores = lowered.head.onnx_scores(b, _columns(b, joined, 0, k) if model.embedding_size else joined)
+    inputs = lowered.front.onnx(b, features)
+    outputs = [member.onnx(b, f"member{i}", inputs) for i, member in enumerate(lowered.members)]
+    outputs = outputs or [b.fresh_name() for _ in model.fusion.densities]
+    joined, k, width = b.joined(outputs, 0), model.schema.n_outputs, model.schema.n_outputs + model.embedding_size
+    scores = lowered.head.onnx_scores(b, b.slice(joined, 0, k) if model.embedding_size else joined)
     ports = lowered.head.onnx(b, _fuse(b, model.fusion, scores, k, inline), features)
     total = b.op("Sum", *outputs) if model.embedding_size and len(outputs) > 1 else joined
     if model.novelty:
-        leading = _columns(b, total, k, model.novelty.axes)
-        shortfalls = _columns(b, total, model.embedding_size, k) if model.novelty.scored else None
+        leading = b.slice(total, k, k + model.novelty.axes)
+        shortfalls = b.slice(total, width - k, width) if model.novelty.scored else None
         novelty = novelty_nodes(b, model.novelty, leading, shortfalls, ports[CLASS_INDEX].value)
         ports[NOVELTY] = Port(novelty, "float32", ())
     if model.teaching:
-        ports[EMBEDDING] = Port(_columns(b, total, k, model.embedding_size), "float32", (model.embedding_size,))
+        ports[EMBEDDING] = Port(b.slice(total, k, width), "float32", (model.embedding_size,))
     return ports
-
-
-def _columns(b: Builder, matrix: str, first: int, count: int) -> str:
-    return b.op("Slice", matrix, b.ints(first), b.ints(first + count), b.ints(1))
 
 
 def _fuse(b: Builder, fusion: Fusion, scores: str, outputs: int, inline: bool) -> str:

@@ -3,34 +3,23 @@
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from elmedge_exporters.writing.c_text import number_literals, string_literal, utf8
+from elmedge_exporters.writing.c_text import C_TYPES, braced, number_literals, string_literal, utf8
 from elmedge_runtime.arrays import Array
 
 # The narrow types are those of c/templates/helpers.c, which widens them where flash can only be read in words.
-_C_TYPES = {
-    "float16": "table_int16",
-    "float32": "float",
-    "float64": "double",
-    "int8": "table_int8",
-    "uint8": "table_uint8",
-    "int16": "table_int16",
-    "uint16": "table_uint16",
-    "int32": "int32_t",
-    "uint32": "uint32_t",
-    "int64": "int64_t",
-}
+_NARROW_TYPES = {"float16": "table_int16", **{name: f"table_{name}" for name in ("int8", "uint8", "int16", "uint16")}}
 _LINE_LENGTH = 116
 _POINTER_BYTES = 4
 
 
 def c_type(dtype: np.dtype[Any]) -> str:
     """The type in which a table holds such values."""
-    return _C_TYPES[dtype.name]
+    return _NARROW_TYPES.get(dtype.name) or C_TYPES[dtype.name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +54,8 @@ class Numbers(Table):
     def text(self) -> str:
         aligned = "ALIGNED " if self.word_aligned else ""
         start = f"TABLE {aligned}{c_type(self.values.dtype)} {self.name}[{self.values.size}]"
-        return _definition(start, _wrapped(number_literals(self.values.ravel())))
+        literals = ", ".join(number_literals(self.values.ravel()))
+        return _definition(start, textwrap.wrap(literals, _LINE_LENGTH, break_on_hyphens=False))
 
     @property
     def flash_bytes(self) -> int:
@@ -98,7 +88,7 @@ class Structs(Table):
         return {name: values for name, values in self.fields.items() if isinstance(values, np.ndarray)}
 
     def text(self) -> str:
-        rows = ["{" + ", ".join(cells) + "}," for cells in zip(*map(_cells, self.fields.values()), strict=True)]
+        rows = [braced(cells) + "," for cells in zip(*map(_cells, self.fields.values()), strict=True)]
         if self.comments:
             rows = [f"{row} /* {comment} */" for row, comment in zip(rows, self.comments, strict=True)]
         return _definition(f"TABLE struct {self.struct} {self.name}[{len(self)}]", rows)
@@ -149,12 +139,28 @@ class Strings(Table):
         return _for_each_row(len(self.texts), [f"sum = add_text(sum, {self.name}[row]);"])
 
 
+def records(name: str, struct: str, rows: Sequence[Mapping[str, Any]]) -> list[Table]:
+    """The tables that some structs point at, and then those structs.
+
+    A row's field is a NumPy scalar, or else what it points at: a table, which is named here, or an array.
+    """
+
+    def pointed_at(field: str, index: int) -> Table:
+        value = rows[index][field]
+        return replace(value if isinstance(value, Table) else Numbers("", value), name=f"{name}_{field}_{index}")
+
+    numbers = {field: np.array([row[field] for row in rows]) for field in rows[0] if np.isscalar(rows[0][field])}
+    pointers = {field: [pointed_at(field, i) for i in range(len(rows))] for field in rows[0] if field not in numbers}
+    tables = [table for of_row in zip(*pointers.values(), strict=True) for table in of_row]
+    return [*tables, Structs(name, struct, {**pointers, **numbers})]
+
+
 def _cells(field: Array | Sequence[Table]) -> list[str]:
     if not isinstance(field, np.ndarray):
         return [table.name for table in field]
     if field.ndim == 1:
         return number_literals(field)
-    return ["{" + ", ".join(number_literals(row)) + "}" for row in field]
+    return [braced(number_literals(row)) for row in field]
 
 
 def _add_to_sum(values: Array, pointer: str, count: int) -> str:
@@ -170,10 +176,6 @@ def _for_each_row(count: int, statements: Sequence[str]) -> list[str]:
 
 def _definition(start: str, lines: Iterable[str]) -> str:
     return "\n".join([f"{start} = {{", *(f"    {line}" for line in lines), "};"])
-
-
-def _wrapped(literals: Iterable[str]) -> list[str]:
-    return textwrap.wrap(", ".join(literals), _LINE_LENGTH, break_on_hyphens=False)
 
 
 def _padded(size: int) -> int:

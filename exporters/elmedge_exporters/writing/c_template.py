@@ -60,19 +60,14 @@ class CPiece:
     needs: Sequence["CPiece"] = ()
     """What must come before it. Pieces that are alike are written, and their flash counted, once."""
     header: Path | None = None
-    """The template of its declarations."""
+    """The template of its declarations, if that is not the .h beside its own."""
     functions: Sequence[PublicFunction] = ()
     structs: Mapping[str, int] = field(default_factory=dict)
     """The bytes of each struct that it asks the caller to own, by its name without the model's prefix."""
 
     def source_text(self, file_fields: Mapping[str, object]) -> str:
-        if self.template is None:
-            return ""
         tables = "\n\n".join(table.text() for table in self.tables)
-        return render(self.template, {**file_fields, "tables": tables, **self.fields})
-
-    def header_text(self, file_fields: Mapping[str, object]) -> str:
-        return render(self.header, {**file_fields, **self.fields}) if self.header else ""
+        return render(self.template, {**file_fields, "tables": tables, **self.fields}) if self.template else ""
 
 
 def library_code(function: str, flash_bytes: int) -> CPiece:

@@ -9,7 +9,7 @@ import numpy as np
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
 
-C_TYPES = {"float32": "float", "float64": "double", "int16": "int16_t", "int32": "int32_t"}
+C_TYPES = {"float32": "float", "float64": "double"} | {n: f"{n}_t" for n in ("int16", "int32", "uint32", "int64")}
 _LONGEST_STRING = 4095  # What C99 obliges a compiler to accept.
 # Those of C and POSIX, and those that glibc's, newlib's and Arduino's own headers include. A project's folder
 # usually comes before them on the include path.

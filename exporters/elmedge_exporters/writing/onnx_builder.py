@@ -26,9 +26,9 @@ class Builder:
         # All of one length, for any graph but a huge one, so that a part's size does not depend on its place.
         self._names = ("".join(letters) for length in count(2) for letters in product(ascii_letters, repeat=length))
 
-    def op(self, op_type: str, *inputs: str, output: str | None = None, **attributes: Any) -> str:
+    def op(self, op_type: str, *inputs: str, **attributes: Any) -> str:
         """Add a node with one output, and return that output's name."""
-        return self.op_many(op_type, inputs, [output or self.fresh_name()], **attributes)[0]
+        return self.op_many(op_type, inputs, [self.fresh_name()], **attributes)[0]
 
     def op_many(self, op_type: str, inputs: tuple[str, ...], outputs: list[str], **attributes: Any) -> list[str]:
         self.nodes.append(helper.make_node(op_type, inputs, outputs, **attributes))
@@ -69,6 +69,15 @@ class Builder:
 
     def clip(self, value: str, bound: float) -> str:
         return self.op("Clip", value, self.constant(-bound), self.constant(bound))
+
+    def slice(self, value: str, first: int, end: int, axis: int = 1) -> str:
+        return self.op("Slice", value, self.ints(first), self.ints(end), self.ints(axis))
+
+    def unsqueeze(self, value: str, axis: int = 1) -> str:
+        return self.op("Unsqueeze", value, self.ints(axis))
+
+    def joined(self, values: list[str], axis: int) -> str:
+        return values[0] if len(values) == 1 else self.op("Concat", *values, axis=axis)
 
     def rename(self, value: str, name: str) -> str:
         for node in self.nodes:

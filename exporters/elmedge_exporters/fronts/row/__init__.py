@@ -1,6 +1,6 @@
 """Exporting the front for a table's row. Only centring and scaling are done in the input's own type."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -37,9 +37,6 @@ _ROUNDING_ALLOWANCE = 3e-5
 _NOTICEABLE_SHIFT = 1e-3
 # Softsign leaves a value this much shrunk as it is, so one node serves linear and squashed columns together.
 _SHRINK = 2.0**-32
-# Up to this many columns, multiplying by a diagonal matrix takes less time than the nodes that it replaces.
-_MOST_DIAGONAL = 64
-_LOWEST = float(np.finfo(np.float32).min)
 _HERE = Path(__file__).parent
 _KINDS = ("linear", "softsign", "onehot")
 _C_NOTE = """\
@@ -47,6 +44,8 @@ _C_NOTE = """\
  * Values far outside the training range get an answer, but not one to trust: see the warnings below.
  *
 """
+# Inputs reach as far as any value that draws no warning, within these numbers of spreads.
+_REACH = (8.0, 128.0)
 
 
 class NarrowModel(Model):
@@ -62,8 +61,9 @@ class RowEmitter(FrontEmitter):
         offsets = _offsets(model)
         wide = [i for i, offset in offsets.items() if offset > _HOPELESS_OFFSET]
         doubtful = [i for i, offset in offsets.items() if offset > _DOUBTFUL_OFFSET]
-        if doubtful and not wide and (not model.members or _rounding_effect(model, doubtful) > _ROUNDING_ALLOWANCE):
-            wide = doubtful
+        if doubtful and not wide:
+            moved = _rounding_effect(model, doubtful, model.scores).max() if model.members else np.inf
+            wide = doubtful if moved > _ROUNDING_ALLOWANCE else []
         return cls(model, tuple(model.schema.names[i] for i in wide))
 
     @property
@@ -83,7 +83,7 @@ class RowEmitter(FrontEmitter):
         owners = np.concatenate([encoding.numeric_columns, encoding.flag_columns + 0.5, encoding.hot_columns])
         return np.argsort(owners, kind="stable")
 
-    def onnx(self, b: Builder, features: str, inline: bool) -> GraphInputs:
+    def onnx(self, b: Builder, features: str) -> GraphInputs:
         if not self.model.needs_inputs:
             return GraphInputs(features, features, None)
         encoding, dtype = self.row.encoding, self.input_type
@@ -95,18 +95,14 @@ class RowEmitter(FrontEmitter):
 
         parts, gain = [], encoding.gain.copy()
         if len(encoding.numeric_columns):
-            numbers = columns(encoding.numeric_columns)
-            if not inline and dtype == "float32" and len(encoding.scale) <= _MOST_DIAGONAL:
-                numbers, numbers_gain = _encode_numbers_quickly(b, encoding, numbers)
-            else:
-                numbers, numbers_gain = _encode_numbers(b, encoding, dtype, numbers)
+            numbers, numbers_gain = _encode_numbers(b, encoding, dtype, columns(encoding.numeric_columns))
             parts.append(numbers)
             gain[: len(numbers_gain)] *= numbers_gain
         if len(encoding.flag_columns):
             parts.append(b.cast(b.op("IsNaN", columns(encoding.flag_columns))))
         if len(encoding.hot_columns):
             parts.append(b.cast(b.op("Equal", columns(encoding.hot_columns), b.constant(encoding.hot_codes, dtype))))
-        inputs = parts[0] if len(parts) == 1 else b.op("Concat", *parts, axis=1)
+        inputs = b.joined(parts, 1)
         return GraphInputs(
             features, inputs, None if (gain == 1).all() else b.constant(gain[:, None], name="input.gain")
         )
@@ -204,12 +200,44 @@ class RowEmitter(FrontEmitter):
             _HERE / "guard.c",
             {"most_missing": most_missing(schema)},
             [Structs("guards", "guard", {"lower": bounds[:, 0], "upper": bounds[:, 1], "complete": complete})],
-            header=_HERE / "guard.h",
             functions=[PublicFunction("check", 112)],
         )
 
     def c_description(self) -> str:
         return _C_NOTE + numbered(map(_listed, self.model.schema.columns))
+
+
+class IntegerRow(RowEmitter, IntegerFront):
+    """Its inputs are int16, and share one step."""
+
+    @cached_property
+    def format(self) -> InputFormat:
+        ends = np.array([quiet_range(column) for column in self.model.schema.columns]).T
+        reach = np.clip(np.abs(self.row(ends) - self.offset).max(), *_REACH)
+        # A node's weights then fill at most half of a sum, and leave the rest to its bias.
+        largest = min(32767, 2**30 // (127 * self.row.n_inputs))
+        return InputFormat(int(largest / reach), largest)
+
+    @property
+    def c_inputs(self) -> int:
+        # Kernels read four inputs at a time.
+        return self.row.n_inputs + -self.row.n_inputs % 4
+
+    def __call__(self, features: Array) -> Ints:
+        inputs, (fills, centers, scales, gains), (unit, largest) = [], self.constants, self.format
+        for i, (x, transform) in enumerate(zip(features.T, self.row.transforms, strict=True)):
+            missing = np.isnan(x)
+            if transform.kind == "onehot":
+                inputs += [(x == code) * int(gains[i]) for code in range(self.row.categories[i])]
+            else:
+                # C refuses a row that overflows here, so the answer for it does not matter.
+                with np.errstate(over="ignore", invalid="ignore"):
+                    z = (np.where(missing, fills[i], x) - centers[i]) * scales[i]
+                    z = z / (1 + np.abs(z)) * gains[i] if transform.kind == "softsign" else z
+                inputs.append(np.nan_to_num(z).clip(-largest, largest).astype(np.int64))
+            if transform.flag_missing:
+                inputs.append(missing * unit)
+        return np.array(inputs, np.int64).reshape(self.row.n_inputs, len(features)).T
 
 
 def _offsets(model: Model) -> dict[int, float]:
@@ -233,12 +261,16 @@ def _narrowed(model: Model) -> Model:
     return NarrowModel(**{**vars(model), "front": replace(row, transforms=tuple(transforms)), "members": members})
 
 
-def _matters(model: Model, columns: list[int]) -> bool:
-    """Whether taking these columns as float32 would move the answers enough to matter."""
+def _rounding_effect(model: Model, columns: list[int], answer: Callable[[Floats], Floats]) -> Floats:
+    """How far an answer moves, on synthetic rows, when these columns arrive as float32."""
     rows = model.synthetic(512)
     rounded = rows.copy()
     rounded[:, columns] = rows[:, columns].astype(np.float32)
-    return bool((np.abs(model(rows) - model(rounded)) / model.head.units).max(axis=1).mean() > _NOTICEABLE_SHIFT)
+    return np.asarray(np.abs(answer(rows) - answer(rounded)))
+
+
+def _matters(model: Model, columns: list[int]) -> bool:
+    return bool((_rounding_effect(model, columns, model) / model.head.units).max(axis=1).mean() > _NOTICEABLE_SHIFT)
 
 
 def _encode_numbers(b: Builder, encoding: Encoding, dtype: InputType, numbers: str) -> tuple[str, Floats]:
@@ -252,32 +284,6 @@ def _encode_numbers(b: Builder, encoding: Encoding, dtype: InputType, numbers: s
     if dtype != "float32":
         scaled = b.cast(scaled)
     return b.op("Softsign", scaled) if squashing else scaled, 1 / shrink
-
-
-def _encode_numbers_quickly(b: Builder, encoding: Encoding, numbers: str) -> tuple[str, Floats]:
-    """The same in two or three kernels, not five, for onnxruntime.
-
-    ThresholdedRelu turns NaN into 0, as the standard says. Runtimes that need an inlined file may keep the NaN.
-    """
-    fill, shift = b.constant(encoding.fill, name="input.fill"), encoding.fill - encoding.center
-    from_fill = b.op("ThresholdedRelu", b.op("Sub", numbers, fill), alpha=_LOWEST)
-    if not encoding.squashed.any():
-        centered = b.op("Add", from_fill, b.constant(shift, name="input.shift")) if shift.any() else from_fill
-        return centered, encoding.scale
-    shrink = np.where(encoding.squashed, 1.0, _SHRINK)
-    scale = encoding.scale * shrink
-    identity = b.op("EyeLike", b.op("ConstantOfShape", b.ints(len(scale), len(scale))))
-    diagonal = b.op("Mul", identity, b.constant(scale, name="input.scale"))
-    scaled = b.op("Gemm", from_fill, diagonal, b.constant(shift * scale, name="input.shift"))
-    return b.op("Softsign", scaled), 1 / shrink
-
-
-def _rounding_effect(model: Model, columns: list[int]) -> float:
-    """How far members' scores move when these columns arrive as float32."""
-    rows = model.synthetic(512)
-    rounded = rows.copy()
-    rounded[:, columns] = rows[:, columns].astype(np.float32)
-    return float(np.abs(model.scores(rows) - model.scores(rounded)).max())
 
 
 def _listed(column: Column) -> str:

@@ -4,7 +4,7 @@ A graph computes the frames once, as its inputs. C keeps no window: each layer t
 """
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,15 +12,15 @@ from typing import Literal, NamedTuple, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.emitters import GraphInputs, MemberEmitter, ReadoutEmitter
-from elmedge_exporters.fronts.sound.graph import onnx_logs
+from elmedge_exporters.emitters import GraphInputs, LayerEmitter, LayerT, MemberEmitter, ReadoutEmitter
 from elmedge_exporters.fronts.window import WindowEmitter
 from elmedge_exporters.writing.c_tables import Numbers
 from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction, library_code
 from elmedge_exporters.writing.c_text import C_TYPES
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
-from elmedge_runtime.model.mel import BANDS, DEPTH, SILENCE, Mel, mel_of
+from elmedge_runtime.model.mel import BANDS, DEPTH, SILENCE, WEIGHT_POWER, Mel, mel_of
+from elmedge_runtime.model.parts import Layer
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.model.window import FARTHEST
 from elmedge_runtime.serve.stuck import (
@@ -36,7 +36,7 @@ _FULL_SCALE = 32768
 # Fitted to what tests/devices/test_sound.py measures, as are the counts of instructions here and in the layers.
 _FRAMES_BYTES, _PASS_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 1250, 290, 100, 60, 950
 _SQRTF = library_code("sqrtf", 200)
-_FRAME_BYTES = 4 * (2 * BANDS + 3)
+_FRAME_BYTES, _LISTEN_BLOCK_BYTES = 4 * (2 * BANDS + 3), 220
 
 
 class Kept(NamedTuple):
@@ -65,14 +65,16 @@ class FrameStep(NamedTuple):
     """A function of the stream and the frame, to be called before any layer's; once, if layers share it."""
 
 
-class SoundLayer(ABC):
+class SoundLayer(LayerEmitter[LayerT]):
+    front: "SoundEmitter"
+
     @abstractmethod
     def frame_step(self, name: str) -> FrameStep: ...
 
 
 @dataclass(frozen=True, eq=False)
 class SoundEmitter(WindowEmitter):
-    takes_blocks = True
+    c_made_up = CPiece(_HERE / "made_up.c")
 
     steps: tuple[FrameStep, ...] = ()
     """Each member's, once `around` has been given them."""
@@ -95,16 +97,16 @@ class SoundEmitter(WindowEmitter):
         """Those that a stream analyses from one answer to the next."""
         return min(self.stride_frames, self.frames)
 
-    def open_windows(self, first_age: int) -> int:
-        """The most windows of a stream that have had so many frames, and are not yet complete."""
-        return (self.frames - first_age) // self.stride_frames + 1
-
     @property
     def counts_per_unit(self) -> Floats:
         return np.full((1, 1), 1.0 if self.has_gaps else float(_FULL_SCALE))
 
+    @property
+    def streamed(self) -> Self:
+        return replace(self, asked_type="int16")
+
     def around(self, members: Sequence[MemberEmitter]) -> Self:
-        layers = (cast(SoundLayer, cast(ReadoutEmitter, member).layer) for member in members)
+        layers = (cast(SoundLayer[Layer], cast(ReadoutEmitter, member).layer) for member in members)
         return replace(self, steps=tuple(layer.frame_step(f"layer_{i}") for i, layer in enumerate(layers)))
 
     def made_up(self, seeds: Ints) -> Floats:
@@ -116,13 +118,14 @@ class SoundEmitter(WindowEmitter):
         wave = (2 * np.abs(phase) - 512) * (place >> 7 & 31)
         return np.asarray((wave + ((noise >> 24).astype(np.int64) - 128) * (1 + seed % 4 * 5)) / _FULL_SCALE)
 
-    def onnx(self, b: Builder, features: str, inline: bool) -> GraphInputs:
+    def onnx(self, b: Builder, features: str) -> GraphInputs:
         """The inputs are the floored logs of the bands' power, [N, frames, BANDS]."""
-        samples = super().onnx(b, features, inline).inputs
-        return GraphInputs(features, onnx_logs(b, self.mel, samples, self.shape[1]), None)
+        samples = super().onnx(b, features).inputs
+        return GraphInputs(features, _onnx_logs(b, self.mel, samples, self.shape[1]), None)
 
-    def c_feature_type(self, prefix: str) -> str:
-        return f"{prefix}_stream"
+    def c_file_fields(self, prefix: str) -> dict[str, object]:
+        """Its stream takes blocks of int16 samples, and stands for the window."""
+        return {**super().c_file_fields(prefix), "feature_type": f"{prefix}_stream", "takes_blocks": True}
 
     def c(self, encoded: bool) -> CPiece:
         layers, frames, hop = [step.piece for step in self.steps], self._frames_piece(), self.mel.hop
@@ -135,7 +138,7 @@ class SoundEmitter(WindowEmitter):
     def c_extras(self) -> list[CPiece]:
         window_stream, push, queue = super().c_extras()
         fields = {
-            "each_frame": [*self._shared, *(f"{pool['name']}_add_frame" for pool in self._pools)],
+            "each_frame": [*self._shared, *(f"layer_{i}_add_frame" for i in range(len(self.steps)))],
             "skipped": self.mel.skipped(self.shape[1]),
             "farthest": FARTHEST,
         }
@@ -144,7 +147,6 @@ class SoundEmitter(WindowEmitter):
             _HERE / "stream.c",
             {**window_stream.fields, **self._layout, **fields},
             cost=Cost(_STREAM_BYTES),
-            header=_HERE / "stream.h",
             functions=[
                 PublicFunction("stream_init", 64),
                 PublicFunction("add_sample", adding),
@@ -155,11 +157,13 @@ class SoundEmitter(WindowEmitter):
         )
         return [stream, push, queue]
 
-    def c_made_up(self) -> CPiece:
-        return CPiece(_HERE / "made_up.c")
+    def c_listening(self) -> list[CPiece]:
+        functions = [PublicFunction("listen_block", 64, "listen")]
+        return [CPiece(_HERE / "listen_block.c", cost=Cost(_LISTEN_BLOCK_BYTES), functions=functions)]
 
     def c_guard(self) -> CPiece:
-        return replace(super().c_guard(), template=_HERE / "guard.c", tables=(), needs=[self.c_sensor_faults()])
+        functions, header = super().c_guard().functions, _HERE.parent / "window/guard.h"
+        return CPiece(_HERE / "guard.c", needs=[self.c_sensor_faults()], header=header, functions=functions)
 
     def c_sensor_faults(self) -> CPiece:
         answers = microphone_patience(cast(Windowing, self.model.schema.window))
@@ -168,7 +172,6 @@ class SoundEmitter(WindowEmitter):
             _HERE / "microphone.c",
             {**fields, "patience": answers, "rise": CLIPPED_RISE},
             cost=Cost(330, 24 * JUDGED_SAMPLES),
-            header=_HERE / "microphone.h",
             structs={"sensor": 12},
         )
 
@@ -184,21 +187,14 @@ class SoundEmitter(WindowEmitter):
         return dict(step.shared for step in self.steps if step.shared)
 
     @property
-    def _pools(self) -> list[dict[str, object]]:
-        starts = np.cumsum([0, *(step.peaks + step.sums for step in self.steps)]).tolist()
-        return [
-            {"name": f"layer_{i}", "start": starts[i], "peaks": step.peaks, "sums": step.sums}
-            for i, step in enumerate(self.steps)
-        ]
-
-    @property
     def _pool_size(self) -> int:
         return sum(step.peaks + step.sums for step in self.steps)
 
     @property
     def _slots(self) -> int:
-        """How many pools a stream has."""
-        return max((self.open_windows(step.first_age) for step in self.steps if step.peaks + step.sums), default=1)
+        """How many pools a stream has: the most windows that some layer has begun to pool, and are not complete."""
+        first_age = min((step.first_age for step in self.steps if step.peaks + step.sums), default=self.frames)
+        return (self.frames - first_age) // self.stride_frames + 1
 
     @property
     def _scratch(self) -> int:
@@ -218,13 +214,14 @@ class SoundEmitter(WindowEmitter):
     @property
     def _layout(self) -> dict[str, object]:
         """What the templates need to know of the stream's struct."""
+        starts = np.cumsum([0, *(step.peaks + step.sums for step in self.steps)]).tolist()
         return {
             "size": self.mel.size,
             "hop": self.mel.hop,
             "scratch": self._scratch,
             "slots": self._slots,
             "pool_size": self._pool_size,
-            "pools": self._pools,
+            "pools": [(f"LAYER_{i}_POOL", starts[i], step.peaks, step.sums) for i, step in enumerate(self.steps)],
             "kept": [f"{C_TYPES[kept.dtype]} {kept.name}[{kept.size}];" for kept in self._kept],
         }
 
@@ -258,3 +255,44 @@ class SoundEmitter(WindowEmitter):
         instructions = mel.size * (17.6 + 6.2 * (passes - 1) + 8 * has_radix_2) + 65 * BANDS
         cost = Cost(_FRAMES_BYTES + _PASS_BYTES * passes + _RADIX_2_BYTES * has_radix_2, math.ceil(instructions))
         return CPiece(_HERE / "frames.c", fields, tables, cost, [_SQRTF], _HERE / "frames.h")
+
+
+def _onnx_logs(b: Builder, mel: Mel, samples: str, length: int) -> str:
+    """From samples [N, 1, length], the log of each band's power [N, frames, BANDS], floored under its frame's level.
+
+    Opset 13 has no STFT, so the Fourier basis is computed when the file is loaded.
+    """
+    size, steps = mel.size, b.unsqueeze(b.count(mel.size))
+    starts = b.op("Add", b.op("Mul", b.count(mel.count(length)), b.constant(mel.hop)), b.constant(mel.skipped(length)))
+    places = b.cast(b.op("Add", b.unsqueeze(starts), b.count(size)), np.int64)
+    frames = b.op("Gather", b.op("Flatten", samples), places, axis=1)
+    # An offset reaches no band, but a large one would cost float32 its digits.
+    frames = b.op("Sub", frames, b.op("ReduceMean", frames, axes=[2]))
+
+    bins, step = b.count(size // 2), b.constant(2 * np.pi / size)
+    # Whole turns are taken off first, since float32 would round a large angle.
+    angles = b.op("Mul", b.op("Mod", b.op("Mul", steps, bins), b.constant(size), fmod=1), step)
+    taper = b.op("Mul", b.op("Sub", b.constant(1), b.op("Cos", b.op("Mul", steps, step))), b.constant(0.5))
+    parts = b.op("MatMul", frames, b.op("Mul", b.op("Concat", b.op("Cos", angles), b.op("Sin", angles), axis=1), taper))
+
+    bank = _bank(b, mel, b.unsqueeze(bins))
+    power = b.op("MatMul", b.op("Mul", parts, parts), b.op("Concat", bank, bank, axis=0))
+    logs = b.op("Log", b.op("Add", power, b.constant(SILENCE)))
+    return b.op("Max", logs, b.op("Sub", b.op("ReduceMax", logs, axes=[2]), b.constant(DEPTH)))
+
+
+def _bank(b: Builder, mel: Mel, bins: str) -> str:
+    """[bins, BANDS], from the bins' numbers [bins, 1]."""
+    low, middle, high = (b.narrow(mel.edges[i:][:BANDS]) for i in range(3))
+    rising = b.op("Div", b.op("Sub", bins, low), b.op("Sub", middle, low))
+    falling = b.op("Div", b.op("Sub", high, bins), b.op("Sub", high, middle))
+    return b.op("Mul", b.op("Relu", b.op("Min", rising, falling)), b.constant(mel.gains))
+
+
+def against_loudest(b: Builder, levels: str, axis: int) -> str:
+    return b.op("Sub", levels, b.op("ReduceMax", levels, axes=[axis]))
+
+
+def onnx_weights(b: Builder, levels: str) -> str:
+    """For levels [N, t, 1], weights [N, 1, t] that sum to 1."""
+    return b.op("Softmax", b.op("Transpose", b.op("Mul", levels, b.constant(WEIGHT_POWER)), perm=[0, 2, 1]))

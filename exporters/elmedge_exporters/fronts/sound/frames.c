@@ -16,8 +16,8 @@
 #define POOL_SIZE ${pool_size}
 #define OPEN_WINDOWS ${slots}
 #define DEPTH ${float_literal(depth)} /* how far under a frame's loudest band the others are followed */
-%% for layer in pools
-#define ${layer.name | upper}_POOL ${layer.start}
+%% for macro, start, _, _ in pools
+#define ${macro} ${start}
 %% endfor
 
 struct window {

@@ -2,8 +2,8 @@
 
 NOINLINE void clear_pool(float *pool)
 {
-%% for layer in pools if layer.peaks + layer.sums
-    LOOPED(i, ${layer.peaks + layer.sums}, pool[${layer.name | upper}_POOL + i] = i < ${layer.peaks} ? -1e30f : 0.0f);
+%% for macro, _, peaks, sums in pools if peaks + sums
+    LOOPED(i, ${peaks + sums}, pool[${macro} + i] = i < ${peaks} ? -1e30f : 0.0f);
 %% endfor
 }
 

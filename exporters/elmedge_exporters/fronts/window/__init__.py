@@ -3,6 +3,7 @@
 In C no scaled copy of the window is made. A layer reads the stretch that it needs with `read_samples` of window.c.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +12,8 @@ from typing import Self, cast
 
 import numpy as np
 
-from elmedge_exporters.emitters import FrontEmitter, GraphInputs, InputFormat, InputType, learns
+from elmedge_exporters.emitters import FrontEmitter, GraphInputs, InputFormat, InputType, IntegerFront, learns
+from elmedge_exporters.fixed_point import to_integers
 from elmedge_exporters.writing.c_tables import Structs
 from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction
 from elmedge_exporters.writing.c_text import comment_text, number_literals, numbered
@@ -33,6 +35,10 @@ INPUT_AT = CPiece(_HERE / "input_at.c", cost=Cost(110))
 _INT16 = np.iinfo(np.int16)
 _COUNTS_SPREAD = 4
 """Whole extremes show that a channel is in counts if its spread is this many, or if it never stood still."""
+# Inputs reach as far as training's did, within these numbers of spreads.
+_REACH = (8.0, 64.0)
+_FLOAT32_UNIT_EXPONENT = 150
+"""A float32 is its 24-bit significand times 2 to its stored exponent less this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +52,9 @@ class Int16Model(Model):
 
 
 class WindowEmitter(FrontEmitter):
+    c_made_up = CPiece(_HERE / "made_up.c")
+    """Defines `predict_made_up`, for the self-test."""
+
     @property
     def window(self) -> Window:
         return cast(Window, self.model.front)
@@ -124,7 +133,7 @@ class WindowEmitter(FrontEmitter):
         windows: Floats = np.trunc(samples.clip(_INT16.min, _INT16.max)) / self.counts_per_unit
         return windows
 
-    def onnx(self, b: Builder, features: str, inline: bool) -> GraphInputs:
+    def onnx(self, b: Builder, features: str) -> GraphInputs:
         front = self.window
         centred = b.op("Sub", features, b.constant(front.centers, name="input.center"))
         missing, scaled = b.op("IsNaN", features), b.op("Mul", centred, b.constant(front.scales, name="input.scale"))
@@ -170,7 +179,6 @@ class WindowEmitter(FrontEmitter):
             fields,
             [Structs("channels", "channel", self.c_scaling())],
             Cost(_CODE_BYTES, 6 * channels * length if self.has_gaps else 0, 56),
-            header=_HERE / "window.h",
         )
 
     def c_extras(self) -> list[CPiece]:
@@ -179,13 +187,11 @@ class WindowEmitter(FrontEmitter):
             _HERE / "stream.c",
             {"stride": cast(Windowing, self.model.schema.window).stride},
             cost=Cost(_STREAM_BYTES),
-            header=_HERE / "stream.h",
             functions=[PublicFunction("stream_init", 8), PublicFunction("add_sample", 48)],
             structs={"stream": 12 + sample_bytes * self.shape[1] + -(sample_bytes * self.shape[1]) % 4},
         )
         push = CPiece(
             _HERE / "push.c",
-            header=_HERE / "push.h",
             functions=[
                 PublicFunction("push", 16, "predict"),
                 *([PublicFunction("push_score", 16, "score")] if learns(self.model) else []),
@@ -195,7 +201,6 @@ class WindowEmitter(FrontEmitter):
         queue = CPiece(
             _HERE / "queue.c",
             cost=Cost(_QUEUE_BYTES),
-            header=_HERE / "queue.h",
             functions=[
                 PublicFunction("queue_init", 8),
                 PublicFunction("store", 24),
@@ -204,10 +209,6 @@ class WindowEmitter(FrontEmitter):
             ],
         )
         return [stream, push, queue]
-
-    def c_made_up(self) -> CPiece:
-        """Defines `predict_made_up`, for the self-test."""
-        return CPiece(_HERE / "made_up.c")
 
     def c_guard(self) -> CPiece:
         *limits, share = window_limits(self.model.schema, self.window)
@@ -218,7 +219,6 @@ class WindowEmitter(FrontEmitter):
         return CPiece(
             _HERE / "guard.c",
             tables=[Structs("guards", "guard", fields)],
-            header=_HERE / "guard.h",
             functions=[
                 PublicFunction("check", 64 + 4 * self.model.schema.n_outputs, "novelty")
                 if self.model.novelty
@@ -238,3 +238,47 @@ class WindowEmitter(FrontEmitter):
             f"then those of the next.\n * {gaps} Values far outside the training range get an answer, but not one "
             f"to trust.\n *\n{numbered(entries)}"
         )
+
+
+class IntegerWindow(WindowEmitter, IntegerFront):
+    @cached_property
+    def format(self) -> InputFormat:
+        front, ends = self.window, [(c.low, c.high) for c in self.model.schema.columns]
+        reach = np.clip(np.abs((ends - front.centers) * front.scales).max(), *_REACH)
+        to_integers(np.array(65535.0 * front.length))  # Differences are summed along the whole window.
+        return InputFormat(1 << (15 - math.ceil(math.log2(reach))), 32767)
+
+    @cached_property
+    def _doublings(self) -> Ints:
+        """[channels, 1]: an input is a received sample's distance from the center, times 2 to this power."""
+        return to_integers(np.log2(self.received_scaling[1].astype(float) * self.format.unit))
+
+    def __call__(self, features: Array) -> Ints:
+        unit, largest = self.format
+        if self.has_gaps:
+            inputs = self.window(features) * unit
+        else:
+            inputs = (features - self.received_scaling[0].astype(float)) * 2.0**self._doublings
+        return inputs.clip(-largest, largest).astype(np.int64)
+
+    @property
+    def read_instructions(self) -> int:
+        return 21 if self.has_gaps else 24
+
+    def c_scaling(self) -> dict[str, Array]:
+        doublings = self._doublings[:, 0]
+        if self.has_gaps:
+            return {**super().c_scaling(), "shift": (_FLOAT32_UNIT_EXPONENT - doublings).astype(np.int32)}
+        # In halves of an input, or of a count if that is finer. An odd `fraction` stands for any center between two
+        # of those, which is all that rounding towards zero needs to know.
+        to_integers(doublings.astype(float), 28)
+        finer, centers = doublings.clip(0), self.received_scaling[0][:, 0].astype(float)
+        rest = (centers - np.floor(centers)) * 2.0**finer
+        numbers = {
+            "base": np.floor(centers),
+            "limit": np.where(doublings > 0, (2**15 >> finer) + 2, 2**17),
+            "factor": 2 << finer,
+            "fraction": np.floor(rest) + np.ceil(rest),
+            "shift": 1 + finer - doublings,
+        }
+        return {**super().c_scaling(), **{name: values.astype(np.int32) for name, values in numbers.items()}}

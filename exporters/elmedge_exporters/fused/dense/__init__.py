@@ -1,17 +1,18 @@
 """Exporting a dense layer with a linear readout: activation(inputs @ weights + bias) @ beta + intercept."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.emitters import WEIGHT_COSTS, GraphInputs, GraphMember, MemberEmitter
+from elmedge_exporters.emitters import GraphInputs
 from elmedge_exporters.fronts.row import RowEmitter
-from elmedge_exporters.rounding import Stored, store, store_scaled
-from elmedge_exporters.writing.c_tables import Numbers, Structs, Table, c_type
+from elmedge_exporters.readouts.linear import WEIGHT_COSTS, LinearMember
+from elmedge_exporters.rounding import Stored, store
+from elmedge_exporters.writing.c_tables import Table, c_type, records
 from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array, Bools, Floats, Ints
@@ -36,31 +37,24 @@ class _Folded(NamedTuple):
     intercept: Floats  # [k] float32
 
 
-class DenseEmitter(MemberEmitter):
+class DenseEmitter(LinearMember):
     kernel = "dense"
     front: RowEmitter
     together: ClassVar[int] = 1
     """The kernel takes nodes that are not sparse in multiples of this."""
 
     def _folded(self) -> _Folded:
-        layer, readout = cast(Dense, self.member.layer), cast(Linear, self.member.readout)
-        return _Folded(
-            layer.activation,
-            store(layer.weights, self.precision),
-            (layer.bias + self.front.offset @ layer.weights).astype(np.float32),
-            store_scaled(readout.beta, self.sharpness, self.precision),
-            (readout.intercept * self.sharpness).astype(np.float32),
-        )
+        layer = cast(Dense, self.member.layer)
+        bias = (layer.bias + self.front.offset @ layer.weights).astype(np.float32)
+        return _Folded(layer.activation, store(layer.weights, self.precision), bias, *self.sharpened)
 
-    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> GraphMember:
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
         member = self._folded()
         weights = b.widened(member.weights, f"{name}.weights")
         if inputs.gain:
             weights = b.op("Mul", weights, inputs.gain)
         sums = b.op("Gemm", inputs.inputs, weights, b.constant(member.bias, name=f"{name}.bias"))
-        hidden, beta = b.op(member.activation.capitalize(), sums), b.widened(member.beta, f"{name}.beta")
-        intercept = b.constant(member.intercept, name=f"{name}.intercept")
-        return GraphMember(hidden, b.op("Gemm", hidden, beta, intercept))
+        return self.onnx_readout(b, name, b.op(member.activation.capitalize(), sums))
 
     @cached_property
     def _sorted(self) -> tuple[_Folded, Ints]:
@@ -104,11 +98,6 @@ class DenseEmitter(MemberEmitter):
         listed = np.insert(self.sparse_terms.nonzero()[1], self.sparse.cumsum() - self.sparse, self.sparse)
         return np.append(listed, 0).astype(np.uint8 if self.sparse_terms.shape[1] < 256 else np.uint16)
 
-    @property
-    def width(self) -> int:
-        """How many outputs its readout has."""
-        return len(cast(Linear, self.member.readout).intercept)
-
     @classmethod
     def cost(cls, members: Sequence[Self]) -> Cost:
         model, precision, kinds = members[0].front.model, members[0].precision, activations(members)
@@ -135,17 +124,12 @@ class DenseEmitter(MemberEmitter):
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
         lanes = _cheapest_lanes(members)
-        arrays = [{"weights": _blocked(emitter, lanes), **_floats(emitter.arranged, lanes)} for emitter in members]
-        pointers = {
-            field: [Numbers(f"{field}_{index}", named[field]) for index, named in enumerate(arrays)]
-            for field in arrays[0]
-        }
         fields = {
             "lanes": lanes,
             "skip_zeros": _skips_zeros(members[0].front.model),
             "sums_fit_registers": members[0].width <= _MOST_HELD,
         }
-        return dense_piece(_HERE / "dense.c", members, fields, pointers)
+        return dense_piece(_HERE / "dense.c", members, fields, [_record(emitter, lanes) for emitter in members])
 
 
 def activations(members: Sequence[DenseEmitter]) -> set[Activation]:
@@ -157,32 +141,23 @@ def any_sparse(members: Sequence[DenseEmitter]) -> bool:
 
 
 def dense_piece(
-    template: Path,
-    members: Sequence[DenseEmitter],
-    fields: Mapping[str, object],
-    pointers: Mapping[str, Sequence[Table]],
-    shared_tables: Sequence[Table] = (),
+    template: Path, members: Sequence[DenseEmitter], fields: dict[str, Any], rows: list[dict[str, Any]], *shared: Table
 ) -> CPiece:
-    """The kernel of either arithmetic. `pointers` has the first fields of `struct dense`: a table for each member."""
+    """The kernel of either arithmetic. `rows` has the first fields of each member's `struct dense`."""
     kinds = activations(members)
-    if any_sparse(members):
-        sources = [Numbers(f"sources_{index}", emitter.sources) for index, emitter in enumerate(members)]
-        pointers = {**pointers, "sources": sources}
-    numbers = {
-        "n_nodes": np.array([len(emitter.member.layer) for emitter in members], np.int16),
-        "full_nodes": np.array([emitter.full_nodes for emitter in members], np.int16),
-    }
-    if len(kinds) > 1:
-        numbers["is_relu"] = np.array([emitter.arranged.activation == "relu" for emitter in members], np.int16)
+    for emitter, row in zip(members, rows, strict=True):
+        if any_sparse(members):
+            row["sources"] = emitter.sources
+        row |= {"n_nodes": np.int16(len(emitter.member.layer)), "full_nodes": np.int16(emitter.full_nodes)}
+        if len(kinds) > 1:
+            row["is_relu"] = np.int16(emitter.arranged.activation == "relu")
     switches = {
         "any_sparse": any_sparse(members),
         "any_relu": "relu" in kinds,
         "any_tanh": "tanh" in kinds,
         "source_type": c_type(members[0].sources.dtype),
     }
-    tables = [table for member_tables in zip(*pointers.values(), strict=True) for table in member_tables]
-    records = Structs("dense_members", "dense", {**pointers, **numbers})
-    return CPiece(template, {**fields, **switches}, [*shared_tables, *tables, records])
+    return CPiece(template, {**fields, **switches}, [*shared, *records("dense_members", "dense", rows)])
 
 
 def _without_sigmoid(member: Member) -> Member:
@@ -217,10 +192,10 @@ def _blocked(emitter: DenseEmitter, lanes: int) -> Array:
     return np.pad(np.concatenate([part.ravel() for part in parts]), (0, lanes))
 
 
-def _floats(member: _Folded, lanes: int) -> dict[str, Array]:
-    """The other arrays, under the names of their fields in `struct dense`."""
-    padding = (0, -len(member.bias) % lanes)
-    arrays = {"bias": np.pad(member.bias, padding), "intercept": member.intercept}
+def _record(emitter: DenseEmitter, lanes: int) -> dict[str, Array]:
+    """The first fields of its `struct dense`."""
+    member, padding = emitter.arranged, (0, -len(emitter.member.layer) % lanes)
+    arrays = {"weights": _blocked(emitter, lanes), "bias": np.pad(member.bias, padding), "intercept": member.intercept}
     if member.weights.values.dtype == np.int8:
         arrays["node_scale"] = np.pad(member.weights.scales(), padding)
     if member.weights.values.dtype != np.float32:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,9 +18,10 @@ from elmedge_exporters.fixed_point import (
     rescaling,
     to_integers,
 )
-from elmedge_exporters.fronts.row.integer import IntegerRow
+from elmedge_exporters.fronts.row import IntegerRow
 from elmedge_exporters.fused.dense import DenseEmitter, activations, any_sparse, dense_piece
-from elmedge_exporters.writing.c_tables import Numbers, Structs, Table
+from elmedge_exporters.readouts.linear import rescalings
+from elmedge_exporters.writing.c_tables import Numbers, Structs
 from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_runtime.arrays import Array, Floats, Ints
 
@@ -68,11 +69,10 @@ class IntegerDense(DenseEmitter, IntegerMember):
             top = min(top, 0.9 * LARGEST_OUTPUT / 2**OUTPUT_BITS / (np.abs(beta.widened()).sum(axis=0).max() + 1e-30))
             sum_step = node_step = max(top / largest, 2 * units.max())
         peaks = np.abs(beta.values.astype(np.int64)).sum(axis=0) * largest
+        rounding_bias = (bias + sum_step / 2) / units  # The half makes the shift round.
         return _Fixed(
             to_integers(weights * step / units),
-            to_integers(
-                np.clip((bias + sum_step / 2) / units, 1 - 2**30, 2**30 - 1)
-            ),  # The half makes the shift round.
+            to_integers(rounding_bias.clip(1 - 2**30, 2**30 - 1)),
             to_integers(np.minimum(units / sum_step * 2**32, LARGEST)),
             *rescaling(beta.scales().astype(float) * node_step, member.intercept.astype(float), peaks, FACTOR_BITS),
         )
@@ -128,7 +128,7 @@ class IntegerDense(DenseEmitter, IntegerMember):
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
         block = _cheapest_block(members)
-        tables = [emitter._c_tables(index, block, any_sparse(members)) for index, emitter in enumerate(members)]
+        rows = [emitter._record(block, any_sparse(members)) for emitter in members]
         tanh_table = Numbers("tanh_table", members[0]._tanh_table.astype(np.int16))
         fields = {
             "block": block,
@@ -136,32 +136,24 @@ class IntegerDense(DenseEmitter, IntegerMember):
             "most_unrolled": _MOST_UNROLLED,
             "long_rows": members[0].front.c_inputs > _MOST_UNROLLED,
         }
-        return dense_piece(
-            Path(__file__).with_name("dense_integer.c"),
-            members,
-            fields,
-            {field: [named[field] for named in tables] for field in tables[0]},
-            [tanh_table] if "tanh" in activations(members) else [],
-        )
+        shared = [tanh_table] if "tanh" in activations(members) else []
+        return dense_piece(Path(__file__).with_name("dense_integer.c"), members, fields, rows, *shared)
 
-    def _c_tables(self, index: int, block: int, with_sparse: bool) -> dict[str, Table]:
-        """By the fields of `struct dense` that point at them."""
+    def _record(self, block: int, with_sparse: bool) -> dict[str, Any]:
+        """The first fields of its `struct dense`."""
         fixed, full, rows = self._fixed, self.full_nodes, []
         for first in range(0, len(fixed.bias), block):
             rows.append(_interleaved(fixed.weights.T[first : min(first + block, full)], 4))
             rows.append(_interleaved(self.arranged.beta.values[first : first + block].T, block))
         nodes = {"bias": fixed.bias.astype(np.int32), "factor": fixed.factors.astype(np.int32)}
-        outputs = {"factor": fixed.output_factors.astype(np.int32), "intercept": fixed.intercept.astype(np.int32)}
-        tables: dict[str, Table] = {
-            "weights": Numbers(f"weights_{index}", np.concatenate(rows).astype(np.int8), word_aligned=True),
-            "nodes": Structs(f"nodes_{index}", "node", nodes),
-            "outputs": Structs(f"outputs_{index}", "rescaling", outputs),
+        record: dict[str, Any] = {
+            "weights": Numbers("", np.concatenate(rows).astype(np.int8), word_aligned=True),
+            "nodes": Structs("", "node", nodes),
+            "outputs": rescalings(fixed.output_factors, fixed.intercept),
         }
-        if with_sparse:
-            # C has no empty arrays.
-            weights = np.append(fixed.weights.T[full:][self.sparse_terms], 0).astype(np.int8)
-            tables["sparse_weights"] = Numbers(f"sparse_weights_{index}", weights)
-        return tables
+        if with_sparse:  # C has no empty arrays.
+            record["sparse_weights"] = np.append(fixed.weights.T[full:][self.sparse_terms], 0).astype(np.int8)
+        return record
 
 
 def _cheapest_block(members: Sequence[IntegerDense]) -> int:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.emitters import GraphInputs, GraphMember, MemberEmitter
+from elmedge_exporters.emitters import GraphInputs, IntegerMember, MemberEmitter
+from elmedge_exporters.fixed_point import rescaling
 from elmedge_exporters.rounding import Stored, store_scaled
-from elmedge_exporters.writing.c_tables import Numbers, Structs, Table, c_type
+from elmedge_exporters.writing.c_tables import Structs, c_type, records
 from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
-from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.model.rules import Lookup, Rules, Source
 
 FACTOR_BITS = 16
@@ -58,10 +59,7 @@ class RulesEmitter(MemberEmitter):
     def _fills(self, sources: list[Source]) -> Floats:
         return self._in_input_type(np.array([source.fill for source in sources]), nearest=True)
 
-    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> GraphMember:
-        return GraphMember(None, self._onnx_outputs(b, name, inputs))
-
-    def _onnx_outputs(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
         # Rows go last, so that each Gather copies whole runs of values. Value by value it is ten times as slow.
         rules, dtype = self.lowered, self.front.input_type
         (tables, depth), outputs = rules.cuts.shape, len(rules.intercept)
@@ -105,7 +103,7 @@ class RulesEmitter(MemberEmitter):
             owned = b.op("Equal", each, b.cast(b.constant(owners, np.uint16)))
             ranked = b.op("MatMul", b.op("Mul", b.cast(owned), ranks), hot)
             parts.append(ranked if dtype == "float32" else b.cast(ranked, dtype))
-        return parts[0] if len(parts) == 1 else b.op("Concat", *parts, axis=0)
+        return b.joined(parts, 0)
 
     @property
     def finishing(self) -> tuple[Array, Array]:
@@ -149,27 +147,20 @@ class RulesEmitter(MemberEmitter):
         pick_type = np.result_type(*(rules.picks for rules in lowered))
         width = max(rules.beta.values.shape[1] for rules in lowered)
         any_ranks = any(rules.categories for rules in lowered)
-        tables = [emitter._c_tables(index, width, pick_type, any_ranks) for index, emitter in enumerate(members)]
-        sources = np.array([len(rules.numbers) + len(rules.categories) for rules in lowered], np.int16)
-        counts, depths = np.array([rules.cuts.shape for rules in lowered], np.int16).T
-        pointers = {field: [named[field] for named in tables] for field in tables[0]}
-        records = Structs(
-            "rules_members", "rules", {**pointers, "n_sources": sources, "n_tables": counts, "depth": depths}
-        )
+        rows = [emitter._record(width, pick_type, any_ranks) for emitter in members]
         fields = {
-            "depth": int(depths[0]) if len(set(depths)) == 1 else None,
+            "depth": int(rows[0]["depth"]) if len({row["depth"] for row in rows}) == 1 else None,
             "any_ranks": any_ranks,
-            "most_sources": int(sources.max()),
+            "most_sources": max(row["n_sources"] for row in rows),
             "width": width,
             "idle_outputs": len(lowered[0].intercept) - width,
             "pick_type": c_type(pick_type),
             "cell_factor_bits": FACTOR_BITS,
         }
-        every_table = [table for named in tables for table in named.values()]
-        return CPiece(Path(__file__).with_name("rules.c"), fields, [*every_table, records])
+        return CPiece(Path(__file__).with_name("rules.c"), fields, records("rules_members", "rules", rows))
 
-    def _c_tables(self, index: int, width: int, pick_type: np.dtype[Any], any_ranks: bool) -> dict[str, Table]:
-        """By the fields of `struct rules` that point at them."""
+    def _record(self, width: int, pick_type: np.dtype[Any], any_ranks: bool) -> dict[str, Any]:
+        """Its `struct rules`."""
         rules, (scale, intercept) = self.lowered, self.finishing
         sources, idle = rules.numbers + rules.categories, width - rules.beta.values.shape[1]
         sizes = np.array([len(source.ranks) for source in sources])
@@ -178,7 +169,8 @@ class RulesEmitter(MemberEmitter):
             "column": np.array([source.column for source in sources], np.int16),
             "first_rank": np.where(sizes, sizes.cumsum() - sizes, -1).astype(np.int16),
         }
-        arrays = {
+        record: dict[str, Any] = {
+            "sources": Structs("", "source", source_fields),
             "picks": rules.picks.astype(pick_type),
             "cuts": self._keys(rules.cuts),
             "cells": np.pad(rules.beta.values, ((0, 0), (idle, 0))),
@@ -188,8 +180,25 @@ class RulesEmitter(MemberEmitter):
         if any_ranks:
             # C has no empty arrays.
             ranks = [rank for source in sources for rank in source.ranks] or [0]
-            arrays["ranks"] = self._keys(np.array(ranks, np.float32))
-        return {
-            "sources": Structs(f"rule_sources_{index}", "source", source_fields),
-            **{field: Numbers(f"rule_{field}_{index}", values) for field, values in arrays.items()},
-        }
+            record["ranks"] = self._keys(np.array(ranks, np.float32))
+        tables, depth = map(np.int16, rules.cuts.shape)
+        return record | {"n_sources": np.int16(len(sources)), "n_tables": tables, "depth": depth}
+
+
+class IntegerRules(RulesEmitter, IntegerMember):
+    """Its comparisons are as exact as ever, and only the last rescaling differs."""
+
+    @cached_property
+    def finishing(self) -> tuple[Array, Array]:
+        rules, tables = self.lowered, len(self.lowered.cuts)
+        idle = (len(rules.intercept) - rules.beta.values.shape[1], 0)
+        peaks = np.abs(rules.beta.values.astype(np.int64)).max(axis=0) * tables
+        units, intercept = np.pad(rules.beta.scales().astype(float), idle), rules.intercept.astype(float)
+        factors, intercepts = rescaling(units, intercept, np.pad(peaks, idle), FACTOR_BITS)
+        return factors[idle[0] :].astype(np.int32), intercepts.astype(np.int32)
+
+    def __call__(self, features: Floats, inputs: Ints) -> Ints:
+        nodes, (factors, intercept) = cast(Rules, self.member.layer)(features.astype(float)), self.finishing
+        sums = self.lowered.beta.values[nodes.T].sum(axis=0, dtype=np.int64)
+        outputs: Ints = np.pad(sums * factors >> FACTOR_BITS, ((0, 0), (len(intercept) - len(factors), 0))) + intercept
+        return outputs

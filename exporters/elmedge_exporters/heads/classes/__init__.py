@@ -65,7 +65,6 @@ class ClassesEmitter(HeadEmitter):
             {"alarm": self.head.alarm},
             [Strings("class_names", labels)],
             Cost(_CODE_BYTES, (19 if self.head.alarm else 15) * len(labels)),
-            header=_HERE / "classes.h",
             functions=[PublicFunction("class_name", 8)],
         )
 

@@ -11,7 +11,7 @@ from elmedge_runtime.model.events import RELEASE, SETTLED, background_classes
 
 _HERE = Path(__file__).parent
 _TRIGGER_BYTES = {"classification": 430, "anomaly": 310}
-_LISTENER_BYTES, _BLOCK_BYTES, _VARIANT_BYTES = 220, 220, 140
+_LISTENER_BYTES, _VARIANT_BYTES = 220, 140
 _STILL_BYTES, _STILL_SAMPLE_INSTRUCTIONS = 150, 18
 _STEP_INSTRUCTIONS, _CLASS_INSTRUCTIONS = 90, 28
 
@@ -29,7 +29,6 @@ def event_pieces(front: FrontEmitter, learns: bool) -> list[CPiece]:
         {"rule": schema.events, "trained": trained, "levels": trained + spare, "settled": SETTLED, "release": RELEASE},
         [Numbers("is_event", is_event.astype(np.uint8))],
         Cost(_TRIGGER_BYTES[schema.task], _STEP_INSTRUCTIONS + _CLASS_INSTRUCTIONS * trained),
-        header=_HERE / "trigger.h",
         functions=[PublicFunction("trigger_init", 8), PublicFunction("trigger_step", 32)],
         structs={"trigger": 4 * (trained + spare) + 16},
     )
@@ -44,17 +43,14 @@ def event_pieces(front: FrontEmitter, learns: bool) -> list[CPiece]:
         functions.append(PublicFunction(f"listen{suffix}", 64 + 4 * count, answering))
         if schema.window:
             functions.append(PublicFunction(f"listen{suffix}_window", 40 + 4 * count, answering))
-    if front.takes_blocks:
-        functions.append(PublicFunction("listen_block", 64, "listen"))
     listener = CPiece(
         _HERE / "listener.c",
         {"gated": bool(schema.events.still), "variants": variants},
-        cost=Cost(_LISTENER_BYTES + _BLOCK_BYTES * front.takes_blocks + _VARIANT_BYTES * len(variants)),
-        header=_HERE / "listener.h",
+        cost=Cost(_LISTENER_BYTES + _VARIANT_BYTES * len(variants)),
         functions=functions,
         needs=[front.c_sensor_faults(), *([_stillness(front)] if schema.events.still else [])],
     )
-    return in_order([trigger, listener])
+    return in_order([trigger, listener, *front.c_listening()])
 
 
 def _stillness(front: FrontEmitter) -> CPiece:

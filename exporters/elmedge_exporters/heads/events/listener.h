@@ -16,12 +16,6 @@ void ${name}_listener_restart(${name}_listener *listener);
 /* Takes one ${"value for each channel" if window else "row"}. Returns ${"1 once for each alarm" if task == "anomaly" else "a class once for each event"}, and then writes `confidence` unless it is NULL.
  * Otherwise it returns ${NAME}_NO_EVENT, or a negative ${NAME}_ERROR code: ${NAME}_ERROR_SENSOR comes once for each fault. */
 int ${name}_listen(${name}_listener *listener, const ${sample_type} *sample, float *confidence);
-%% if takes_blocks
-
-/* The same for `count` samples, as a microphone's driver gives them. A block longer than ${NAME}_STRIDE may hold
- * several events, and then only the last is given. */
-int ${name}_listen_block(${name}_listener *listener, const int16_t *samples, size_t count, float *confidence);
-%% endif
 %% if window
 
 /* The same for a listener whose `stream` was given its samples another way, as by ${name}_drain, and has an answer due. */

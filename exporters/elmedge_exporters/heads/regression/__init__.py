@@ -86,7 +86,6 @@ class RegressionEmitter(HeadEmitter):
             fields,
             [*tables, Numbers("ramp_sources", np.array(interval.sources).astype(np.int16))],
             Cost(_INTERVAL_BYTES),
-            header=_HERE / "interval.h",
             functions=[PublicFunction("interval", 160 + 4 * len(interval.sources))],
         )
         return [piece]

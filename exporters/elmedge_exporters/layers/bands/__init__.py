@@ -1,28 +1,29 @@
-"""Exporting the layers on statistics of the mel bands: sparse nodes, or the statistics themselves."""
+"""Exporting the layers on statistics of the mel bands: sparse nodes, the statistics themselves, or loudness."""
 
 from pathlib import Path
+from typing import Any
 
 from elmedge_exporters.emitters import GraphInputs
-from elmedge_exporters.fronts.sound import FrameStep, Kept, SoundEmitter, SoundLayer
-from elmedge_exporters.fronts.sound.graph import against_loudest, onnx_weights
+from elmedge_exporters.fronts.sound import FrameStep, Kept, SoundEmitter, SoundLayer, against_loudest, onnx_weights
 from elmedge_exporters.layers.summaries import StatisticsEmitter, SummaryEmitter
 from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.model.bands import LEAST_STEP, LEAST_VARIANCE
+from elmedge_runtime.model.loudness import Loudness
 from elmedge_runtime.model.mel import BANDS, DEPTH, WEIGHT_POWER
 
 _HERE = Path(__file__).parent
 _FIRST_AGE = 2
 
 
-class _OfBands(SoundLayer):
+class BandStatisticsEmitter(SoundLayer[Any], StatisticsEmitter):
     front: SoundEmitter
 
     def onnx_summary(self, b: Builder, inputs: GraphInputs) -> str:
         frames = self.front.frames
 
         def part(values: str, first: int) -> str:
-            return b.op("Slice", values, b.ints(first), b.ints(first + frames - 1), b.ints(1))
+            return b.slice(values, first, first + frames - 1)
 
         def mean(values: str) -> str:
             return b.op("MatMul", weights, values)
@@ -57,9 +58,20 @@ class _OfBands(SoundLayer):
         return FrameStep(piece, [Kept(f"{name}_logs", BANDS + 1)], _FIRST_AGE, BANDS + 1, 4 * BANDS + 3)
 
 
-class BandsEmitter(_OfBands, SummaryEmitter):
-    front: SoundEmitter
+class BandsEmitter(BandStatisticsEmitter, SummaryEmitter):
+    """Sparse nodes on those statistics."""
 
 
-class BandStatisticsEmitter(_OfBands, StatisticsEmitter):
-    front: SoundEmitter
+class LoudnessEmitter(SoundLayer[Loudness]):
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        logs = b.slice(inputs.inputs, 1, self.front.frames)
+        power = b.op("MatMul", b.op("Exp", logs), b.constant(self.layer.band_weights))
+        return b.op("Log", b.op("ReduceMean", power, axes=[1]))
+
+    def c(self, name: str) -> CPiece:
+        return CPiece(_HERE / "loudness.c", {"layer": name}, cost=Cost(160, 50, 32))
+
+    def frame_step(self, name: str) -> FrameStep:
+        instructions = (6 * BANDS + 30) * self.front.frames_for_an_answer + 20 * self.front.frames
+        fields = {"layer": name, "ratio": self.layer.band_weights[1]}
+        return FrameStep(CPiece(_HERE / "power.c", fields, cost=Cost(180, instructions, 32)), first_age=2, sums=1)

@@ -4,25 +4,29 @@ from pathlib import Path
 
 import numpy as np
 
-from elmedge_exporters.emitters import GraphInputs, LayerEmitter
-from elmedge_exporters.fronts.sound import FrameStep, Kept, SoundEmitter, SoundLayer
-from elmedge_exporters.fronts.sound.graph import against_loudest, column, onnx_weights
-from elmedge_exporters.layers.fields.patches import REMEMBER_FRAME, history
-from elmedge_exporters.writing.c_tables import Numbers, Structs, Table
+from elmedge_exporters.emitters import GraphInputs
+from elmedge_exporters.fronts.sound import FrameStep, Kept, SoundLayer, against_loudest, onnx_weights
+from elmedge_exporters.writing.c_tables import Numbers, Structs, records
 from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.model.mel import BANDS, DEPTH, TILE
-from elmedge_runtime.model.receptive import CEPSTRA, LEAST_EXCESS, LEVEL_GAIN, QUIET_PENALTY, Fields
+from elmedge_runtime.model.receptive import CEPSTRA, COSINES, LEAST_EXCESS, LEVEL_GAIN, QUIET_PENALTY, Fields
 
 _HERE = Path(__file__).parent
 _NODE_BLOCK = 8
 _KERNEL = CPiece(_HERE / "pooling.c", {"quiet_penalty": QUIET_PENALTY}, cost=Cost(700))
+MATCH_PATTERNS = CPiece(_HERE / "matching.c", {"tile": TILE}, cost=Cost(300))
+_REMEMBER_FRAME = CPiece(
+    _HERE / "patches.c",
+    {"cepstra": CEPSTRA, "level_gain": LEVEL_GAIN},
+    [Numbers("cepstral_cosines", COSINES[: BANDS // 2].astype(np.float32))],
+    Cost(700, 750),  # for one frame
+    [MATCH_PATTERNS],
+)
 
 
-class FieldsEmitter(LayerEmitter[Fields], SoundLayer):
-    front: SoundEmitter
-
+class FieldsEmitter(SoundLayer[Fields]):
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
         layer = self.layer
         patches, levels = self._onnx_patches(b, inputs.inputs)
@@ -38,12 +42,12 @@ class FieldsEmitter(LayerEmitter[Fields], SoundLayer):
     def _onnx_patches(self, b: Builder, logs: str) -> tuple[str, str]:
         """The patches [N, places, width], and their levels [N, places, 1] against the loudest's."""
         patch, levels = self.layer.patch, b.op("ReduceMax", logs, axes=[2])
-        steps = b.op("Mul", column(b, b.count(BANDS, first=0.5)), b.count(CEPSTRA))
+        steps = b.op("Mul", b.unsqueeze(b.count(BANDS, first=0.5)), b.count(CEPSTRA))
         angles = b.op("Mul", b.op("Mod", steps, b.constant(2 * BANDS), fmod=1), b.constant(np.pi / BANDS))
         cosines = b.op("Mul", b.op("Cos", angles), b.constant(BANDS**-0.5))
         cepstra = b.op("MatMul", b.op("Sub", logs, b.op("Sub", levels, b.constant(DEPTH / 2))), cosines)
         skipped = self._first_age - patch.span
-        starts = column(b, b.count(self.front.frames - self._first_age + 1, first=skipped))
+        starts = b.unsqueeze(b.count(self.front.frames - self._first_age + 1, first=skipped))
         places = b.cast(b.op("Add", starts, b.narrow(patch.spacing * np.arange(patch.taps))), np.int64)
         tap_levels = b.op("Gather", levels, places, axis=1)
         falls = b.op("Mul", b.clip(against_loudest(b, tap_levels, 2), DEPTH), b.constant(LEVEL_GAIN))
@@ -75,12 +79,10 @@ class FieldsEmitter(LayerEmitter[Fields], SoundLayer):
     def frame_step(self, name: str) -> FrameStep:
         layer, patch, pooled = self.layer, self.layer.patch, self._pooled
         tiles = self._padded(layer.patterns).reshape(-1, TILE, patch.width).transpose(0, 2, 1)
-        patterns = Numbers(f"{name}_patterns", tiles.astype(np.int8))
         numbers = {"gain": self._padded(layer.gains), "knot": self._padded(layer.knots)}
-        fields = Structs(f"{name}_fields", "field", {key: values.astype(np.float32) for key, values in numbers.items()})
+        fields = Structs("", "field", {key: values.astype(np.float32) for key, values in numbers.items()})
         shape = {"count": pooled, "taps": patch.taps, "spacing": patch.spacing, "first_age": self._first_age}
-        record: dict[str, Array | list[Table]] = {"patterns": [patterns], "fields": [fields]}
-        record |= {key: np.array([number], np.int32) for key, number in shape.items()}
+        record = {"patterns": tiles.astype(np.int8), "fields": fields, **{key: np.int32(n) for key, n in shape.items()}}
         instructions = sum(
             TILE * (60 + 95 * patch.taps) + pooled * (8.4 * patch.width + 68 + 15 * windows)
             for windows in self._open_at_each_tile()
@@ -88,12 +90,14 @@ class FieldsEmitter(LayerEmitter[Fields], SoundLayer):
         piece = CPiece(
             _HERE / "layer_pooling.c",
             {"layer": name, "first_age": self._first_age},
-            [patterns, fields, Structs(f"{name}_shape", "field_layer", record)],
+            records(f"{name}_shape", "field_layer", [record]),
             Cost(120, int(instructions) + 30 * self.front.frames_for_an_answer, 320),
             [_KERNEL],
         )
-        kept = [*history(patch.span + TILE - 1), Kept(f"{name}_pending", 1, "int32")]
-        return FrameStep(piece, kept, self._first_age, pooled + 1, pooled + 1, TILE * patch.width, REMEMBER_FRAME)
+        history = Kept("history", (patch.span + TILE - 1) * (CEPSTRA + 2))
+        kept = [history, Kept("newest_row", 1, "int32"), Kept(f"{name}_pending", 1, "int32")]
+        shared = "remember_frame", _REMEMBER_FRAME
+        return FrameStep(piece, kept, self._first_age, pooled + 1, pooled + 1, TILE * patch.width, shared)
 
     def _open_at_each_tile(self) -> list[int]:
         """How many windows each tile of one stride is added to, as `must_pool` cuts them."""

@@ -3,7 +3,6 @@
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from elmedge_exporters.layers.filters.pieces import (
 )
 from elmedge_exporters.writing.c_tables import Structs
 from elmedge_exporters.writing.c_template import Cost, CPiece
-from elmedge_exporters.writing.c_text import number_literals
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
@@ -32,15 +30,6 @@ _BLOCKS = (16, 12)
 _AVERAGED_AT_ONCE = 2 * MAX_STEP
 _CHUNK = 32
 """The samples of a mix's later channels that C reads at a time."""
-
-
-class Work(NamedTuple):
-    """What all of a layer's filters come to in `add_responses`."""
-
-    calls: int
-    blocks: int
-    taps: int
-    """How many times a tap meets a block."""
 
 
 class FiltersEmitter(LayerEmitter[Filters]):
@@ -120,15 +109,16 @@ class FiltersEmitter(LayerEmitter[Filters]):
         cost = Cost(
             24, self._reading_instructions() + pool.cost.instructions, held + 90 + max(pool.cost.stack_bytes, reading)
         )
-        fields = {"layer": name, "groups": len(counts), "viewed": viewed, "least_deviation": self.c_least_deviation()}
+        fields = {"layer": name, "groups": len(counts), "viewed": viewed, "least_deviation": self.least_deviation}
         return CPiece(HERE / "layer.c", fields, tables, cost, [kernel])
 
     def c_numbers(self) -> dict[str, Array]:
         """The first fields of `struct filter`."""
         return {"gain": self.layer.gains.astype(np.float32), "knots": self.layer.knots.astype(np.float32)}
 
-    def c_least_deviation(self) -> str:
-        return number_literals(np.array([self.layer.floor], np.float32))[0]
+    @property
+    def least_deviation(self) -> float:
+        return self.layer.floor
 
     def c_view_fields(self) -> dict[str, object]:
         return {}
@@ -151,12 +141,13 @@ class FiltersEmitter(LayerEmitter[Filters]):
         return widest
 
     @property
-    def work(self) -> Work:
+    def work(self) -> list[int]:
+        """What all the filters come to in `add_responses`: its calls, its blocks, and the taps that meet a block."""
         (order, _, counts, _), shape = self.grouping, (self.length, self.row, self.block)
         kinds = Counter(
             zip(np.repeat(self._widest, counts).tolist(), self.layer.dilations[order].tolist(), strict=True)
         )
-        return Work(*(np.array(list(kinds.values())) @ [pooling_work(*shape, *kind) for kind in kinds]).tolist())
+        return list((np.array(list(kinds.values())) @ [pooling_work(*shape, *kind) for kind in kinds]).tolist())
 
     def _reading_instructions(self) -> int:
         channels, length, step = self.front.shape[0], self.length, self.layer.step

@@ -24,14 +24,14 @@ def onnx_nodes(b: Builder, layer: Filters, name: str, inputs: str, shape: tuple[
     ramp_knots = _split(b, b.narrow(layer.knots[:, : layer.ramps, None], f"{name}.knots"), list(sizes.values()))
     third_axis, low, high, pooled = b.ints(2), b.constant(-1), b.constant(1), []
     for parts, knots in zip(lots.values(), ramp_knots, strict=True):
-        responses = _joined(b, parts, 1)
+        responses = b.joined(parts, 1)
         heights = b.op("Clip", b.op("Sub", b.op("Unsqueeze", responses, third_axis), knots), low, high)
         found = [b.op("ReduceMean", heights, axes=[3], keepdims=0), b.op("ReduceMax", responses, axes=[2])]
         if layer.peaks == 2:
             found.append(b.op("Neg", b.op("ReduceMin", responses, axes=[2])))
         # Joined here, so that a runtime finishes with one lot's responses before it begins the next.
-        pooled.append(_joined(b, found, 2))
-    ramps, peaks = _split(b, _joined(b, pooled, 1), [layer.ramps, layer.peaks], axis=2)
+        pooled.append(b.joined(found, 2))
+    ramps, peaks = _split(b, b.joined(pooled, 1), [layer.ramps, layer.peaks], axis=2)
     knots = b.narrow(layer.knots[:, layer.ramps :], f"{name}.peaks")
     above = b.op("Sub", peaks, knots) if layer.peaks == 2 else peaks
     # Not Div and then Softsign, which OpenVINO fuses wrongly.
@@ -64,7 +64,7 @@ def _kernels(b: Builder, layer: Filters, name: str, channels: int) -> str:
     if channels == 1 and np.all(layer.channels == [1] + [0] * (MIXED - 1)):
         return kernels
     chosen = b.narrow(layer.channels[..., None, None], f"{name}.channels")
-    matches = b.op("Equal", b.op("Abs", chosen), b.op("Unsqueeze", b.count(channels, first=1), b.ints(1)))
+    matches = b.op("Equal", b.op("Abs", chosen), b.unsqueeze(b.count(channels, first=1)))
     signs = b.op("ReduceSum", b.op("Mul", b.cast(matches), b.op("Sign", chosen)), b.ints(1), keepdims=0)
     return b.op("Mul", kernels, signs)
 
@@ -73,7 +73,3 @@ def _split(b: Builder, value: str, sizes: list[int], axis: int = 0) -> list[str]
     if len(sizes) == 1:
         return [value]
     return b.op_many("Split", (value, b.ints(*sizes)), [b.fresh_name() for _ in sizes], axis=axis)
-
-
-def _joined(b: Builder, values: list[str], axis: int) -> str:
-    return values[0] if len(values) == 1 else b.op("Concat", *values, axis=axis)

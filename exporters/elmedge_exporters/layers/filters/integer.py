@@ -7,7 +7,7 @@ import numpy as np
 
 from elmedge_exporters.emitters import IntegerLayer
 from elmedge_exporters.fixed_point import NODE_ONE, quotient, to_integers
-from elmedge_exporters.fronts.window.integer import IntegerWindow
+from elmedge_exporters.fronts.window import IntegerWindow
 from elmedge_exporters.layers.filters import HERE, FiltersEmitter
 from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_runtime.arrays import Array, Ints
@@ -46,7 +46,7 @@ class IntegerFilters(FiltersEmitter, IntegerLayer[Filters]):
         return to_integers(gains * 2**_GAIN_BITS), knots
 
     @property
-    def _least_deviation(self) -> int:
+    def least_deviation(self) -> int:
         """In sixteenths of an input."""
         return max(1, round(16 * self.layer.floor * self.front.format.unit))
 
@@ -83,7 +83,7 @@ class IntegerFilters(FiltersEmitter, IntegerLayer[Filters]):
         sums = moved.sum(axis=2, keepdims=True)
         distances = np.abs(moved - quotient(sums, length)).sum(axis=2, keepdims=True)
         away = 16 * moved - quotient(16 * sums, length)
-        factors = (unit << _VIEW_BITS) // (16 * distances // length + self._least_deviation)
+        factors = (unit << _VIEW_BITS) // (16 * distances // length + self.least_deviation)
         scaled = np.minimum(np.abs(away) * factors >> _VIEW_BITS, _VIEW_REACH * unit)
         squashed = unit - unit**2 // (unit + scaled)
         return np.concatenate([plain, np.sign(away) * scaled, np.sign(away) * squashed][:views], axis=1)
@@ -91,9 +91,6 @@ class IntegerFilters(FiltersEmitter, IntegerLayer[Filters]):
     def c_numbers(self) -> dict[str, Array]:
         factors, knots = self._fixed
         return {"factor": factors.astype(np.int32), "knots": knots.astype(np.int32)}
-
-    def c_least_deviation(self) -> str:
-        return str(self._least_deviation)
 
     def c_view_fields(self) -> dict[str, object]:
         return {"unit": self.front.format.unit, "factor_bits": _VIEW_BITS, "reach": _VIEW_REACH}

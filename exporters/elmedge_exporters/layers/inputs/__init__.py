@@ -26,7 +26,3 @@ class InputsEmitter(LayerEmitter[Inputs]):
             Numbers(f"{name}_offsets", self.front.offset[order].astype(np.float32)),
         ]
         return CPiece(Path(__file__).with_name("inputs.c"), {"layer": name}, tables, Cost(64, 4 * len(order)))
-
-    @property
-    def blocks(self) -> int:
-        return len(self.layer)

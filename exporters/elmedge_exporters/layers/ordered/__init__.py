@@ -1,14 +1,14 @@
 """Exporting the layer of ordered parts."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from elmedge_exporters.emitters import GraphInputs, LayerEmitter
-from elmedge_exporters.fronts.sound import FrameStep, Kept, SoundEmitter, SoundLayer
-from elmedge_exporters.fronts.sound.graph import column
-from elmedge_exporters.layers.fields.patches import MATCH_PATTERNS
-from elmedge_exporters.writing.c_tables import Numbers, Structs, Table
+from elmedge_exporters.emitters import GraphInputs
+from elmedge_exporters.fronts.sound import FrameStep, Kept, SoundLayer
+from elmedge_exporters.layers.fields import MATCH_PATTERNS
+from elmedge_exporters.writing.c_tables import Numbers, Structs, records
 from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array, Ints
@@ -29,9 +29,7 @@ _REMEMBER_PLACE = CPiece(
 _SCORE_PARTS = CPiece(_HERE / "parts.c", {"bend": BEND}, cost=Cost(900))
 
 
-class OrderedPartsEmitter(LayerEmitter[OrderedParts], SoundLayer):
-    front: SoundEmitter
-
+class OrderedPartsEmitter(SoundLayer[OrderedParts]):
     @property
     def _places(self) -> int:
         """Those of a window at which a patch can begin."""
@@ -58,40 +56,31 @@ class OrderedPartsEmitter(LayerEmitter[OrderedParts], SoundLayer):
 
     def _onnx_patches(self, b: Builder, logs: str) -> str:
         """[N, places, TAPS·CEPSTRA]."""
-        power = b.op("Exp", b.op("Slice", logs, b.ints(self.front.frames % 2), b.ints(self.front.frames), b.ints(1)))
+        power = b.op("Exp", b.slice(logs, self.front.frames % 2, self.front.frames))
         pairs = b.op("ReduceSum", b.op("Reshape", power, b.ints(0, -1, 2, BANDS)), b.ints(2), keepdims=0)
         roots = b.op("Sqrt", b.op("Sqrt", pairs))
-        taps = b.cast(b.op("Add", column(b, b.count(self._places)), b.count(TAPS)), np.int64)
+        taps = b.cast(b.op("Add", b.unsqueeze(b.count(self._places)), b.count(TAPS)), np.int64)
         cepstra = b.op("Gather", b.op("MatMul", roots, b.constant(ROOT_COSINES)), taps, axis=1)
         peaks = b.op("ReduceMax", b.op("Gather", b.op("ReduceMax", roots, axes=[2]), taps, axis=1), axes=[2])
         return b.op("Reshape", b.op("Div", cepstra, peaks), b.ints(0, 0, _PATCH))
-
-    @property
-    def blocks(self) -> int:
-        return len(self.layer)
 
     def frame_step(self, name: str) -> FrameStep:
         if self.front.stride_frames % 2:
             raise DataError("A model of ordered parts needs a stride of an even number of frames.")
         layer, (axes, units) = self.layer, self.layer.patterns.shape
         padded = len(layer.gaps) + -len(layer.gaps) % TILE
-        tables: dict[str, Table] = {
-            key: Numbers(f"{name}_{key}", _tiled(getattr(layer, key)))
-            for key in ("projection", "patterns", "part_beta")
-        }
-        tables["knots"] = Numbers(f"{name}_knots", layer.knots.astype(np.float32))
+        record: dict[str, Any] = {key: _tiled(getattr(layer, key)) for key in ("projection", "patterns", "part_beta")}
         scaling = {"gain": layer.gains.astype(np.float32), "offset": layer.offsets.astype(np.float32)}
         gaps = {"least_gap": layer.gaps[:, 0].astype(np.int32), "most_gap": layer.gaps[:, 1].astype(np.int32)}
-        tables["parts"] = Structs(f"{name}_parts", "part", scaling | gaps)
+        record |= {"knots": layer.knots.astype(np.float32), "parts": Structs("", "part", scaling | gaps)}
         sizes = {"axes": axes, "units": units, "count": len(layer.gaps), "places": self._places}
-        record: dict[str, Array | list[Table]] = {key: [table] for key, table in tables.items()}
-        record |= {key: np.array([size], np.int32) for key, size in sizes.items()}
+        record |= {key: np.int32(size) for key, size in sizes.items()}
         products = _PATCH * axes + axes * units + units * padded
         tiles = -(-self.front.frames_for_an_answer // (2 * TILE))
         piece = CPiece(
             _HERE / "layer_scoring.c",
             {"layer": name},
-            [*tables.values(), Structs(f"{name}_shape", "parts_layer", record)],
+            records(f"{name}_shape", "parts_layer", [record]),
             Cost(100, round(tiles * (8.4 * products + 50 * units + 200 * padded + 2_500)), 200),
             [_REMEMBER_PLACE, _SCORE_PARTS],
         )

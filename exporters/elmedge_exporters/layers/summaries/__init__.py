@@ -1,20 +1,18 @@
 """Exporting the layers on a spectrum or on interval statistics: sparse nodes, or the statistics themselves."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from elmedge_exporters.emitters import GraphInputs, LayerEmitter
+from elmedge_exporters.emitters import GraphInputs, IntegerLayer, LayerEmitter
 from elmedge_exporters.fronts.window import INPUT_AT, READ_CALL_INSTRUCTIONS, READ_STACK_BYTES, WindowEmitter
-from elmedge_exporters.layers.summaries.graph import onnx_statistics
+from elmedge_exporters.layers.summaries.graph import onnx_frames, onnx_intervals, onnx_spectrum
 from elmedge_exporters.writing.c_tables import Numbers, Structs
 from elmedge_exporters.writing.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
-from elmedge_runtime.model.statistics import Statistics
 from elmedge_runtime.model.summaries import (
     FAN_IN,
     QUIET,
@@ -23,7 +21,6 @@ from elmedge_runtime.model.summaries import (
     Intervals,
     Latest,
     Spectrum,
-    Summary,
     SummaryLayer,
 )
 
@@ -34,10 +31,79 @@ _LONGEST_CHUNK = 128
 _SAMPLE_INSTRUCTIONS = {"mean": 2, "slope": 5, "deviation": 7, "roughness": 4, "least": 3, "greatest": 3}
 
 
-class SummaryEmitter(LayerEmitter[SummaryLayer]):
+class StatisticsEmitter(LayerEmitter[Any]):
+    """Its nodes are the statistics of its layer's summary."""
+
     front: WindowEmitter
-    node_instructions = 18
-    """Beside those of its terms."""
+    logarithm, log_instructions = LOGF, LOGF_INSTRUCTIONS
+
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        return self.onnx_summary(b, inputs)
+
+    def onnx_summary(self, b: Builder, inputs: GraphInputs) -> str:
+        """The statistics [N, channels·width]."""
+        summarise: Any = {Spectrum: onnx_spectrum, Intervals: onnx_intervals, Latest: onnx_frames}
+        summary = self.layer.summary
+        return b.op("Flatten", summarise[type(summary)](b, summary, inputs.inputs, self.front.shape[1]))
+
+    @property
+    def blocks(self) -> int:
+        return self.front.shape[0]
+
+    def c(self, name: str) -> CPiece:
+        summary, width = self.c_summary(f"{name}_channel"), self.layer.summary.width
+        cost = Cost(60, self.blocks * (summary.cost.instructions + 15), 24 + 4 * width + summary.cost.stack_bytes)
+        return CPiece(HERE / "statistics.c", {"layer": name, "width": width}, cost=cost, needs=[summary])
+
+    def c_summary(self, function: str) -> CPiece:
+        """Defines `void FUNCTION(window, channel, statistics)`, which writes one channel's."""
+        summary, (starts, size) = self.layer.summary, self.layer.summary.frames(self.front.shape[1])
+        fields = {"function": function, "size": size, "frames": len(starts), "room": starts[-1], **self.constants}
+        if isinstance(summary, Spectrum):
+            reading = len(starts) * (READ_CALL_INSTRUCTIONS + 15 + (size + 1) * self.front.read_instructions)
+            return self.c_spectrum(summary.bands, fields | {"bands": summary.bands}, reading)
+        return self._c_latest(size, fields) if isinstance(summary, Latest) else self._c_intervals(summary, size, fields)
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        """Those of its arithmetic, for the summary's template."""
+        return {"quiet": QUIET, "quiet_power": QUIET_POWER, "quiet_share": QUIET_SHARE}
+
+    def c_spectrum(self, bands: int, fields: dict[str, Any], reading_instructions: int) -> CPiece:
+        together, angles = math.gcd(bands, 4), np.pi / bands * np.arange(bands + 1)
+        tables = wave_tables(fields["function"], np.array([np.cos(angles), np.sin(angles)], np.float32))
+        frame = 20 + bands * (34 + 2 * bands * (6.4 + 5 / together))
+        instructions = reading_instructions + fields["frames"] * frame + bands * (LOGF_INSTRUCTIONS + 15) + 40
+        cost = Cost(620, math.ceil(instructions), 8 * bands + 140)
+        return CPiece(HERE / "spectrum.c", {**fields, "together": together}, tables, cost, [LOGF])
+
+    def _c_latest(self, size: int, fields: dict[str, Any]) -> CPiece:
+        front, widening = self.front, 5 * isinstance(self, IntegerLayer)
+        instructions = 20 + READ_CALL_INSTRUCTIONS + size * (front.read_instructions + widening)
+        if front.has_gaps:  # It may have to look back through the whole window for a sample.
+            instructions += 80 + 15 * (front.shape[1] - size)
+        return CPiece(HERE / "latest.c", fields, (), Cost(100, instructions, 150), [INPUT_AT] if front.has_gaps else [])
+
+    def _c_intervals(self, intervals: Intervals, size: int, fields: dict[str, Any]) -> CPiece:
+        names, chunk = set(intervals.statistics), min(size, _LONGEST_CHUNK)
+        centered, logs = bool(names & {"slope", "deviation"}), len(names & {"deviation", "roughness"})
+        reads = 2 if centered and size > chunk else 1
+        sample = 4 + sum(_SAMPLE_INSTRUCTIONS[name] for name in names) + 3 * centered
+        reading = size * self.front.read_instructions + -(-size // chunk) * (READ_CALL_INSTRUCTIONS + 15)
+        part = size * sample + reads * reading + 20 + 4 * len(names) + logs * self.log_instructions
+        cost = Cost(130 + 80 * reads + 45 * len(names), intervals.parts * part, 4 * chunk + 110 + READ_STACK_BYTES)
+        fields |= {"chunk": chunk, "statistics": intervals.statistics}
+        return CPiece(HERE / "intervals.c", fields, cost=cost, needs=[self.logarithm] if logs else [])
+
+
+def wave_tables(function: str, waves: Array) -> list[Numbers]:
+    return [Numbers(f"{function}_cosines", waves[0]), Numbers(f"{function}_sines", waves[1])]
+
+
+class SummaryEmitter(StatisticsEmitter):
+    """Its nodes each mix a few of those statistics."""
+
+    layer: SummaryLayer
 
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
         layer, statistics = self.layer, self.onnx_summary(b, inputs)
@@ -45,9 +111,6 @@ class SummaryEmitter(LayerEmitter[SummaryLayer]):
         terms = b.op("Mul", taken, b.narrow(layer.weights.T, f"{name}.weights"))
         sums = b.op("ReduceSum", terms, b.ints(1), keepdims=0)
         return b.clip(b.op("Add", sums, b.narrow(layer.bias, f"{name}.bias")), 1)
-
-    def onnx_summary(self, b: Builder, inputs: GraphInputs) -> str:
-        return onnx_statistics(b, self.layer.summary, inputs.inputs, self.front.shape[1])
 
     @property
     def blocks(self) -> int:
@@ -62,7 +125,7 @@ class SummaryEmitter(LayerEmitter[SummaryLayer]):
         fields = {"weights": fields.pop("weights"), "bias": bias, **fields}
         form = {"kind": f"{'sparse' if sparse else 'dense'}_{terms}", "terms": terms, "sparse": sparse}
         kernel = CPiece(HERE / "sparse_nodes.c", {**form, "block": _NODE_BLOCK}, cost=Cost(110 + 12 * terms))
-        node_instructions = self.node_instructions + terms * (5 if sparse else 3)
+        node_instructions = 18 + terms * (5 if sparse else 3)
         instructions = channels * (summary.cost.instructions + 15) + nodes * node_instructions + 12 * self.blocks
         stack = 24 + 4 * channels * width + max(summary.cost.stack_bytes, 4 * _NODE_BLOCK + 88)
         return CPiece(
@@ -72,10 +135,6 @@ class SummaryEmitter(LayerEmitter[SummaryLayer]):
             Cost(60, instructions, stack),
             [kernel, summary],
         )
-
-    def c_summary(self, function: str) -> CPiece:
-        """Defines `void FUNCTION(window, channel, statistics)`, which writes one channel's."""
-        return c_summary(self.layer.summary, function, self.front)
 
     def c_numbers(self) -> tuple[Array, Array]:
         """The weights [m, FAN_IN] and the bias [m], in the types of the C."""
@@ -94,92 +153,3 @@ def _terms(layer: SummaryLayer, weights: Array, statistics: int) -> dict[str, Ar
         return {"weights": matrix}
     used = np.argsort(matrix == 0, axis=1, kind="stable")[:, :terms]
     return {"weights": np.take_along_axis(matrix, used, axis=1), "sources": used.astype(np.uint16)}
-
-
-class StatisticsEmitter(LayerEmitter[Statistics]):
-    front: WindowEmitter
-
-    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
-        return self.onnx_summary(b, inputs)
-
-    def onnx_summary(self, b: Builder, inputs: GraphInputs) -> str:
-        return onnx_statistics(b, self.layer.summary, inputs.inputs, self.front.shape[1])
-
-    def c_summary(self, function: str) -> CPiece:
-        return c_summary(self.layer.summary, function, self.front)
-
-    @property
-    def blocks(self) -> int:
-        return self.layer.channels
-
-    def c(self, name: str) -> CPiece:
-        summary, width = self.c_summary(f"{name}_channel"), self.layer.summary.width
-        cost = Cost(60, self.blocks * (summary.cost.instructions + 15), 24 + 4 * width + summary.cost.stack_bytes)
-        return CPiece(HERE / "statistics.c", {"layer": name, "width": width}, cost=cost, needs=[summary])
-
-
-def c_summary(summary: Summary, function: str, front: WindowEmitter) -> CPiece:
-    if isinstance(summary, Intervals):
-        return intervals_piece(summary, function, front, {"quiet": QUIET}, LOGF, LOGF_INSTRUCTIONS)
-    if isinstance(summary, Latest):
-        return latest_piece(summary, function, front, {})
-    assert isinstance(summary, Spectrum)
-    bands, together = summary.bands, math.gcd(summary.bands, 4)
-    angles = np.pi / bands * np.arange(bands + 1)
-    tables = [
-        Numbers(f"{function}_cosines", np.cos(angles).astype(np.float32)),
-        Numbers(f"{function}_sines", np.sin(angles).astype(np.float32)),
-    ]
-    fields, reading = spectrum_frames(summary, function, front)
-    floors = {"quiet_power": QUIET_POWER, "quiet_share": QUIET_SHARE}
-    frame = 20 + bands * (34 + 2 * bands * (6.4 + 5 / together))
-    instructions = reading + fields["frames"] * frame + bands * (LOGF_INSTRUCTIONS + 15) + 40
-    cost = Cost(620, math.ceil(instructions), 8 * bands + 140)
-    return CPiece(HERE / "spectrum.c", {**fields, **floors, "together": together}, tables, cost, [LOGF])
-
-
-def spectrum_frames(spectrum: Spectrum, function: str, front: WindowEmitter) -> tuple[dict[str, Any], int]:
-    """The fields that place a spectrum's frames, and the instructions that reading one channel's takes."""
-    starts, size = spectrum.frames(front.shape[1])
-    fields = {"function": function, "bands": spectrum.bands, "size": size, "frames": len(starts), "room": starts[-1]}
-    return fields, len(starts) * (READ_CALL_INSTRUCTIONS + 15 + (size + 1) * front.read_instructions)
-
-
-def latest_piece(latest: Latest, function: str, front: WindowEmitter, constants: Mapping[str, object]) -> CPiece:
-    """For either arithmetic, given its constants."""
-    instructions = 20 + READ_CALL_INSTRUCTIONS + latest.samples * (front.read_instructions + 5 * bool(constants))
-    if front.has_gaps:  # It may have to look back through the whole window for a sample.
-        instructions += 80 + 15 * (front.shape[1] - latest.samples)
-    fields = {"function": function, "samples": latest.samples, **constants}
-    needs = [INPUT_AT] if front.has_gaps else []
-    return CPiece(HERE / "latest.c", fields, cost=Cost(100, instructions, 150), needs=needs)
-
-
-def intervals_piece(
-    intervals: Intervals,
-    function: str,
-    front: WindowEmitter,
-    constants: Mapping[str, object],
-    logarithm: CPiece,
-    log_instructions: int,
-) -> CPiece:
-    """For either arithmetic, given its constants and the logarithm that it takes."""
-    (starts, size), names = intervals.frames(front.shape[1]), set(intervals.statistics)
-    chunk, centered = min(size, _LONGEST_CHUNK), bool(names & {"slope", "deviation"})
-    logs, reads = len(names & {"deviation", "roughness"}), 2 if centered and size > chunk else 1
-    fields = {
-        "function": function,
-        "parts": intervals.parts,
-        "size": size,
-        "room": starts[-1],
-        "chunk": chunk,
-        "statistics": intervals.statistics,
-    }
-    sample = 4 + sum(_SAMPLE_INSTRUCTIONS[name] for name in names) + 3 * centered + reads * front.read_instructions
-    part = size * sample + reads * -(-size // chunk) * (READ_CALL_INSTRUCTIONS + 15) + 20 + 4 * len(names)
-    cost = Cost(
-        130 + 80 * reads + 45 * len(names),
-        intervals.parts * (part + logs * log_instructions),
-        4 * chunk + 110 + READ_STACK_BYTES,
-    )
-    return CPiece(HERE / "intervals.c", {**fields, **constants}, cost=cost, needs=[logarithm] if logs else [])

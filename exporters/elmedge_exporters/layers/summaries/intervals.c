@@ -6,8 +6,8 @@ NOINLINE void ${function}(const struct window *window, int channel, score_type *
 {
     const int size = ${size}, chunk = ${chunk};
     score_type before = 0; /* the input before a part */
-    for (int part = 0, start = 0; part < ${parts}; part++) {
-        const int next = ${"(int)((int32_t)(part + 1) * %d / %d)" % (room, parts - 1) if parts > 1 else "size"};
+    for (int part = 0, start = 0; part < ${frames}; part++) {
+        const int next = ${"(int)((int32_t)(part + 1) * %d / %d)" % (room, frames - 1) if frames > 1 else "size"};
         score_type x[${chunk}];
         ${"score_type held = " if size > chunk else ""}read_samples(window, channel, start, chunk, before, x);
         const score_type origin = x[0];

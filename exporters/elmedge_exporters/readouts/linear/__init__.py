@@ -7,23 +7,32 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from elmedge_exporters.emitters import WEIGHT_COSTS, IntegerFront, IntegerLayer, IntegerMember, ReadoutEmitter
+from elmedge_exporters.emitters import (
+    GraphInputs,
+    IntegerFront,
+    IntegerLayer,
+    IntegerMember,
+    MemberEmitter,
+    ReadoutEmitter,
+)
 from elmedge_exporters.fixed_point import FACTOR_BITS, NODE_ONE, product, rescaling
 from elmedge_exporters.rounding import Stored, store_scaled
-from elmedge_exporters.writing.c_tables import Numbers, Structs, Table
+from elmedge_exporters.writing.c_tables import Structs, records
 from elmedge_exporters.writing.c_template import Cost, CPiece, flash_bytes
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.linear import Linear
 
 _HERE = Path(__file__).parent
+WEIGHT_COSTS = {"float32": (2, 8), "float16": (5, 22), "int8": (4, 16), "integer": (2, 8)}
+"""The instructions that multiplying by one weight in a row takes, and their bytes."""
 _CODE_BYTES, _MEMBER_BYTES, _FRAME_BYTES = 170, 28, 32
 _MOST_UNROLLED = 24
 """Up to this many outputs, a block's sums stay in registers."""
 
 
-class LinearEmitter(ReadoutEmitter):
-    kernel = "linear"
+class LinearMember(MemberEmitter):
+    """A member with a linear readout, whatever its kernel."""
 
     @cached_property
     def sharpened(self) -> tuple[Stored, Floats]:
@@ -41,20 +50,22 @@ class LinearEmitter(ReadoutEmitter):
         beta, intercept = self.sharpened
         return b.op("Gemm", hidden, b.widened(beta, f"{name}.beta"), b.constant(intercept, name=f"{name}.intercept"))
 
-    def c_tables(self, name: str) -> dict[str, Table]:
-        """By the fields of `struct linear` that point at them."""
-        beta, intercept = self.sharpened
-        arrays = {"beta": beta.values, "output_scale": beta.scales(), "intercept": intercept}
-        return {field: Numbers(f"{name}_{field}", values) for field, values in arrays.items()}
 
-    @property
-    def weight_cost(self) -> tuple[int, int]:
-        """The instructions that one weight takes, and their bytes."""
-        return WEIGHT_COSTS[self.precision]
+class LinearEmitter(ReadoutEmitter, LinearMember):
+    kernel = "linear"
+
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        return self.onnx_readout(b, name, self.layer.onnx(b, name, inputs))
+
+    def c_record(self) -> dict[str, Any]:
+        """Its `struct linear`."""
+        beta, intercept = self.sharpened
+        return {"beta": beta.values, "output_scale": beta.scales(), "intercept": intercept}
 
     @classmethod
     def cost(cls, members: Sequence[Self]) -> Cost:
-        layers, width, (each, code) = cls.c_layers(members), members[0].width, members[0].weight_cost
+        layers, width = cls.c_layers(members), members[0].width
+        each, code = WEIGHT_COSTS["integer" if issubclass(cls, IntegerMember) else members[0].precision]
         unrolled = width <= _MOST_UNROLLED
         flash = flash_bytes(layers) + _CODE_BYTES + (width * (code + 8) if unrolled else code + 30)
         instructions = layers.cost.instructions
@@ -70,15 +81,9 @@ class LinearEmitter(ReadoutEmitter):
 
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
-        tables = [emitter.c_tables(f"linear_{index}") for index, emitter in enumerate(members)]
-        records = Structs("linear_members", "linear", {key: [named[key] for named in tables] for key in tables[0]})
+        tables = records("linear_members", "linear", [emitter.c_record() for emitter in members])
         consumer = CPiece(_HERE / "consumer.c", {"unrolled": members[0].width <= _MOST_UNROLLED})
-        return CPiece(
-            _HERE / "linear.c",
-            {},
-            [*(table for named in tables for table in named.values()), records],
-            needs=[consumer, cls.c_layers(members)],
-        )
+        return CPiece(_HERE / "linear.c", tables=tables, needs=[consumer, cls.c_layers(members)])
 
 
 class IntegerLinear(LinearEmitter, IntegerMember):
@@ -98,14 +103,11 @@ class IntegerLinear(LinearEmitter, IntegerMember):
         outputs: Ints = (product(self.layer(inputs), beta) * factors >> FACTOR_BITS) + intercept
         return outputs
 
-    def c_tables(self, name: str) -> dict[str, Table]:
+    def c_record(self) -> dict[str, Any]:
         beta, factors, intercept = self._fixed
-        outputs = {"factor": factors.astype(np.int32), "intercept": intercept.astype(np.int32)}
-        return {
-            "beta": Numbers(f"{name}_beta", beta.astype(np.int8)),
-            "outputs": Structs(f"{name}_outputs", "rescaling", outputs),
-        }
+        return {"beta": beta.astype(np.int8), "outputs": rescalings(factors, intercept)}
 
-    @property
-    def weight_cost(self) -> tuple[int, int]:
-        return 2, 8
+
+def rescalings(factors: Ints, intercept: Ints) -> Structs:
+    """For `records`: what takes each of a member's sums to its output."""
+    return Structs("", "rescaling", {"factor": factors.astype(np.int32), "intercept": intercept.astype(np.int32)})

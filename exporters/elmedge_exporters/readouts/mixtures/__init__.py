@@ -6,7 +6,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from elmedge_exporters.emitters import ReadoutEmitter
+from elmedge_exporters.emitters import GraphInputs, ReadoutEmitter
 from elmedge_exporters.writing.c_tables import Numbers, Structs
 from elmedge_exporters.writing.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
@@ -29,8 +29,8 @@ class MixturesEmitter(ReadoutEmitter):
     def readout(self) -> Mixtures:
         return cast(Mixtures, self.member.readout)
 
-    def onnx_readout(self, b: Builder, name: str, hidden: str) -> str:
-        readout = self.readout
+    def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
+        readout, hidden = self.readout, self.layer.onnx(b, name, inputs)
         count, _, m = readout.means.shape
 
         def weights(key: str, *shape: int) -> str:
