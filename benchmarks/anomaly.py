@@ -26,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import print_table
 from elmedge import ELMAnomalyDetector
-from elmedge.evaluation.detectors import DETECTORS
+from elmedge.evaluation.contenders import DETECTORS
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.lowering import lower_for_c
 from elmedge_exporters.onnx.file import build_onnx

@@ -25,10 +25,9 @@ from elmedge.data.formats.table import expand
 from elmedge.data.infer.roles import Roles
 from elmedge.data.loading import bind_table
 from elmedge.dataset import Dataset
-from elmedge.evaluation.anomalies import with_truth
+from elmedge.evaluation.anomalies import healthy_and_faults, with_truth
 from elmedge.evaluation.comparison import Comparison, compare
 from elmedge.evaluation.contenders import TITLES, methods_for
-from elmedge.evaluation.detectors import healthy_and_faults
 from elmedge.evaluation.scores import METRICS
 from elmedge.reports.verdicts import TEST_TITLE, guessing_lines, left_out_messages, method_listing, verdict_listing
 from elmedge.reports.wording import describe_target

@@ -15,7 +15,7 @@ from elmedge_runtime import Predictor
 from elmedge_runtime.arrays import Bools, Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies
-from elmedge_runtime.model.schema import Schema, find_name
+from elmedge_runtime.model.schema import Schema, find_name, listed
 from elmedge_runtime.serve.predictions import outputs_of
 
 
@@ -24,6 +24,22 @@ def with_truth(schema: Schema, target: str, normal: str) -> Schema:
     if find_name(target, schema.names) is not None:
         raise DataError(f"The model reads {target!r} as a sensor, so it cannot be the label. Train with --ignore.")
     return replace(schema, targets=(target,), classes=(normal,))
+
+
+def healthy_and_faults(labelled: Dataset, normal: str) -> tuple[Dataset, Dataset]:
+    """Classified rows as a detector's training rows, and its faults. Rows with no target are all healthy."""
+    schema, faulty = labelled.schema, np.zeros(len(labelled), bool)
+    if schema.task != "anomaly":
+        if (code := schema.class_vocabulary.code(normal)) is None:
+            raise DataError(
+                f"No row has {normal!r} in {schema.targets[0]!r}, whose values are {listed(schema.classes)}. "
+                "Give the healthy one to --normal."
+            )
+        faulty = labelled.targets != code
+    rows = replace(
+        labelled, schema=replace(schema, task="anomaly", targets=(), classes=()), targets=faulty.astype(np.int64)
+    )
+    return rows.take(~faulty), rows.take(faulty)
 
 
 def try_faults(predictor: Predictor, data: Bound, faults: int) -> dict[str, Any]:

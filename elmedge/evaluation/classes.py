@@ -6,10 +6,8 @@ import numpy as np
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from elmedge.dataset import Dataset
-from elmedge.evaluation.reservoir import Reservoir
-from elmedge.evaluation.scores import METRICS, Questions, Scores, share
-from elmedge.heads.alarm import rare_class
-from elmedge.tasks.classes import positive_class
+from elmedge.evaluation.scores import METRICS, Questions, Reservoir, Scores, share
+from elmedge.tasks.classes import positive_class, rare_class
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.model.classes import Classes
 from elmedge_runtime.model.schema import Label, Schema

@@ -1,4 +1,4 @@
-"""Sound in an evaluation: scoring it clip by clip, and the stretch of it that a report draws."""
+"""Sound in an evaluation: scoring it clip by clip, what other methods read of it, and what a report draws."""
 
 from dataclasses import dataclass, replace
 from typing import cast
@@ -9,13 +9,18 @@ import pandas as pd
 from elmedge.dataset import Dataset
 from elmedge.evaluation.scores import Scores
 from elmedge.events.recordings import Recordings
+from elmedge.nodes.windows import intervals_for, spectrum_for
 from elmedge_runtime import Predictor
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.input.cutting import padded
-from elmedge_runtime.model.mel import DEPTH, SILENCE, mel_of
-from elmedge_runtime.model.schema import Windowing
+from elmedge_runtime.model.bands import band_statistics
+from elmedge_runtime.model.mel import DEPTH, SILENCE, Frames, mel_of
+from elmedge_runtime.model.receptive import COSINES
+from elmedge_runtime.model.schema import Schema, Windowing
 
 _DRAWN_SECONDS, _MOST_DRAWN_CLIPS = 40, 24
+_CEPSTRA = 16
+"""The parts of a window that each give their mean cepstrum."""
 
 
 class ByClip:
@@ -80,3 +85,13 @@ def draw_sounds(predictor: Predictor, sounds: Recordings, truth: pd.Series) -> S
     places, truths, predicted = map(np.concatenate, zip(*answers, strict=True))
     hertz = mel.edges[1:-1] * mel.rate / mel.size
     return Spectrogram(np.vstack(logs), hertz, mel.rate / mel.hop, np.array(starts[:-1]), places, truths, predicted)
+
+
+def summarised(schema: Schema, inputs: Floats) -> Floats:
+    """For other methods, [n, d] from our members' inputs: spectra and intervals, or bands' statistics and cepstra."""
+    if not mel_of(schema):
+        return np.hstack([of(*schema.shape)(inputs) for of in (spectrum_for, intervals_for)])
+    frames = Frames.of(inputs)
+    logs = np.maximum(frames.shapes + frames.levels[..., None], -2 * DEPTH)
+    parts = np.array_split(logs @ COSINES, min(_CEPSTRA, logs.shape[1]), axis=1)
+    return np.hstack([band_statistics(frames), *(part.mean(axis=1) for part in parts)])

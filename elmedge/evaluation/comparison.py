@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtr
 
 from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
 from elmedge.evaluation.clips import ByClip
 from elmedge.evaluation.contenders import TITLES, Fitted, FittedElm, fit_contender
 from elmedge.evaluation.scores import METRICS, Metric, Questions, Scores
-from elmedge.evaluation.significance import PairedTest, corrected_t_test
-from elmedge.heads.alarm import rare_class
 from elmedge.recipe import Progress, Recipe, no_progress
+from elmedge.tasks.classes import rare_class
 from elmedge.validation.splits import describe_splits, make_splits
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
@@ -27,6 +27,28 @@ from elmedge_runtime.serve.session import INPUT, open_session
 _PUBLISHED_PAIRS = (("fi-elm", "mv-elm"), ("fi-elm", "elm"))
 _OF_ONE_CLASS = ("recall", "precision", "average_precision")
 _TIMED_ROWS, _TIMED_ROUNDS = 32, 20
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    difference: float
+    t: float | None
+    """None where it would be infinite: every split gave the same difference, and that was not 0."""
+    p: float
+
+
+def corrected_t_test(differences: Floats, held_over_train: float) -> PairedTest:
+    """Nadeau and Bengio's two-sided test, on differences [J] of two methods' scores over J ≥ 2 splits.
+
+    t = mean / √((1/J + held rows / training rows)·variance), with J - 1 degrees of freedom. The second term
+    allows for the splits' overlap, without which more splits would make any difference significant.
+    """
+    mean = float(differences.mean())
+    error = math.sqrt((1 / len(differences) + held_over_train) * differences.var(ddof=1))
+    if error == 0:
+        return PairedTest(mean, None, 0.0) if mean else PairedTest(0.0, 0.0, 1.0)
+    return PairedTest(mean, mean / error, float(2 * stdtr(len(differences) - 1, -abs(mean / error))))
 
 
 @dataclass

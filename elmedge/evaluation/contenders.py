@@ -11,28 +11,35 @@ import numpy as np
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
+    IsolationForest,
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.neighbors import LocalOutlierFactor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.svm import OneClassSVM
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from elmedge.dataset import Dataset
-from elmedge.evaluation.detectors import DETECTORS, FittedDetector, peer_onnx, window_statistics
+from elmedge.evaluation.clips import summarised
 from elmedge.recipe import Recipe
 from elmedge.tasks import OBJECTIVES
-from elmedge.tasks.objective import Objective
 from elmedge.training import fit_model
+from elmedge.training.channels import window_front
+from elmedge.training.detector import DEFAULT_FALSE_ALARMS
+from elmedge.training.scaling import linear_front, robust_front
 from elmedge_exporters.lowering import lower
 from elmedge_exporters.onnx.file import build_onnx
+from elmedge_exporters.writing.onnx_builder import OPSET
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.model.row import Row, Transform
 from elmedge_runtime.model.schema import Schema, listed
+from elmedge_runtime.serve.session import INPUT
 
 TITLES = {
     "elm": "ELM",
@@ -54,9 +61,19 @@ _PEERS = {
     "random-forest": (partial(RandomForestClassifier, n_jobs=-1), partial(RandomForestRegressor, n_jobs=-1)),
     "boosted-trees": (HistGradientBoostingClassifier, HistGradientBoostingRegressor),
 }
+DETECTORS: dict[str, Callable[[int], Any]] = {
+    "isolation-forest": lambda seed: IsolationForest(random_state=seed),
+    "one-class-svm": lambda seed: OneClassSVM(),
+    "lof": lambda seed: LocalOutlierFactor(novelty=True),
+    "gaussian-mixture": lambda seed: GaussianMixture(3, random_state=seed),
+}
+# The SVM's time grows as the square of the rows.
+_MOST_DETECTOR_ROWS = 10_000
 # Nodes times outputs. This many make an ONNX file of about 150 MB, and converting it takes gigabytes.
 _LARGEST_FOREST = 20_000_000
-_INTERRUPTED = "Training interrupted by user"
+
+Answer = Callable[[Floats], Floats]
+"""From a peer's inputs to outputs [n, k] like those of our models."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,54 +103,38 @@ class FittedElm:
 
 @dataclass(frozen=True, eq=False)
 class FittedPeer:
-    """A scikit-learn model with its defaults, on standardised inputs and targets and one-hot categories."""
+    """A scikit-learn model with its defaults, on the inputs that our members get, or on statistics of windows."""
 
     estimator: Any
-    front: Callable[[Floats], Floats]
-    objective: Objective
-    seconds: float = 0.0
+    onnx_input: Callable[[Floats], Floats]
+    answer: Answer
+    seconds: float
 
     @classmethod
-    def fit(cls, data: Dataset, method: str, seed: int) -> Self:
-        start, classes = time.perf_counter(), bool(data.schema.classes)
-        estimator = _PEERS[method][not classes](random_state=seed % 2**32)
-        if data.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
-            raise DataError("With this release of scikit-learn it takes no sample weights. Upgrade scikit-learn.")
-        if not classes and data.schema.n_outputs > 1 and not get_tags(estimator).target_tags.multi_output:
-            estimator = MultiOutputRegressor(estimator)
-        objective = OBJECTIVES[data.schema.task].of(data, Recipe())
-        peer = cls(estimator, window_statistics(data) if data.schema.window else _standardising(data), objective)
-        targets = data.targets if classes else objective.encode(data.targets)
-        weights = {} if data.weights is None else {"sample_weight": data.weights}
-        inputs = peer.onnx_input(data.features)
-        _fit_to_the_end(estimator, inputs, targets.ravel() if targets.size == len(data) else targets, **weights)
-        if method == "random-forest":
-            estimator.set_params(n_jobs=1)  # Threads would add up the trees in a different order each time.
-        return replace(peer, seconds=time.perf_counter() - start)
+    def fit(cls, data: Dataset, method: str, seed: int, false_alarms: float | None = None) -> Self:
+        start, of_rows = time.perf_counter(), linear_front if method in DETECTORS else robust_front
+        front = _window_statistics(data) if data.schema.window else of_rows(data)
+
+        def encode(features: Floats) -> Floats:
+            # scikit-learn refuses infinity, which a wild value in a test row would become.
+            return front(features).clip(-1e9, 1e9).astype(np.float32)
+
+        if method in DETECTORS:
+            rows = np.random.default_rng(seed).permutation(len(data))[:_MOST_DETECTOR_ROWS]
+            estimator = DETECTORS[method](seed % 2**32)
+            answer = _fit_detector(estimator, encode(data.features[rows]), false_alarms or DEFAULT_FALSE_ALARMS)
+        else:
+            estimator, answer = _fit_predictor(method, encode(data.features), data, seed % 2**32)
+        return cls(estimator, encode, answer, time.perf_counter() - start)
 
     def __call__(self, features: Floats) -> Floats:
-        inputs, outputs = self.onnx_input(features), np.zeros((len(features), self.objective.n_outputs))
-        if hasattr(self.estimator, "classes_"):
-            learned = self.estimator.classes_
-            outputs[:, learned] = self.estimator.predict_proba(inputs)[:, : len(learned)]
-            return outputs
-        return self.objective.plain_head()(self.estimator.predict(inputs).reshape(outputs.shape).astype(float))
+        return self.answer(self.onnx_input(features))
 
     def onnx(self) -> bytes | None:
-        """The model without its preprocessing. None for a forest that is too large to convert."""
-        nodes = sum(
-            tree.tree_.node_count for tree in getattr(self.estimator, "estimators_", ()) if hasattr(tree, "tree_")
-        )
-        if nodes * max(self.objective.n_outputs, 8) > _LARGEST_FOREST:
-            return None
         return peer_onnx(self.estimator)
 
-    def onnx_input(self, features: Floats) -> Floats:
-        # scikit-learn refuses infinity, which a wild value in a test row would become.
-        return self.front(features).clip(-1e9, 1e9).astype(np.float32)
 
-
-Fitted = FittedElm | FittedPeer | FittedDetector
+Fitted = FittedElm | FittedPeer
 
 
 def methods_for(schema: Schema, asked: Sequence[str]) -> list[str]:
@@ -153,10 +154,8 @@ def methods_for(schema: Schema, asked: Sequence[str]) -> list[str]:
 
 def fit_contender(method: str, data: Dataset, recipe: Recipe, earlier: dict[str, Fitted]) -> Fitted:
     """`earlier` holds the fits so far on the same rows. A size budget is for auto, a hidden range for the published."""
-    if method in DETECTORS:
-        return FittedDetector.fit(data, method, recipe)
-    if method in _PEERS:
-        return FittedPeer.fit(data, method, recipe.seed)
+    if method in DETECTORS or method in _PEERS:
+        return FittedPeer.fit(data, method, recipe.seed, recipe.false_alarms)
     if method not in ("auto", "auto-mean"):
         return FittedElm.fit(data, replace(recipe, method=method, max_size=None))  # type: ignore[arg-type]
     auto = earlier.get("auto") or FittedElm.fit(data, replace(recipe, method="auto", hidden_range=None))
@@ -164,29 +163,63 @@ def fit_contender(method: str, data: Dataset, recipe: Recipe, earlier: dict[str,
     return auto if method == "auto" else auto.under_plain_mean()
 
 
-def _fit_to_the_end(estimator: Any, inputs: Floats, targets: Array, **weights: Floats) -> None:
-    # The MLP's default number of epochs is part of what is compared.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        # It swallows Ctrl-C with a warning, and would then be compared half trained.
-        warnings.filterwarnings("error", _INTERRUPTED)
+def _fit_detector(estimator: Any, inputs: Floats, false_alarms: float) -> Answer:
+    """Its threshold is a quantile of the training rows' scores."""
+    _fit_to_the_end(estimator, inputs.astype(float))
+    level = np.quantile(estimator.score_samples(inputs.astype(float)), false_alarms)
+    return lambda new: (THRESHOLD + level - estimator.score_samples(new.astype(float)))[:, None]
+
+
+def _fit_predictor(method: str, inputs: Floats, data: Dataset, seed: int) -> tuple[Any, Answer]:
+    classes, k = bool(data.schema.classes), data.schema.n_outputs
+    estimator = _PEERS[method][not classes](random_state=seed)
+    if data.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
+        raise DataError("With this release of scikit-learn it takes no sample weights. Upgrade scikit-learn.")
+    if not classes and k > 1 and not get_tags(estimator).target_tags.multi_output:
+        estimator = MultiOutputRegressor(estimator)
+    objective = OBJECTIVES[data.schema.task].of(data, Recipe())
+    targets = data.targets if classes else objective.encode(data.targets)
+    weights = {} if data.weights is None else {"sample_weight": data.weights}
+    _fit_to_the_end(estimator, inputs, targets.ravel() if targets.size == len(data) else targets, **weights)
+    if method == "random-forest":
+        estimator.set_params(n_jobs=1)  # Threads would add up the trees in a different order each time.
+    if classes:  # A split may have missed some of them.
+        return estimator, lambda new: estimator.predict_proba(new) @ objective.encode(estimator.classes_)
+    return estimator, lambda new: objective.plain_head()(estimator.predict(new).reshape(-1, k).astype(float))
+
+
+def _fit_to_the_end(estimator: Any, *arrays: Array, **weights: Floats) -> None:
+    # Its defaults, such as the MLP's number of epochs, are part of what is compared.
+    with warnings.catch_warnings(action="ignore"):
+        # The MLP swallows Ctrl-C with a warning, and would then be compared half trained.
+        warnings.filterwarnings("error", "Training interrupted by user")
         try:
-            estimator.fit(inputs, targets, **weights)
+            estimator.fit(*arrays, **weights)
         except ValueError as error:
             raise DataError(f"scikit-learn says: {error}") from None
-        except UserWarning as warning:
-            if str(warning).startswith(_INTERRUPTED):
-                raise KeyboardInterrupt from None
-            raise
+        except UserWarning:
+            raise KeyboardInterrupt from None
 
 
-def _standardising(data: Dataset) -> Row:
-    transforms = []
-    for column, cells in zip(data.schema.columns, data.features.T, strict=True):
-        values = cells[~np.isnan(cells)]
-        if column.kind == "category":
-            transforms.append(Transform("onehot"))
-        elif len(values) and np.ptp(values) > 0:
-            transforms.append(Transform("linear", values.mean(), 1 / values.std(), float(np.median(values))))
-        else:
-            transforms.append(Transform("linear", scale=0.0))
-    return Row.of(data.schema, transforms)
+def _window_statistics(data: Dataset) -> Callable[[Floats], Floats]:
+    """Standardised summaries, since raw samples would tell scikit-learn's models nothing."""
+    front = window_front(data)
+    usual = summarised(data.schema, front(data.features))
+    center, spread = usual.mean(axis=0), usual.std(axis=0).clip(0.01)
+    return lambda features: (summarised(data.schema, front(features)) - center) / spread
+
+
+def peer_onnx(estimator: Any) -> bytes | None:
+    """The model without its preprocessing. None for too large a forest, or if skl2onnx cannot import scikit-learn."""
+    try:
+        from skl2onnx import convert_sklearn
+        from skl2onnx.common.data_types import FloatTensorType
+    except ImportError:
+        return None
+    trees = [tree.tree_ for tree in getattr(estimator, "estimators_", ()) if hasattr(tree, "tree_")]
+    if sum(tree.node_count * max(tree.value[0].size, 8) for tree in trees) > _LARGEST_FOREST:
+        return None
+    types = [(INPUT, FloatTensorType([None, estimator.n_features_in_]))]
+    options = {"zipmap": False} if hasattr(estimator, "classes_") else None
+    graph = convert_sklearn(estimator, "peer", types, options=options, target_opset={"": OPSET, "ai.onnx.ml": 3})
+    return bytes(graph.SerializeToString())

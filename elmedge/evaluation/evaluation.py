@@ -1,6 +1,5 @@
 """One model on a table whose answers are known."""
 
-import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,16 +9,13 @@ from elmedge.data.bound import Bound
 from elmedge.dataset import Dataset
 from elmedge.evaluation import new_scores
 from elmedge.evaluation.clips import ByClip
-from elmedge.evaluation.importance import Importance, sample_size, worsening
+from elmedge.evaluation.importance import Importance, importance_of, sample_size
 from elmedge.evaluation.lessons import Trial
-from elmedge.evaluation.reservoir import Reservoir
-from elmedge.evaluation.scores import Questions, Scores
+from elmedge.evaluation.scores import Questions, Reservoir, Scores
 from elmedge.evaluation.signals import Contributions, contributions
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import DataError, Predictor
-from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.embedding import UNKNOWN_ABOVE
-from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
 from elmedge_runtime.serve.predictions import outputs_of
@@ -93,27 +89,11 @@ def evaluate(
     result.rows_without_target = table.rows_without_target
     features, targets = sample.arrays()
     sampled = Dataset(rows.schema, features, targets)
-    if not mel_of(schema) and not trial:
-        result.importance = _importance(predictor, sampled, questions)
+    if not trial:
+        result.importance = importance_of(predictor, sampled, questions)
     if variants and predictor.model and schema.window and schema.task != "anomaly":
         result.contributions = contributions(predictor.model, sampled, questions)
     return result
-
-
-def _importance(predictor: Predictor, rows: Dataset, questions: Questions) -> Importance | None:
-    schema, units = predictor.schema, predictor.description.head.units
-    metric = new_scores(schema, questions).finest
-
-    def loss(features: Floats) -> float:
-        scores = new_scores(schema, questions)
-        scores.add(rows, predictor.unguarded(features))
-        figure = scores.figures(units)[metric.name]
-        return math.nan if figure is None else -figure if metric.is_share else figure
-
-    if len(rows) < 2 or math.isnan(loss(rows.features)):
-        return None
-    rises = worsening(loss, rows.features, rounds=sample_size(schema) // len(rows)).tolist()
-    return Importance(metric.name, len(rows), sorted(zip(schema.names, rises, strict=True), key=lambda pair: -pair[1]))
 
 
 def at_each_precision(model: Model) -> dict[str, Model]:

@@ -5,8 +5,7 @@ from typing import Any, cast
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.evaluation.reservoir import Reservoir
-from elmedge.evaluation.scores import METRICS, Questions, Scores, share
+from elmedge.evaluation.scores import METRICS, Questions, Reservoir, Scores, share
 from elmedge.tasks.regression import last_values
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.regression import Regression

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from elmedge.dataset import Dataset
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.model.parts import Head
 from elmedge_runtime.model.schema import Label, Schema
 
@@ -77,3 +79,28 @@ class Scores(ABC):
 
 def share(part: Any, whole: Any) -> float | None:
     return float(part / whole) if whole else None
+
+
+class Reservoir:
+    """An even sample of rows that arrive in blocks. Each draws a lot, and the `size` lowest are kept, in order."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._rng, self._highest = size, np.random.default_rng(0), 1.0
+        self._blocks: list[list[Array]] = []
+        self._held = 0
+
+    def add(self, *arrays: Array) -> None:
+        lots = self._rng.random(len(arrays[0]))
+        drawn = lots <= self._highest
+        self._blocks.append([array[drawn] for array in (lots, *arrays)])
+        self._held += int(drawn.sum())
+        if self._held > 2 * self._size:
+            self.arrays()
+
+    def arrays(self) -> list[Array]:
+        lots, *arrays = (np.concatenate(parts) for parts in zip(*self._blocks, strict=True))
+        if len(lots) > self._size:
+            self._highest = float(np.partition(lots, self._size - 1)[self._size - 1])
+        kept = lots <= self._highest
+        self._blocks, self._held = [[array[kept] for array in (lots, *arrays)]], int(kept.sum())
+        return self._blocks[0][1:]

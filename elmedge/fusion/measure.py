@@ -63,3 +63,14 @@ def hedged(fusion: Fusion, priors: Sequence[float]) -> Fusion:
     densities = (fusion.densities + sum(fusion.densities) * np.array(priors)) / (1 + sum(priors))
     densities = densities.clip(MIN_DENSITY, MAX_DENSITY)
     return Fusion(fusion.kind, tuple(densities.tolist()), solve_lambda(densities) if fusion.lam else 0.0)
+
+
+def shapley_values(densities: Floats, lam: float) -> Floats:
+    """Each member's mean contribution over all orders of joining, φᵢ = gᵢ·∫₀¹ Π_{j≠i} (1 + t·λ·gⱼ) dt. They sum to 1.
+
+    The integrand is a polynomial, which Gauss-Legendre quadrature takes exactly, with no sum over subsets.
+    """
+    points, weights = np.polynomial.legendre.leggauss(len(densities) // 2 + 1)
+    factors = 1 + np.outer((points + 1) / 2, lam * densities)
+    values: Floats = densities * (weights / 2 @ (factors.prod(axis=1, keepdims=True) / factors))
+    return values

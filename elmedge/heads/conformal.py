@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betaincinv
 
-from elmedge_runtime.arrays import Floats
+from elmedge_runtime.arrays import Bools, Floats
 
 _USEFUL_MISS = 0.02
 """A promise of 90% is kept well enough if new rows give 80%: twice the misses. For 99%, this much less is allowed."""
@@ -27,3 +27,12 @@ def shortfall(count: float, share: float) -> float | None:
     rank = min(np.ceil(share * (count + 1) - 1e-9), count)
     least = float(betaincinv(rank, count + 1 - rank, 0.05))
     return least if rank < share * (count + 1) - 1e-9 or share - least > max(1 - share, _USEFUL_MISS) else None
+
+
+def alarm_threshold(probabilities: Floats, positive: Bools, weights: Floats, recall: float) -> float:
+    """The probability that a new positive reaches with a chance of at least `recall`, as float32 holds it."""
+    threshold = -conformal_limit(-probabilities[positive], weights[positive], recall)
+    if threshold > 0.5:
+        # Where the classes lie apart, more recall costs no false alarm.
+        threshold = float(probabilities[~positive & (probabilities < threshold)].max(initial=0) + threshold) / 2
+    return float(np.nextafter(np.float32(threshold), np.float32(0)))

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from elmedge.nodes.windows import as_float16
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.mel import Frames, Mel
 from elmedge_runtime.model.receptive import NODES, QUIET_PENALTY, Fields, Patch
@@ -52,12 +53,12 @@ def draw_fields(frames: Frames, strata: Ints, mel: Mel, patch: Patch, count: int
         kernels[fields[matched]] = (means[matched] - mean) @ precision
 
     patterns = np.rint(127 * kernels / np.abs(kernels).max(axis=1, keepdims=True).clip(1e-30)).astype(np.int64)
-    gains = _halves(1 / deviations(patterns).clip(1))
-    knots = _halves(gains * (patterns @ mean) + _KNOT)
+    gains = as_float16(1 / deviations(patterns).clip(1))
+    knots = as_float16(gains * (patterns @ mean) + _KNOT)
     plain = Fields(mel, patch, patterns, gains, knots, np.zeros((count, NODES)), np.ones((count, NODES)))
     hidden = plain.nodes(frames.take(rng.permutation(len(strata))[:_SCALING_WINDOWS])).reshape(-1, count, NODES)
     return replace(
-        plain, centers=_halves(hidden.mean(axis=0)), scales=_halves(1 / hidden.std(axis=0).clip(_LEAST_SPREAD))
+        plain, centers=as_float16(hidden.mean(axis=0)), scales=as_float16(1 / hidden.std(axis=0).clip(_LEAST_SPREAD))
     )
 
 
@@ -89,8 +90,3 @@ def _best_matches(patches: Floats, levels: Floats, kernels: Floats) -> tuple[Flo
     matches = patches[windows, np.take_along_axis(places, windows, axis=0)]
     means = np.einsum("nf,nfd->fd", used / used.sum(axis=0), matches)
     return means, np.flatnonzero(used.sum(axis=0) >= FEWEST_MATCHES)
-
-
-def _halves(values: Floats) -> Floats:
-    """As float16 holds them, so that files are small and exports round none."""
-    return values.astype(np.float16).astype(np.float64)

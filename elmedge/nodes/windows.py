@@ -67,7 +67,7 @@ def draw_filters(
         ]
         gains[run] /= widths
         knots[run] = np.column_stack([np.take_along_axis(ranked, places, axis=1), *peaks]) / widths[:, None]
-    return replace(layer, gains=_halves(gains), knots=_halves(knots))
+    return replace(layer, gains=as_float16(gains), knots=as_float16(knots))
 
 
 def floor_for(windows: Floats) -> float:
@@ -120,10 +120,10 @@ def draw_on_summary(summary: Summary, statistics: Floats, count: int, rng: np.ra
     plain = min(d, count // 2)
     sources[:plain] = rng.permutation(d)[:plain, None]
     weights[:plain] = np.eye(FAN_IN)[0] / (3 * spreads[sources[:plain]])
-    weights = _halves(weights)
+    weights = as_float16(weights)
     bias = -1 - (weights * statistics[rng.integers(n, size=(count, 1)), sources]).sum(axis=1)
     bias[:plain] = -weights[:plain, 0] * statistics.mean(axis=0)[sources[:plain, 0]]
-    return _LAYERS[type(summary)](summary, sources, weights, _halves(bias))
+    return _LAYERS[type(summary)](summary, sources, weights, as_float16(bias))
 
 
 def draw_on_latest(windows: Floats) -> SummaryLayer:
@@ -142,7 +142,9 @@ def draw_on_latest(windows: Floats) -> SummaryLayer:
     weights[:, :-1, 0] = _STEP_SPREAD / np.maximum(steps, _STEP_SPREAD) / _LINEAR_REACH
     weights[:, :-1, 1] = -weights[:, :-1, 0]
     weights[:, -1, 0] = 1 / _LINEAR_REACH
-    return LatestLayer(latest, sources.reshape(-1, FAN_IN), _halves(weights.reshape(-1, FAN_IN)), np.zeros(places.size))
+    return LatestLayer(
+        latest, sources.reshape(-1, FAN_IN), as_float16(weights.reshape(-1, FAN_IN)), np.zeros(places.size)
+    )
 
 
 _LAYERS = {Spectrum: SpectrumLayer, Intervals: IntervalsLayer, Bands: BandsLayer}
@@ -152,5 +154,5 @@ def _log_uniform(ends: tuple[float, float], count: int, rng: np.random.Generator
     return np.exp(rng.uniform(np.log(ends[0]), np.log(ends[1]), count))
 
 
-def _halves(values: Floats) -> Floats:
+def as_float16(values: Floats) -> Floats:
     return values.clip(-6e4, 6e4).astype(np.float16).astype(np.float64)

@@ -1,9 +1,8 @@
 """A comparison in words and tables, which the terminal and the report both show."""
 
-from elmedge.evaluation.comparison import Comparison
+from elmedge.evaluation.comparison import LEVEL, Comparison
 from elmedge.evaluation.contenders import TITLES
 from elmedge.evaluation.scores import METRICS
-from elmedge.evaluation.significance import LEVEL
 from elmedge.reports import Listing
 from elmedge.reports.listings import describe_watched, number, score_text
 from elmedge.reports.wording import size_text

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from elmedge.fusion.shapley import shapley_values
+from elmedge.fusion.measure import shapley_values
 from elmedge.reports import Listing
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.mel import mel_of

@@ -105,7 +105,7 @@ def _takes_rules(recipe: Recipe) -> bool:
 def _styles(setting: Setting) -> list[Style]:
     recipe = setting.recipe
     styles = [_STYLES[i % len(_STYLES)] for i in range(recipe.n_members or len(_STYLES))]
-    if recipe.updatable or "logistic" not in setting.objective.solvers:
+    if recipe.updatable or not setting.rows.schema.classes:
         styles = [replace(style, solver="ridge") for style in styles]
     if recipe.activation is not None:
         styles = [replace(style, family=replace(style.family, activation=recipe.activation)) for style in styles]

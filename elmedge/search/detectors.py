@@ -110,5 +110,4 @@ def first_that_fits(options: Iterator[list[Plan]], budget: Budget, mixtures: int
         blanks = [plan.blank(mixtures) for plan in plans]
         if budget.precision_for(blanks):
             return plans
-    budget.most_nodes(lambda _: blanks, 1, 1)
-    raise AssertionError("most_nodes refuses what precision_for does")
+    raise budget.refusal(blanks)

@@ -3,9 +3,6 @@
 Arrays have rows last and are float32, as in solvers.logistic.
 """
 
-from abc import ABC, abstractmethod
-from typing import ClassVar
-
 import numpy as np
 
 from elmedge.dataset import Examples
@@ -22,8 +19,10 @@ _STEPS, _TOLERANCE = 9, 3e-3
 _EASY_ERROR, _EASY_ROWS = 0.03, 2_000
 
 
-class GrowingFit(ABC):
-    clear_gain: ClassVar[float]
+class GrowingFit:
+    """By ridge regression."""
+
+    clear_gain = 0.997
     """A step in the ridge is followed at once by another if it cuts the held-out loss to this share."""
 
     def __init__(self, examples: Examples, rng: np.random.Generator) -> None:
@@ -48,22 +47,12 @@ class GrowingFit(ABC):
         """Random directions [k, n] in the outputs, made as large as the predictions are sensitive to them."""
         return directions
 
-    @abstractmethod
     def take_layer(self, layer: Layer, design: Floats, errors: Floats, hessian: Floats) -> None:
         """The layer has grown. `errors` [n] are the rows' weighted errors, and `hessian` a guess at its own."""
-
-    @abstractmethod
-    def solve(self, ridge: float) -> Floats:
-        """The solution at this ridge. The present one is left as it is."""
-
-
-class RidgeFit(GrowingFit):
-    clear_gain = 0.997
-
-    def take_layer(self, layer: Layer, design: Floats, errors: Floats, hessian: Floats) -> None:
         self._sums = accumulate(layer, self._examples)
 
     def solve(self, ridge: float) -> Floats:
+        """The solution at this ridge. The present one is left as it is."""
         return CholeskyRidge(self._sums, ridge, intercept=True).solution.astype(np.float32)
 
 
@@ -97,4 +86,4 @@ class LogisticFit(GrowingFit):
         return logistic.solve(self.solution, *self._rows, self._hessian, ridge, _STEPS, _TOLERANCE)
 
 
-FITS: dict[str, type[GrowingFit]] = {"ridge": RidgeFit, "logistic": LogisticFit}
+FITS: dict[str, type[GrowingFit]] = {"ridge": GrowingFit, "logistic": LogisticFit}

@@ -7,7 +7,7 @@ from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.parts import Head, Layer
 
 # A fifth of what parity allows, since a target rounds differently and meets rows that were not tried.
-FLOAT32_ALLOWANCE = 2e-5
+_ALLOWANCE = 2e-5
 
 
 class Float32Check:
@@ -20,13 +20,10 @@ class Float32Check:
         rows = np.vstack([real, rng.permuted(real, axis=0), anywhere])
         self._wide, self._narrow, self._head = layer(rows), layer(rows.astype(np.float32)), head
 
-    def error(self, solution: Floats) -> float:
-        """The largest change in a posterior, or in a standardised prediction, under a solution [m + 1, k]."""
+    def passes(self, solution: Floats) -> bool:
+        """Whether no posterior, or standardised prediction, changes too much under a solution [m + 1, k]."""
         wide, narrow = Linear.of(solution)(self._wide), Linear.of(solution)(self._narrow).astype(float)
         if solution.shape[1] == 1:
             # For one output BLAS keeps several partial sums, and loses less than a target's single running sum.
             narrow = np.cumsum(self._narrow * solution[:-1, 0].astype(np.float32), axis=1)[:, -1:] + solution[-1]
-        return float(np.abs(self._head.scores(wide[None]) - self._head.scores(narrow[None])).max())
-
-    def passes(self, solution: Floats) -> bool:
-        return self.error(solution) <= FLOAT32_ALLOWANCE
+        return bool(np.abs(self._head.scores(wide[None]) - self._head.scores(narrow[None])).max() <= _ALLOWANCE)

@@ -3,15 +3,17 @@
 `ridge` is 1/C throughout. A solution is [m + 1, k]: β, then the intercept, which is never penalised.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import linalg
 
-from elmedge.solvers.sums import Sums
-from elmedge_runtime.arrays import Floats
+from elmedge.dataset import Examples
+from elmedge.solvers.sums import BLOCK_ROWS, Sums, accumulate, float32_suffices
+from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.linear import Linear
+from elmedge_runtime.model.parts import Layer
 
 _EPS = float(np.finfo(np.float64).eps)
 JITTER = 3e-6
@@ -38,32 +40,6 @@ def whitening(gram: Floats, ridge: float) -> Floats:
     return inverse
 
 
-@dataclass(frozen=True, eq=False)
-class _Centred:
-    gram: Floats
-    cross: Floats
-    hidden_mean: Floats
-    target_mean: Floats
-    mean_leverage: float
-
-    @classmethod
-    def of(cls, sums: Sums, intercept: bool) -> Self:
-        gram, cross = sums.gram[:-1, :-1], sums.cross[:-1]
-        if not intercept:
-            return cls(gram, cross, np.zeros(len(gram)), np.zeros(cross.shape[1]), 0.0)
-        hidden_mean, target_mean = sums.gram[-1, :-1] / sums.weight, sums.cross[-1] / sums.weight
-        return cls(
-            gram - np.outer(hidden_mean, sums.gram[-1, :-1]),
-            cross - np.outer(hidden_mean, sums.cross[-1]),
-            hidden_mean,
-            target_mean,
-            1 / sums.weight,
-        )
-
-    def solution(self, beta: Floats) -> Floats:
-        return np.vstack([beta, self.target_mean - self.hidden_mean @ beta])
-
-
 def _left_out(fitted: Floats, leverage: Floats, targets: Floats) -> Floats:
     """What each row is predicted as by the fit without it: y - (y - ŷ) / (1 - leverage)."""
     predictions: Floats = targets - (targets - fitted) / np.maximum(1 - leverage, 1e-12)[:, None]
@@ -71,85 +47,61 @@ def _left_out(fitted: Floats, leverage: Floats, targets: Floats) -> Floats:
 
 
 class CholeskyRidge:
-    """The primal solution at one ridge: the quickest way when C is known."""
+    """The primal solution at one ridge."""
 
     def __init__(self, sums: Sums, ridge: float, intercept: bool) -> None:
-        self._centred = centred = _Centred.of(sums, intercept)
-        scale = float(np.trace(sums.gram))
+        nodes, scale = len(sums.gram) - 1, float(np.trace(sums.gram))
+        solved = slice(nodes + intercept)
         # Below this floor a ridge is lost in the rounding of HᵀH.
-        self._factor = cholesky(centred.gram, max(ridge, 8 * _EPS * scale), scale)
-        self.solution = centred.solution(linalg.cho_solve((self._factor, True), centred.cross, check_finite=False))
+        ridges = np.append(np.full(nodes, max(ridge, 8 * _EPS * scale)), 0)
+        self._factor = cholesky(sums.gram[solved, solved], ridges[solved], scale)
+        self.solution: Floats = np.zeros(sums.cross.shape)
+        self.solution[solved] = linalg.cho_solve((self._factor, True), sums.cross[solved], check_finite=False)
 
     def leave_one_out(self, hidden: Floats, targets: Floats, weights: Floats) -> Floats:
-        """Predictions [n, k] for any of the rows in the sums, given their H [n, m]."""
-        centred = (hidden - self._centred.hidden_mean).astype(hidden.dtype, copy=False)
+        """With no intercept: predictions [n, k] for any of the rows in the sums, given their H [n, m]."""
         factor = self._factor.astype(hidden.dtype, copy=False)
-        whitened = linalg.solve_triangular(factor, centred.T, lower=True, check_finite=False)
-        leverage = weights * (np.einsum("mn,mn->n", whitened, whitened) + self._centred.mean_leverage)
+        whitened = linalg.solve_triangular(factor, hidden.T, lower=True, check_finite=False)
+        leverage = weights * np.einsum("mn,mn->n", whitened, whitened)
         return _left_out(Linear.of(self.solution)(hidden), leverage, targets)
 
 
-class PrimalPath:
-    """Solutions at every ridge from one eigendecomposition of HᵀH."""
+class SumsPath:
+    """Solutions with no intercept at any ridge above 0, from HᵀH. A `known` ridge may allow float32."""
 
-    def __init__(self, centred: _Centred, values: Floats, basis: Floats, projected: Floats) -> None:
-        self._centred, self._values, self._basis, self._projected = centred, values, basis, projected
-
-    @classmethod
-    def from_sums(cls, sums: Sums, intercept: bool) -> Self:
-        centred = _Centred.of(sums, intercept)
-        values, basis = linalg.eigh(centred.gram, driver="evd", check_finite=False)
-        return cls(centred, np.maximum(values, _EPS * float(np.trace(sums.gram))), basis, basis.T @ centred.cross)
+    def __init__(self, layer: Layer, examples: Examples, known: float | None) -> None:
+        narrow = known and float32_suffices(layer, examples.inputs, examples.weights, known)
+        dtype = np.float32 if narrow and len(examples) > BLOCK_ROWS else np.float64
+        self._layer, self._examples = layer, replace(examples, inputs=examples.inputs.astype(dtype, copy=False))
+        self._at = lru_cache(1)(partial(CholeskyRidge, accumulate(layer, self._examples, dtype), intercept=False))
 
     def solution(self, ridge: float) -> Floats:
-        return self._centred.solution(self._basis @ (self._projected / (self._values + ridge)[:, None]))
+        return self._at(ridge).solution
 
-    def leave_one_out(self, hidden: Floats, targets: Floats, weights: Floats, ridges: Floats) -> Floats:
-        """Predictions [ridges, n, k] for any of the rows in the sums, given their H [n, m]."""
-        rotated = (hidden - self._centred.hidden_mean) @ self._basis
-        inverse = 1 / (self._values[:, None] + ridges)
-        leverages = weights[:, None] * (rotated**2 @ inverse + self._centred.mean_leverage)
-        fits = (rotated @ (self._projected * factors[:, None]) + self._centred.target_mean for factors in inverse.T)
-        return np.array([_left_out(fit, leverage, targets) for fit, leverage in zip(fits, leverages.T, strict=True)])
+    def leave_one_out(self, ridge: float, rows: Ints) -> Floats:
+        blocks = map(self._examples.take, np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS)))
+        return np.vstack([self._at(ridge).leave_one_out(self._layer(b.inputs), b.targets, b.weights) for b in blocks])
 
 
-class DualPath:
-    """Solutions at every ridge as β = Hᵀ(HHᵀ + I/C)⁻¹Y, for when there are no fewer nodes than rows."""
+class SvdPath:
+    """The same from one SVD of H [n, m]: for no fewer nodes than rows, and for a ridge of 0, where β = H⁺Y."""
 
     def __init__(self, hidden: Floats, targets: Floats, weights: Floats) -> None:
-        self._root = np.sqrt(weights)[:, None]
-        self._hidden, self._targets = hidden * self._root, targets
-        values, self._basis = linalg.eigh(self._hidden @ self._hidden.T, driver="evd", check_finite=False)
-        self._values = np.maximum(values, _EPS * max(values[-1], _EPS))
-        self._projected = self._basis.T @ (targets * self._root)
-
-    def _coefficients(self, ridge: float) -> Floats:
-        coefficients: Floats = self._basis @ (self._projected / (self._values + ridge)[:, None])
-        return coefficients
+        self._targets, self._root = targets, np.sqrt(weights)[:, None]
+        left, values, right = linalg.svd(hidden * self._root, full_matrices=False, check_finite=False)
+        rank = int((values > _EPS * max(hidden.shape) * values[0]).sum())
+        self._left, self._values, self._right = left[:, :rank], values[:rank], right[:rank]
+        self._projected = self._left.T @ (targets * self._root)
 
     def solution(self, ridge: float) -> Floats:
-        return np.vstack([self._hidden.T @ self._coefficients(ridge), np.zeros(self._targets.shape[1])])
+        beta = self._right.T @ (self._projected * (self._values / (self._values**2 + ridge))[:, None])
+        return np.vstack([beta, np.zeros(beta.shape[1])])
 
-    def leave_one_out(self, ridges: Floats) -> Floats:
-        """Predictions [ridges, n, k] for every row."""
-        diagonals = self._basis**2 @ (1 / (self._values[:, None] + ridges))
-        residuals = [self._coefficients(ridge) / (diagonals[:, [i]] * self._root) for i, ridge in enumerate(ridges)]
-        predictions: Floats = self._targets - np.array(residuals)
-        return predictions
-
-
-def pseudo_inverse(hidden: Floats, targets: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """C = ∞: the solution β = H⁺Y, and leave-one-out predictions [n, k], from one SVD of H [n, m]."""
-    root = np.sqrt(weights)[:, None]
-    left, values, right = linalg.svd(hidden * root, full_matrices=False, check_finite=False)
-    rank = int((values > _EPS * max(hidden.shape) * values[0]).sum())
-    left, values, right = left[:, :rank], values[:rank], right[:rank]
-    projected = left.T @ (targets * root)
-    beta = right.T @ (projected / values[:, None])
-    if rank == len(hidden):
-        # The fit passes through every row, so residual and 1 - leverage both vanish: take their limit.
-        scaled = left / values**2
-        predictions = targets - scaled @ projected / ((scaled * left).sum(axis=1, keepdims=True) * root)
-    else:
-        predictions = _left_out(hidden @ beta, (left**2).sum(axis=1), targets)
-    return np.vstack([beta, np.zeros(targets.shape[1])]), predictions
+    def leave_one_out(self, ridge: float, rows: Ints) -> Floats:
+        left, targets, root = self._left[rows], self._targets[rows], self._root[rows]
+        scaled = left / (self._values**2 + ridge)
+        if len(self._values) == len(self._targets):
+            # Residual and 1 - leverage both vanish with the ridge, so it is cancelled from their ratio.
+            return np.asarray(targets - scaled @ self._projected / ((scaled * left).sum(axis=1, keepdims=True) * root))
+        scaled *= self._values**2
+        return _left_out(scaled @ self._projected / root, (scaled * left).sum(axis=1), targets)

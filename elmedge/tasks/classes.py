@@ -11,11 +11,11 @@ from sklearn.metrics import average_precision_score
 from elmedge.dataset import Dataset, Examples
 from elmedge.fusion.calibration import Truth, fit_common_temperature, fit_densities, fit_temperature, mixture_loss
 from elmedge.fusion.measure import make_fusion, solve_lambda
-from elmedge.heads.alarm import alarm_threshold, rare_class
+from elmedge.heads.conformal import alarm_threshold
 from elmedge.recipe import Recipe
 from elmedge.solvers.logistic import posteriors
 from elmedge.tasks.objective import LONGEST_NUMBER, HeldOutputs, Objective, warn_if_too_few
-from elmedge_runtime.arrays import Array, Floats
+from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.classes import Alarm, Classes
 from elmedge_runtime.model.fusion import Fusion, FusionKind
@@ -24,12 +24,13 @@ from elmedge_runtime.model.parts import Head
 from elmedge_runtime.model.schema import Label, Schema, listed
 
 _PUBLISHED_DENSITY_SUM = 0.5
+# A class is rare below this share of what it would have if all were equally common.
+_RARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class ClassObjective(Objective):
     metric = "accuracy"
-    solvers = ("logistic", "ridge")
 
     watched: int | None = None
     """The class whose recall matters more than accuracy: the one that the recipe names, or else a rare one."""
@@ -140,6 +141,12 @@ class ClassObjective(Objective):
     def longest_head(self, members: int, recipe: Recipe) -> Classes:
         alarm = None if recipe.min_recall is None else Alarm(self.n_outputs - 1, LONGEST_NUMBER)
         return Classes((LONGEST_NUMBER,) * members if recipe.calibrated else None, alarm, recipe.min_recall)
+
+
+def rare_class(counts: Floats | Ints) -> int | None:
+    """The rarest of the classes that have any rows [k], if it is so rare that accuracy says little about it."""
+    rarest = int(np.where(counts > 0, counts, np.inf).argmin())
+    return rarest if counts[rarest] < _RARE * counts[counts > 0].mean() else None
 
 
 def positive_class(schema: Schema, label: Label) -> int:

@@ -37,7 +37,6 @@ class HeldOutputs:
 @dataclass(frozen=True, eq=False)
 class Objective(ABC):
     metric: ClassVar[str]
-    solvers: ClassVar[tuple[str, ...]]
 
     n_outputs: int
     class_weights: Floats | None  # [k]

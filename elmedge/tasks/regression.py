@@ -30,7 +30,6 @@ _STRETCHES = 3
 @dataclass(frozen=True, eq=False)
 class RegressionObjective(Objective):
     metric = "rmse"
-    solvers = ("ridge",)
 
     head: Regression
 

@@ -10,8 +10,8 @@ from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
 from elmedge.dataset import Dataset
+from elmedge.evaluation.comparison import corrected_t_test
 from elmedge.evaluation.contenders import FittedElm, FittedPeer
-from elmedge.evaluation.significance import corrected_t_test
 from elmedge.validation.splits import make_splits
 from elmedge_runtime import DataError
 from elmedge_runtime.serve.session import open_session

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 from elmedge.dataset import Examples
-from elmedge.search.ridge_member import RIDGES, fit_leave_one_out
+from elmedge.search.published import RIDGES, fit_ridge
 from elmedge.solvers.ridge import CholeskyRidge
 from elmedge.solvers.sums import accumulate, float32_suffices
 from elmedge_runtime.model.dense import Dense
@@ -27,7 +27,7 @@ def applied(hidden, solution):
 
 
 def fit_member(layer, examples, C, rows):
-    return fit_leave_one_out(layer, examples, C, rows, Regression((), ()), 1.0)
+    return fit_ridge(layer, examples, C, rows, Regression((), ()), 1.0)
 
 
 def reference(hidden, problem, C, intercept=False):

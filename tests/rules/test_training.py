@@ -12,8 +12,7 @@ from click.testing import CliRunner
 import elmedge
 from elmedge import ELMEnsembleClassifier, ELMEnsembleRegressor
 from elmedge.cli.inspect import command as inspect
-from elmedge.fusion.measure import solve_lambda
-from elmedge.fusion.shapley import shapley_values
+from elmedge.fusion.measure import shapley_values, solve_lambda
 from elmedge.training import cell_readouts, fit
 from elmedge_runtime import Predictor
 

@@ -13,8 +13,7 @@ from sklearn.model_selection import GridSearchCV
 
 import elmedge
 from elmedge import DataError, ELMClassifier, ELMEnsembleClassifier, ELMEnsembleRegressor
-from elmedge.heads.alarm import alarm_threshold
-from elmedge.heads.conformal import conformal_limit
+from elmedge.heads.conformal import alarm_threshold, conformal_limit
 from elmedge.heads.spread import fit_spread
 from elmedge_exporters.c.check import run_source
 from elmedge_exporters.c.source import write_source
