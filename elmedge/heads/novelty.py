@@ -20,7 +20,9 @@ _RIDGE, _WRONG_WEIGHT = 0.5, 0.3
 """For nodes whose variances add up to 1."""
 _TOO_LIKE = 0.1
 """A wrong take is dropped if it is nearer a real one than this share of the real ones are to another's."""
-_DISTANCE_WEIGHT, _SCORED_SHARE = 0.4, 0.94
+_LEAST_MARGIN = 0.22
+"""In score, beyond the median window. Where real windows all score alike, none need be refused."""
+_DISTANCE_WEIGHT, _SCORED_SHARE = 0.4, 0.9
 """The distance's weight beside the shortfall, and the share of held-out windows that both together take for known.
 
 `benchmarks.teaching unknown` measures what each of these constants trades."""
@@ -95,5 +97,6 @@ def joint_gains(distances: Floats, shortfalls: Floats, named: Ints, count: int) 
     """What held-out distances [n], in radii, and each class's [count] shortfalls [n] are multiplied by in a novelty."""
     gains = 1 / class_radii(shortfalls.clip(0.05), named, count)
     joint = np.hypot(_DISTANCE_WEIGHT * distances, gains[named] * shortfalls.clip(0.05))
-    limit = float(np.quantile(joint, _SCORED_SHARE, method="higher"))
+    least = np.median(joint) + _LEAST_MARGIN * gains.mean()
+    limit = float(max(np.quantile(joint, _SCORED_SHARE, method="higher"), least))
     return _DISTANCE_WEIGHT / limit, gains / limit

@@ -33,8 +33,10 @@ _MORE_TEACHING_AXES, _MORE_LANDMARKS, _ROWS_FOR_MORE_AXES = 40, 48, 400
 """For a model of windows that has no budget, and at least so many to learn from."""
 _MOST_ROWS, _FEWEST_OF_A_CLASS, _MOST_WRONG_TAKES = 1_500, 30, 1_200
 _STREAM_BLOCKS, _WINDOWS_IN_A_BLOCK = 10, 200
-_STREAM_MARGIN = 1.8
-"""An event takes several known windows in a row, some with only part of it. `benchmarks.teaching streams` fits it."""
+_STREAM_MARGIN = 1.9
+"""An event takes several known windows in a row, some with only part of it; and a few copies stand for every tilt.
+
+`benchmarks.teaching streams` fits it."""
 _PARTS = 5
 _FLOOR = 0.01
 """Added to every variance before whitening, as a share of their mean."""
@@ -173,7 +175,7 @@ def with_embedding(model: Model, rows: Dataset, inputs: Floats, held: Ints, held
             real_nodes, wrong_nodes = (part * nodes.scales for part in (nodes.centred, nodes.centred_for(wrong)))
             scores, shortfalls = fit_shortfalls(real_nodes, wrong_nodes, np.eye(k)[classes], parts, sources)
             gain, gains = joint_gains(distances / radii[named], shortfalls[np.arange(len(named)), named], named, k)
-            margin = _STREAM_MARGIN if _is_for_streams(rows) else 1.0
+            margin = _STREAM_MARGIN if _is_for_streams(rows) or model.training.get("tilt") else 1.0
             radii *= margin / gain
             solution = np.hstack([solution, np.append(nodes.scales, 1)[:, None] * scores * gains / margin])
         model = GuardSums(class_moments(near, classes, k), radii).fitted(model)
