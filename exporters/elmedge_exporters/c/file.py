@@ -32,6 +32,11 @@ from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
 from elmedge_runtime.model.schema import listed
 
+_UNKNOWN_RATE = (
+    "Training did not know the samples' rate, so the examples take a Nano 33 BLE's own, or elsewhere 100 Hz. "
+    "If the data had another, train with --rate."
+)
+
 
 def export_c(
     model: Model,
@@ -65,7 +70,8 @@ def export_c(
         parity = None
         notes.append(f"Parity was not checked, since {reason}. Call {prefix}_self_test on the device.")
     if zipped:
-        notes += _sketch_notes(model)
+        if model.schema.window and not model.schema.window.rate:
+            notes.append(_UNKNOWN_RATE)
         files = {path: pack_library(code, lowered, prefix)}
     else:
         files = {path.with_name(header): code.header.encode(), path: code.source.encode()}
@@ -98,15 +104,6 @@ def double_notes(lowered: Lowered) -> list[str]:
     if lowered.head.output_type == "float64":
         notes.append("In C the predictions are doubles, since float is too coarse for the target.")
     return notes
-
-
-def _sketch_notes(model: Model) -> list[str]:
-    if not model.schema.window or model.schema.window.rate:
-        return []
-    return [
-        "Training did not know the samples' rate, so the examples take a Nano 33 BLE's own, or elsewhere 100 Hz. "
-        "If the data had another, train with --rate."
-    ]
 
 
 def _without_fpu(model: Model, lowered: Lowered, input_type: InputType | None) -> dict[Arithmetic, int]:

@@ -85,17 +85,10 @@ def _program_fields(lowered: Lowered, name: str) -> dict[str, object]:
     row = np.broadcast_to(np.array(middles, float), schema.shape[::-1]).T
     literals = number_literals(front.as_received(row[None]).reshape(len(middles), -1)[:, 0])
     values = "sample" if schema.window else "features"
-    if front.input_type != "int16":
-        units = "in the units of training. NAN is a missing value."
-    elif (front.counts_per_unit == 1).all():
-        units = "in the counts that the model was trained on."
-    else:
-        units = f"in the units of training times {name.upper()}_COUNTS_PER_UNIT."
     push = "push_score(&state, " if learns(lowered.reference) else "push("
     constants = column_constants(schema, name.upper())
     return {
         "values": values,
-        "units": units,
         "readings": [f"{values}[{constant}] = {value};" for constant, value in zip(constants, literals, strict=True)],
         "push": f"{name}_{push}&stream, sample, results)",
     }

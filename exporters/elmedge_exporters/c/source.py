@@ -8,19 +8,23 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from itertools import accumulate, groupby
 
+import numpy as np
+
 from elmedge_exporters.c.constants import defines
 from elmedge_exporters.c.cost import CCost, Footprint, Memory, by_kernel
 from elmedge_exporters.c.fusion import TEMPLATES, fusion_piece
-from elmedge_exporters.c.self_test import self_test_piece
 from elmedge_exporters.emitters import MemberEmitter, learns
 from elmedge_exporters.fixed_point import FACTOR_BITS, OUTPUT_BITS, SHARE_BITS
+from elmedge_exporters.fronts.window import WindowEmitter
 from elmedge_exporters.heads.events import event_pieces
-from elmedge_exporters.integer_model import HEADS
+from elmedge_exporters.integer_model import IntegerModel
 from elmedge_exporters.lowering import Lowered
-from elmedge_exporters.writing.c_tables import Table
+from elmedge_exporters.parity import TOLERANCE
+from elmedge_exporters.writing.c_tables import Numbers, Table, c_type
 from elmedge_exporters.writing.c_template import CPiece, in_order, render, without_unused
 from elmedge_exporters.writing.c_text import C_TYPES, numbered
 from elmedge_runtime.files.document import stale_warning
+from elmedge_runtime.files.probes import choose_probes, make_probes
 from elmedge_runtime.version import __version__
 
 # An AVR's pointers reach the first 64 KB of flash, where the vectors and other constants must also fit.
@@ -35,6 +39,8 @@ _PURPOSES = {
     "Sampling in an interrupt": ("queue",),
     "Checking the input and the build": ("guard", "self_test"),
 }
+_CANDIDATE_WINDOWS = 16
+_NUMBER_TYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "float32", "float64")
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,6 @@ class CSource:
     memory: Memory
     passes: int
     """How many times each member runs for one row."""
-    tables: Sequence[Table]
     fields: dict[str, object]
     """Those that every template has."""
 
@@ -60,7 +65,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     pieces = _pieces(lowered, fusion)
     tables = [table for piece in pieces for table in piece.tables]
     fields = {**_file_fields(lowered, name), "header": header_name, "weights_id": _weights_id(lowered, tables)}
-    self_test = self_test_piece(lowered, tables)
+    self_test = _self_test(lowered, tables)
     tables += self_test.tables
 
     helpers = CPiece(TEMPLATES / "helpers.c", {"too_large_for_avr": _too_large_for_avr(tables)})
@@ -80,7 +85,7 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     }
     header = render(TEMPLATES / "model.h", {**fields, **header_fields})
     check = render(TEMPLATES / "check.c", fields)
-    return CSource(header_name, header, source, check, costs(model.members), memory, passes, tables, fields)
+    return CSource(header_name, header, source, check, costs(model.members), memory, passes, fields)
 
 
 def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
@@ -88,7 +93,7 @@ def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
     model, front, head, members = lowered.reference, lowered.front, lowered.head, lowered.members
     front = front.around(members)
     scores = head.c_scores(len(members), lowered.arithmetic)
-    fixed_one = 1 << HEADS[model.head.kind].bits if lowered.arithmetic == "integer" else None
+    fixed_one = model.fixed_one if isinstance(model, IntegerModel) else None
     return in_order(
         [
             front.c(model.needs_inputs),
@@ -104,6 +109,40 @@ def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
             front.c_guard(),
         ]
     )
+
+
+def _self_test(lowered: Lowered, tables: Sequence[Table]) -> CPiece:
+    """Made-up rows with the results that they must give, and a checksum of those and of all other `tables`."""
+    probes = _probe_tables(lowered)
+    checked = [*tables, *probes]
+    checksum = zlib.crc32(b"".join(table.checked_bytes() for table in checked)) ^ 0xFFFFFFFF
+    fields = {
+        "probes": len(probes[0].values),
+        "tolerance": TOLERANCE,
+        "checksum_lines": [line for table in checked for line in table.checksum_lines()],
+        "checksum": f"{checksum:#010x}ul",
+    }
+    types = [(name, c_type(np.dtype(name)), 8 * np.dtype(name).itemsize) for name in _NUMBER_TYPES]
+    needs = [CPiece(TEMPLATES / "checksum.c", {"number_types": types})]
+    if isinstance(lowered.front, WindowEmitter):
+        needs.append(lowered.front.c_made_up)
+    return CPiece(TEMPLATES / "self_test.c", fields, probes, needs=needs)
+
+
+def _probe_tables(lowered: Lowered) -> list[Numbers]:
+    """A window is made up from a seed, sample by sample, so that it takes neither flash nor RAM."""
+    model, front = lowered.reference, lowered.front
+    if isinstance(front, WindowEmitter):
+        seeds, results = choose_probes(model, front.made_up(np.arange(_CANDIDATE_WINDOWS)))
+        tables = [Numbers("probe_seeds", seeds.astype(np.uint8))]
+    else:
+        probes = make_probes(model)
+        rows, results = np.array(probes["features"], float), probes["outputs"]
+        tables = [
+            Numbers("probe_features", np.nan_to_num(rows).astype(front.input_type)),
+            Numbers("probe_gaps", np.isnan(rows).astype(np.uint8)),
+        ]
+    return [*tables, Numbers("probe_results", np.array(results, lowered.head.output_type))]
 
 
 def _declarations(pieces: Sequence[CPiece], fields: dict[str, object]) -> str:

@@ -2,9 +2,7 @@
 
 #define STAMP ${stamp}
 #define STATE_NUMBERS ${numbers}
-%% if name_bytes
 #define STATE_NAME_BYTES ${name_bytes}
-%% endif
 
 ${tables}
 

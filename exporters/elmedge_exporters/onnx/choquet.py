@@ -37,7 +37,7 @@ def add_choquet(b: Builder, scores: str, densities: str, lam: str, members: int,
 
 def _logs(b: Builder, densities: str, lam: str) -> tuple[str, str]:
     """log g and log(1 + λ·g)."""
-    return b.op("Log", densities), b.op("Log", b.op("Add", b.op("Mul", densities, lam), b.constant(1)))
+    return b.op("Log", densities), b.op("Log", b.op("Add", b.op("Mul", densities, lam), 1))
 
 
 def _one_pair(b: Builder, scores: str, densities: str, lam: str) -> str:
@@ -66,7 +66,7 @@ def _sorted(b: Builder, scores: str, densities: str, lam: str, members: int) -> 
     log_density, log_factor = _logs(b, densities, lam)
     # One column of padding, since TopK on an empty batch kills onnxruntime up to 1.30.
     padded = b.op("Pad", scores, b.ints(0, 0, 0, 1))
-    ranked, order = b.op_many("TopK", (padded, b.ints(members)), [b.fresh_name(), b.fresh_name()], axis=0)
+    ranked, order = b.op_many("TopK", (padded, b.ints(members)), 2, axis=0)
     above = b.op("CumSum", b.op("Gather", log_factor, order), b.constant(0, np.int64), exclusive=1)
     weights = b.op("Exp", b.op("Add", b.op("Gather", log_density, order), above))
     first = b.ints(0)

@@ -16,7 +16,7 @@ from skl2onnx.common.data_types import (
 )
 
 from elmedge_exporters.lowering import Lowered, lower
-from elmedge_exporters.onnx.graph import add_model
+from elmedge_exporters.onnx.file import add_model
 from elmedge_exporters.writing.onnx_builder import OPSET, Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
@@ -159,6 +159,6 @@ def _codes(b: Builder, column: Column, cells: str, tensor_type: Any) -> str:
         values = _category_values(column, guess_numpy_type(tensor_type))
         hot = b.cast(b.op("Equal", b.cast(cells, values.dtype), b.constant(values, values.dtype)))
         places = np.arange(1.0, len(values) + 1)
-        cells, keys = b.op("MatMul", hot, b.constant(places[:, None])), {"keys_floats": places.tolist()}
+        cells, keys = b.op("MatMul", hot, places[:, None]), {"keys_floats": places.tolist()}
     codes = [float(code) for code in range(len(column.categories))]
     return b.op("LabelEncoder", cells, domain="ai.onnx.ml", values_floats=codes, default_float=math.nan, **keys)

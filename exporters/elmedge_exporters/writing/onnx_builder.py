@@ -26,13 +26,15 @@ class Builder:
         # All of one length, for any graph but a huge one, so that a part's size does not depend on its place.
         self._names = ("".join(letters) for length in count(2) for letters in product(ascii_letters, repeat=length))
 
-    def op(self, op_type: str, *inputs: str, **attributes: Any) -> str:
-        """Add a node with one output, and return that output's name."""
-        return self.op_many(op_type, inputs, [self.fresh_name()], **attributes)[0]
+    def op(self, op_type: str, *inputs: ArrayLike, **attributes: Any) -> str:
+        """Add a node with one output, and return its name. An input is a name, or else a constant of float32."""
+        names = tuple(value if isinstance(value, str) else self.constant(value) for value in inputs)
+        return self.op_many(op_type, names, 1, **attributes)[0]
 
-    def op_many(self, op_type: str, inputs: tuple[str, ...], outputs: list[str], **attributes: Any) -> list[str]:
-        self.nodes.append(helper.make_node(op_type, inputs, outputs, **attributes))
-        return outputs
+    def op_many(self, op_type: str, inputs: tuple[str, ...], outputs: int, **attributes: Any) -> list[str]:
+        names = [self.fresh_name() for _ in range(outputs)]
+        self.nodes.append(helper.make_node(op_type, inputs, names, **attributes))
+        return names
 
     def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32, name: str | None = None) -> str:
         array = np.asarray(values, dtype)
@@ -53,7 +55,7 @@ class Builder:
         matrix = self.constant(stored.values, stored.values.dtype, name)
         if stored.values.dtype != np.float32:
             matrix = self.cast(matrix)
-        return matrix if stored.scale is None else self.op("Mul", matrix, self.constant(stored.scale))
+        return matrix if stored.scale is None else self.op("Mul", matrix, stored.scale)
 
     def narrow(self, values: Array, name: str | None = None, dtype: DTypeLike = np.float32) -> str:
         """Values of this type, stored in the fewest bytes that lose nothing."""
@@ -65,10 +67,10 @@ class Builder:
 
     def count(self, size: int, first: float = 0) -> str:
         """first, first + 1, ... as `size` floats, made when the file is loaded."""
-        return self.op("Range", self.constant(first), self.constant(first + size), self.constant(1))
+        return self.op("Range", first, first + size, 1)
 
     def clip(self, value: str, bound: float) -> str:
-        return self.op("Clip", value, self.constant(-bound), self.constant(bound))
+        return self.op("Clip", value, -bound, bound)
 
     def slice(self, value: str, first: int, end: int, axis: int = 1) -> str:
         return self.op("Slice", value, self.ints(first), self.ints(end), self.ints(axis))
@@ -78,6 +80,14 @@ class Builder:
 
     def joined(self, values: list[str], axis: int) -> str:
         return values[0] if len(values) == 1 else self.op("Concat", *values, axis=axis)
+
+    def fourier(self, size: int, bins: str, gain: float) -> str:
+        """[size, 2·bins]: the cosines and then the sines of these bins, under the taper gain·(1 - cos)."""
+        steps, step = self.unsqueeze(self.count(size)), self.constant(2 * np.pi / size)
+        # Whole turns are taken off first, since float32 would round a large angle.
+        angles = self.op("Mul", self.op("Mod", self.op("Mul", steps, bins), size, fmod=1), step)
+        taper = self.op("Mul", self.op("Sub", 1, self.op("Cos", self.op("Mul", steps, step))), gain)
+        return self.op("Mul", self.joined([self.op("Cos", angles), self.op("Sin", angles)], 1), taper)
 
     def rename(self, value: str, name: str) -> str:
         for node in self.nodes:

@@ -262,23 +262,18 @@ def _onnx_logs(b: Builder, mel: Mel, samples: str, length: int) -> str:
 
     Opset 13 has no STFT, so the Fourier basis is computed when the file is loaded.
     """
-    size, steps = mel.size, b.unsqueeze(b.count(mel.size))
-    starts = b.op("Add", b.op("Mul", b.count(mel.count(length)), b.constant(mel.hop)), b.constant(mel.skipped(length)))
+    size, bins = mel.size, b.count(mel.size // 2)
+    starts = b.op("Add", b.op("Mul", b.count(mel.count(length)), mel.hop), mel.skipped(length))
     places = b.cast(b.op("Add", b.unsqueeze(starts), b.count(size)), np.int64)
     frames = b.op("Gather", b.op("Flatten", samples), places, axis=1)
     # An offset reaches no band, but a large one would cost float32 its digits.
     frames = b.op("Sub", frames, b.op("ReduceMean", frames, axes=[2]))
 
-    bins, step = b.count(size // 2), b.constant(2 * np.pi / size)
-    # Whole turns are taken off first, since float32 would round a large angle.
-    angles = b.op("Mul", b.op("Mod", b.op("Mul", steps, bins), b.constant(size), fmod=1), step)
-    taper = b.op("Mul", b.op("Sub", b.constant(1), b.op("Cos", b.op("Mul", steps, step))), b.constant(0.5))
-    parts = b.op("MatMul", frames, b.op("Mul", b.op("Concat", b.op("Cos", angles), b.op("Sin", angles), axis=1), taper))
-
+    parts = b.op("MatMul", frames, b.fourier(size, bins, 0.5))
     bank = _bank(b, mel, b.unsqueeze(bins))
     power = b.op("MatMul", b.op("Mul", parts, parts), b.op("Concat", bank, bank, axis=0))
-    logs = b.op("Log", b.op("Add", power, b.constant(SILENCE)))
-    return b.op("Max", logs, b.op("Sub", b.op("ReduceMax", logs, axes=[2]), b.constant(DEPTH)))
+    logs = b.op("Log", b.op("Add", power, SILENCE))
+    return b.op("Max", logs, b.op("Sub", b.op("ReduceMax", logs, axes=[2]), DEPTH))
 
 
 def _bank(b: Builder, mel: Mel, bins: str) -> str:
@@ -286,7 +281,7 @@ def _bank(b: Builder, mel: Mel, bins: str) -> str:
     low, middle, high = (b.narrow(mel.edges[i:][:BANDS]) for i in range(3))
     rising = b.op("Div", b.op("Sub", bins, low), b.op("Sub", middle, low))
     falling = b.op("Div", b.op("Sub", high, bins), b.op("Sub", high, middle))
-    return b.op("Mul", b.op("Relu", b.op("Min", rising, falling)), b.constant(mel.gains))
+    return b.op("Mul", b.op("Relu", b.op("Min", rising, falling)), mel.gains)
 
 
 def against_loudest(b: Builder, levels: str, axis: int) -> str:
@@ -295,4 +290,4 @@ def against_loudest(b: Builder, levels: str, axis: int) -> str:
 
 def onnx_weights(b: Builder, levels: str) -> str:
     """For levels [N, t, 1], weights [N, 1, t] that sum to 1."""
-    return b.op("Softmax", b.op("Transpose", b.op("Mul", levels, b.constant(WEIGHT_POWER)), perm=[0, 2, 1]))
+    return b.op("Softmax", b.op("Transpose", b.op("Mul", levels, WEIGHT_POWER), perm=[0, 2, 1]))

@@ -137,7 +137,7 @@ class WindowEmitter(FrontEmitter):
         front = self.window
         centred = b.op("Sub", features, b.constant(front.centers, name="input.center"))
         missing, scaled = b.op("IsNaN", features), b.op("Mul", centred, b.constant(front.scales, name="input.scale"))
-        values = b.clip(b.op("Where", missing, b.constant(0), scaled), FARTHEST)
+        values = b.clip(b.op("Where", missing, 0, scaled), FARTHEST)
         # The samples that are present move up to the front, and each place then takes the latest of them. The last
         # place is free if any is missing, so it gets a zero for those that have none before them.
         last = b.ints(-1)

@@ -77,10 +77,10 @@ class RulesEmitter(MemberEmitter):
             # GatherElements takes a sixth of Gather's time for each value.
             found = b.op("GatherElements", b.op("Reshape", beta, b.ints(tables, -1)), cells, axis=1)
             total = b.op("ReduceSum", found, b.ints(0))
-            return b.op("Gemm", total, b.constant(np.eye(outputs)[-1:] * scale), intercept, transA=1)
+            return b.op("Gemm", total, np.eye(outputs)[-1:] * scale, intercept, transA=1)
         nodes = b.op("Add", cells, b.constant(np.arange(tables)[:, None] << depth, np.int32))
         total = b.op("ReduceSum", b.op("Gather", beta, nodes), b.ints(0), keepdims=0)
-        return b.op("Add", total if rules.beta.scale is None else b.op("Mul", total, b.constant(scale)), intercept)
+        return b.op("Add", total if rules.beta.scale is None else b.op("Mul", total, scale), intercept)
 
     def _onnx_values(self, b: Builder, name: str, rules: _Lowered, columns: str) -> str:
         """The sources' values [sources, N], from the features [columns, N]."""

@@ -261,8 +261,7 @@ NOINLINE int learn(${name}_state *state, const feature_type *features, int all_h
             return ${NAME}_ERROR_OVERFLOW;
         }
     }
-%% endif
-%% if window
+%% else
     float *const nodes = state->scratch;
     nearest.point = nodes + MOST_NODES;
 %% endif

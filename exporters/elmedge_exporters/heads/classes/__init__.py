@@ -38,7 +38,7 @@ class ClassesEmitter(HeadEmitter):
         if alarm:
             lift = 2.0 * (np.arange(self.model.schema.n_outputs) == alarm.positive)
             raised = b.op("GreaterOrEqual", probabilities, b.constant(alarm.threshold, name="alarm.threshold"))
-            ranked = b.op("Add", probabilities, b.op("Where", raised, b.constant(lift), b.constant(-lift)))
+            ranked = b.op("Add", probabilities, b.op("Where", raised, lift, -lift))
         index = b.op("ArgMax", ranked, axis=1, keepdims=0)
         shape = (self.model.schema.n_outputs,)
         return {CLASS_INDEX: Port(index, "int64", ()), Classes.port: Port(probabilities, "float32", shape)}

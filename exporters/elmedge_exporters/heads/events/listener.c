@@ -37,17 +37,15 @@ NOINLINE int step_listener(${name}_listener *listener, const feature_type *featu
 
 %% if window
 int ${name}_listen${suffix}_window(${state_parameter}${name}_listener *listener, float *confidence)
-{
-    if (!listener) {
-        return ${NAME}_ERROR_NULL;
-    }
-    const feature_type *features = WINDOW_OF(&listener->stream);
 %% else
 int ${name}_listen${suffix}(${state_parameter}${name}_listener *listener, const feature_type *features, float *confidence)
+%% endif
 {
     if (!listener) {
         return ${NAME}_ERROR_NULL;
     }
+%% if window
+    const feature_type *features = WINDOW_OF(&listener->stream);
 %% endif
 %% if suffix and teachable
     for (int index = OUTPUTS; state && index < LEVELS; index++) {

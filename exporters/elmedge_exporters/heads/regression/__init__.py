@@ -101,8 +101,8 @@ def _reach(b: Builder, interval: Interval, standardised: str, features: str, out
     if max(interval.sources) >= outputs:
         values = b.op("Concat", standardised, b.cast(features), axis=1)
     values = b.op("Gather", values, b.constant(interval.sources, np.int32), axis=1)
-    heights = b.op("Div", b.op("Sub", values, b.constant(interval.starts)), b.constant(interval.widths))
+    heights = b.op("Div", b.op("Sub", values, interval.starts), interval.widths)
     zero = b.constant(0)
-    ramps = b.op("Min", b.op("Where", b.op("Greater", heights, zero), heights, zero), b.constant(1))
+    ramps = b.op("Min", b.op("Where", b.op("Greater", heights, zero), heights, zero), 1)
     weights = b.constant(interval.solution[:-1], name="interval.weights")
     return b.op("Exp", b.op("Gemm", ramps, weights, b.constant(interval.solution[-1], name="interval.intercept")))

@@ -30,7 +30,7 @@ class BandStatisticsEmitter(SoundLayer[Any], StatisticsEmitter):
 
         def step(values: str) -> str:
             steps = b.clip(b.op("Abs", b.op("Sub", part(values, 1), part(values, 0))), DEPTH)
-            return b.op("Log", b.op("Add", mean(steps), b.constant(LEAST_STEP)))
+            return b.op("Log", b.op("Add", mean(steps), LEAST_STEP))
 
         def log_mean(values: str) -> str:
             return b.op("Log", b.op("ReduceMean", b.op("Exp", values), axes=[1]))
@@ -38,12 +38,12 @@ class BandStatisticsEmitter(SoundLayer[Any], StatisticsEmitter):
         all_levels = b.op("ReduceMax", inputs.inputs, axes=[2])
         levels = against_loudest(b, part(all_levels, 1), 1)
         shapes, weights = part(b.op("Sub", inputs.inputs, all_levels), 1), onnx_weights(b, levels)
-        logs, centred = b.op("Add", shapes, levels), b.op("Add", shapes, b.constant(DEPTH / 2))
+        logs, centred = b.op("Add", shapes, levels), b.op("Add", shapes, DEPTH / 2)
         means = mean(centred)
         variances = b.op("Sub", mean(b.op("Mul", centred, centred)), b.op("Mul", means, means))
-        deviations = b.op("Sqrt", b.op("Add", variances, b.constant(LEAST_VARIANCE)))
+        deviations = b.op("Sqrt", b.op("Add", variances, LEAST_VARIANCE))
         of_bands = [means, deviations, step(inputs.inputs), b.op("ReduceMax", logs, axes=[1]), log_mean(logs)]
-        of_levels = [step(all_levels), log_mean(b.op("Mul", levels, b.constant(WEIGHT_POWER))), log_mean(levels)]
+        of_levels = [step(all_levels), log_mean(b.op("Mul", levels, WEIGHT_POWER)), log_mean(levels)]
         return b.op("Flatten", b.op("Concat", *of_bands, *of_levels, axis=2))
 
     def c_summary(self, function: str) -> CPiece:
@@ -65,7 +65,7 @@ class BandsEmitter(BandStatisticsEmitter, SummaryEmitter):
 class LoudnessEmitter(SoundLayer[Loudness]):
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
         logs = b.slice(inputs.inputs, 1, self.front.frames)
-        power = b.op("MatMul", b.op("Exp", logs), b.constant(self.layer.band_weights))
+        power = b.op("MatMul", b.op("Exp", logs), self.layer.band_weights)
         return b.op("Log", b.op("ReduceMean", power, axes=[1]))
 
     def c(self, name: str) -> CPiece:

@@ -8,7 +8,6 @@ import numpy as np
 
 from elmedge_exporters.emitters import GraphInputs, LayerEmitter
 from elmedge_exporters.fronts.window import INPUT_AT, READ_CALL_INSTRUCTIONS, READ_STACK_BYTES, WindowEmitter
-from elmedge_exporters.layers.filters.graph import onnx_nodes
 from elmedge_exporters.layers.filters.pieces import (
     LARGEST_GROUP,
     Grouping,
@@ -22,7 +21,7 @@ from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
-from elmedge_runtime.model.filters import MAX_STEP, TAPS, Filters
+from elmedge_runtime.model.filters import MAX_STEP, MIXED, TAPS, Filters
 
 HERE = Path(__file__).parent
 _BLOCKS = (16, 12)
@@ -30,6 +29,8 @@ _BLOCKS = (16, 12)
 _AVERAGED_AT_ONCE = 2 * MAX_STEP
 _CHUNK = 32
 """The samples of a mix's later channels that C reads at a time."""
+_RESPONSES_AT_ONCE = 8_192
+"""For one window. Filters are pooled in lots of about so many responses, which bounds a runtime's memory."""
 
 
 class FiltersEmitter(LayerEmitter[Filters]):
@@ -38,7 +39,32 @@ class FiltersEmitter(LayerEmitter[Filters]):
     """For each sample of each view, beside reading it."""
 
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
-        return onnx_nodes(b, self.layer, name, inputs.inputs, self.front.shape)
+        layer, channels, length = self.layer, self.front.shape[0], self.length
+        signals, runs = _viewed(b, inputs.inputs, views := layer.views(channels), layer), layer.runs
+        kernels = _split(b, _kernels(b, layer, name, views * channels), [run.stop - run.start for run in runs])
+        lots: dict[int, list[str]] = {}
+        sizes: dict[int, int] = {}
+        for run, run_kernels in zip(runs, kernels, strict=True):
+            lot, dilation = run.start * length // _RESPONSES_AT_ONCE, int(layer.dilations[run.start])
+            responses = b.op("Conv", signals, run_kernels, dilations=[dilation], pads=[TAPS // 2 * dilation] * 2)
+            lots.setdefault(lot, []).append(responses)
+            sizes[lot] = sizes.get(lot, 0) + run.stop - run.start
+        ramp_knots = _split(b, b.narrow(layer.knots[:, : layer.ramps, None], f"{name}.knots"), list(sizes.values()))
+        third_axis, low, high, pooled = b.ints(2), b.constant(-1), b.constant(1), []
+        for parts, knots in zip(lots.values(), ramp_knots, strict=True):
+            responses = b.joined(parts, 1)
+            heights = b.op("Clip", b.op("Sub", b.op("Unsqueeze", responses, third_axis), knots), low, high)
+            found = [b.op("ReduceMean", heights, axes=[3], keepdims=0), b.op("ReduceMax", responses, axes=[2])]
+            if layer.peaks == 2:
+                found.append(b.op("Neg", b.op("ReduceMin", responses, axes=[2])))
+            # Joined here, so that a runtime finishes with one lot's responses before it begins the next.
+            pooled.append(b.joined(found, 2))
+        ramps, peaks = _split(b, b.joined(pooled, 1), [layer.ramps, layer.peaks], axis=2)
+        knots = b.narrow(layer.knots[:, layer.ramps :], f"{name}.peaks")
+        above = b.op("Sub", peaks, knots) if layer.peaks == 2 else peaks
+        # Not Div and then Softsign, which OpenVINO fuses wrongly.
+        squashed = b.op("Div", above, b.op("Add", b.op("Abs", peaks), knots))
+        return b.op("Flatten", b.op("Concat", ramps, squashed, axis=2))
 
     @property
     def blocks(self) -> int:
@@ -130,8 +156,7 @@ class FiltersEmitter(LayerEmitter[Filters]):
         instructions = 50 * len(self.layer.taps) + calls * (60 + 25 * partial_blocks + 50 * self.in_pieces)
         instructions += taps * (block * 5 // 4 + 7) + blocks * (14 + ramps * (6 * block + 2) + 29 * block // 4)
         cost = Cost(380 + (38 + 24 * ramps) * block + 130 * partial_blocks + 200 * self.in_pieces, instructions, 150)
-        switches = {"partial_blocks": partial_blocks, "in_pieces": self.in_pieces}
-        return CPiece(HERE / "pool.c", {**fields, **switches}, cost=cost)
+        return CPiece(HERE / "pool.c", {**fields, "partial_blocks": partial_blocks}, cost=cost)
 
     @property
     def _widest(self) -> list[int]:
@@ -167,3 +192,37 @@ class FiltersEmitter(LayerEmitter[Filters]):
                     total += len(sources) * (80 * piece.reads + 19 * step * searched)
         reads = 2 if self.in_pieces else 1
         return total + len(measured) * (60 + length * (12 + reads * each) + 50 * reads * -(-length // self.row))
+
+
+def _viewed(b: Builder, inputs: str, views: int, layer: Filters) -> str:
+    """[N, views·channels, length / step]"""
+
+    def averaged(samples: str) -> str:
+        if layer.step == 1:
+            return samples
+        return b.op("AveragePool", samples, kernel_shape=[layer.step], strides=[layer.step])
+
+    if views == 1:
+        return averaged(inputs)
+    moved = averaged(b.op("Sub", inputs, b.op("Gather", inputs, b.ints(0), axis=2)))
+    centred = b.op("Sub", moved, b.op("ReduceMean", moved, axes=[2]))
+    sizes = b.op("Abs", centred)
+    deviations = b.op("Add", b.op("ReduceMean", sizes, axes=[2]), layer.floor)
+    divisors = [deviations] if views == 2 else [deviations, b.op("Add", deviations, sizes)]
+    return b.op("Concat", averaged(inputs), *(b.op("Div", centred, divisor) for divisor in divisors), axis=1)
+
+
+def _kernels(b: Builder, layer: Filters, name: str, channels: int) -> str:
+    """[f, channels, TAPS], built from their factors when the file is loaded."""
+    taps, gains = b.narrow(layer.taps[:, None], f"{name}.taps"), b.narrow(layer.gains[:, None, None], f"{name}.gains")
+    kernels = b.op("Mul", taps, gains)
+    if channels == 1 and np.all(layer.channels == [1] + [0] * (MIXED - 1)):
+        return kernels
+    chosen = b.narrow(layer.channels[..., None, None], f"{name}.channels")
+    matches = b.op("Equal", b.op("Abs", chosen), b.unsqueeze(b.count(channels, first=1)))
+    signs = b.op("ReduceSum", b.op("Mul", b.cast(matches), b.op("Sign", chosen)), b.ints(1), keepdims=0)
+    return b.op("Mul", kernels, signs)
+
+
+def _split(b: Builder, value: str, sizes: list[int], axis: int = 0) -> list[str]:
+    return b.op_many("Split", (value, b.ints(*sizes)), len(sizes), axis=axis) if len(sizes) > 1 else [value]

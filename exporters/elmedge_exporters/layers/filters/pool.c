@@ -81,7 +81,7 @@ NOINLINE void add_responses(const FLASH struct filter *filter, const float *mix,
 %% if partial_blocks
         if (end - first < FILTER_BLOCK) {
             /* Lanes past the end repeat the first, which leaves the peaks alone. Their ramps are taken off. */
-            const int left = ${"end - first" if in_pieces else "FILTER_LENGTH % FILTER_BLOCK"};
+            const int left = ${"end - first" if row < length else "FILTER_LENGTH % FILTER_BLOCK"};
             UNROLLED(lane, FILTER_BLOCK, z[lane] = lane < left ? z[lane] : z[0]);
             for (int ramp = 0; ramp < FILTER_RAMPS; ramp++) {
                 pool->ramps[ramp][0] -= (float)(FILTER_BLOCK - left) * doubled_ramp(z[0], ends[ramp][0], ends[ramp][1]);

@@ -17,7 +17,7 @@ class InputsEmitter(LayerEmitter[Inputs]):
 
     def onnx(self, b: Builder, name: str, inputs: GraphInputs) -> str:
         gained = b.op("Mul", inputs.inputs, b.op("Transpose", inputs.gain)) if inputs.gain else inputs.inputs
-        return b.op("Add", gained, b.constant(self.front.offset)) if self.front.offset.any() else gained
+        return b.op("Add", gained, self.front.offset) if self.front.offset.any() else gained
 
     def c(self, name: str) -> CPiece:
         order = self.front.c_order

@@ -42,16 +42,15 @@ class OrderedPartsEmitter(SoundLayer[OrderedParts]):
             logits = b.op("MatMul", logits, stored[key])
         logits = b.op("MatMul", b.op("Relu", b.op("Add", logits, stored["knots"])), stored["part_beta"])
         logits = b.op("Add", b.op("Mul", logits, stored["gains"]), stored["offsets"])
-        twice = b.op("Sub", logits, b.op("Sqrt", b.op("Add", b.op("Mul", logits, logits), b.constant(BEND))))
-        parts = [b.fresh_name() for _ in layer.gaps]
-        b.op_many("Split", (b.op("Transpose", twice, perm=[0, 2, 1]),), parts, axis=1)
+        twice = b.op("Sub", logits, b.op("Sqrt", b.op("Add", b.op("Mul", logits, logits), BEND)))
+        parts = b.op_many("Split", (b.op("Transpose", twice, perm=[0, 2, 1]),), len(layer.gaps), axis=1)
         nodes, no_path = [], b.constant(2 * NO_PATH)
         for word in layer.words:
             total, *others = parts[word]
             for part, (least, most) in zip(others, layer.gaps[word][1:].tolist(), strict=True):
                 earlier = b.op("Pad", total, b.ints(0, 0, most, 0, 0, -least), no_path)
                 total = b.op("Add", b.op("MaxPool", earlier, kernel_shape=[most - least + 1]), part)
-            nodes.append(b.op("Div", b.op("ReduceMax", total, axes=[2], keepdims=0), b.constant(2 * len(parts[word]))))
+            nodes.append(b.op("Div", b.op("ReduceMax", total, axes=[2], keepdims=0), 2 * len(parts[word])))
         return b.op("Concat", *nodes, axis=1)
 
     def _onnx_patches(self, b: Builder, logs: str) -> str:
@@ -60,7 +59,7 @@ class OrderedPartsEmitter(SoundLayer[OrderedParts]):
         pairs = b.op("ReduceSum", b.op("Reshape", power, b.ints(0, -1, 2, BANDS)), b.ints(2), keepdims=0)
         roots = b.op("Sqrt", b.op("Sqrt", pairs))
         taps = b.cast(b.op("Add", b.unsqueeze(b.count(self._places)), b.count(TAPS)), np.int64)
-        cepstra = b.op("Gather", b.op("MatMul", roots, b.constant(ROOT_COSINES)), taps, axis=1)
+        cepstra = b.op("Gather", b.op("MatMul", roots, ROOT_COSINES), taps, axis=1)
         peaks = b.op("ReduceMax", b.op("Gather", b.op("ReduceMax", roots, axes=[2]), taps, axis=1), axes=[2])
         return b.op("Reshape", b.op("Div", cepstra, peaks), b.ints(0, 0, _PATCH))
 

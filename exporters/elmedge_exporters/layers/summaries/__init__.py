@@ -1,6 +1,7 @@
 """Exporting the layers on a spectrum or on interval statistics: sparse nodes, or the statistics themselves."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 
 from elmedge_exporters.emitters import GraphInputs, IntegerLayer, LayerEmitter
 from elmedge_exporters.fronts.window import INPUT_AT, READ_CALL_INSTRUCTIONS, READ_STACK_BYTES, WindowEmitter
-from elmedge_exporters.layers.summaries.graph import onnx_frames, onnx_intervals, onnx_spectrum
 from elmedge_exporters.writing.c_tables import Numbers, Structs
 from elmedge_exporters.writing.c_template import LOGF, LOGF_INSTRUCTIONS, Cost, CPiece
 from elmedge_exporters.writing.onnx_builder import Builder
@@ -21,6 +21,7 @@ from elmedge_runtime.model.summaries import (
     Intervals,
     Latest,
     Spectrum,
+    Summary,
     SummaryLayer,
 )
 
@@ -42,7 +43,7 @@ class StatisticsEmitter(LayerEmitter[Any]):
 
     def onnx_summary(self, b: Builder, inputs: GraphInputs) -> str:
         """The statistics [N, channels·width]."""
-        summarise: Any = {Spectrum: onnx_spectrum, Intervals: onnx_intervals, Latest: onnx_frames}
+        summarise: Any = {Spectrum: _onnx_spectrum, Intervals: _onnx_intervals, Latest: _onnx_frames}
         summary = self.layer.summary
         return b.op("Flatten", summarise[type(summary)](b, summary, inputs.inputs, self.front.shape[1]))
 
@@ -153,3 +154,49 @@ def _terms(layer: SummaryLayer, weights: Array, statistics: int) -> dict[str, Ar
         return {"weights": matrix}
     used = np.argsort(matrix == 0, axis=1, kind="stable")[:, :terms]
     return {"weights": np.take_along_axis(matrix, used, axis=1), "sources": used.astype(np.uint16)}
+
+
+def _onnx_frames(b: Builder, summary: Summary, signal: str, length: int) -> str:
+    starts, size = summary.frames(length)
+    places = b.op("Add", b.narrow(starts[:, None]), b.count(size))
+    return b.op("Gather", signal, b.cast(places, np.int64), axis=2)
+
+
+def _differences(b: Builder, signal: str, size: int) -> str:
+    """Along the last axis, which is `size` long."""
+    later, earlier = (b.slice(signal, i, size - 1 + i, axis=-1) for i in (1, 0))
+    return b.op("Sub", later, earlier)
+
+
+def _onnx_spectrum(b: Builder, spectrum: Spectrum, inputs: str, length: int) -> str:
+    bands = spectrum.bands
+    basis = b.fourier(2 * bands, b.count(bands, first=1), 0.5 / bands)
+    parts = b.op("MatMul", _onnx_frames(b, spectrum, _differences(b, inputs, length), length), basis)
+    squares = b.op("Reshape", b.op("Mul", parts, parts), b.ints(0, 0, 2 * len(spectrum.frames(length)[0]), bands))
+    power = b.op("ReduceMean", squares, axes=[2], keepdims=0)
+    total = b.op("Add", b.op("ReduceMean", power, axes=[2]), QUIET_POWER / bands)
+    return b.op("Log", b.op("Add", b.op("Div", power, total), QUIET_SHARE))
+
+
+def _onnx_intervals(b: Builder, intervals: Intervals, inputs: str, length: int) -> str:
+    parts, size = _onnx_frames(b, intervals, inputs, length), intervals.frames(length)[1]
+
+    def mean(values: str) -> str:
+        return b.op("ReduceMean", values, axes=[3])
+
+    def log(values: str) -> str:
+        return b.op("Log", b.op("Add", values, QUIET))
+
+    def slope() -> str:
+        weights = b.op("Mul", b.count(size, first=(1 - size) / 2), 6 / size)
+        return mean(b.op("Mul", parts, weights))
+
+    statistics: dict[str, Callable[[], str]] = {
+        "mean": lambda: mean(parts),
+        "slope": slope,
+        "deviation": lambda: log(mean(b.op("Abs", b.op("Sub", parts, mean(parts))))),
+        "roughness": lambda: log(mean(b.op("Abs", _differences(b, parts, size)))),
+        "least": lambda: b.op("ReduceMin", parts, axes=[3]),
+        "greatest": lambda: b.op("ReduceMax", parts, axes=[3]),
+    }
+    return b.op("Concat", *(statistics[name]() for name in intervals.statistics), axis=3)

@@ -38,7 +38,7 @@ class MixturesEmitter(ReadoutEmitter):
 
         # The axes are [mixture, cluster, row, node]. Differences come first, so that no large terms cancel.
         scaled = b.op("Mul", b.op("Sub", hidden, weights("center", 1, 1, m)), weights("scale", 1, 1, m))
-        points = b.op("Clip", scaled, b.constant(-FARTHEST), b.constant(FARTHEST))
+        points = b.clip(scaled, FARTHEST)
         away = b.op("Sub", points, weights("means", -1, 1, m))
         if readout.triangles.size:
             away = b.op("MatMul", away, _unpacked(b, b.constant(readout.triangles, name=f"{name}.triangles"), m))

@@ -4,7 +4,7 @@
 
 #include "${name}.h"
 
-/* Read your sensor here, ${units} */
+/* Read your sensor here. ${name}.h gives each value's units, and says what stands for a missing one. */
 static void read_sensor(${sample_type} *${values})
 {
 %% for line in readings
