@@ -13,8 +13,6 @@ from typing import Any
 
 import click
 
-import elmedge
-
 __all__ = ["main"]
 
 _COMMANDS = {
@@ -104,18 +102,10 @@ def _unwinding_on_termination() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _print_version(context: click.Context, _: click.Parameter, asked: bool) -> None:
-    if asked:
-        click.echo(f"elmedge, version {elmedge.__version__}")
-        context.exit()
-
-
 @click.group(
     "elmedge", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
-@click.option(
-    "--version", is_flag=True, is_eager=True, expose_value=False, callback=_print_version, help="Show the version."
-)
+@click.version_option(package_name="elmedge", prog_name="elmedge", help="Show the version.")
 def main() -> None:
     """Train a small, fast model on sensor data, sound or a table, and export it for a device.
 

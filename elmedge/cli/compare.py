@@ -110,8 +110,7 @@ def command(
         warnings = [f"In the test file: {message}" for message in labelled.warnings()]
     if normal is not None and not len(faults[0]):
         faults = _faults_among(test_rows)
-    for message in unused:
-        note(message)
+    note(*unused)
     with progress_bar(every=0) as progress:
         result = compare(
             rows,
@@ -127,8 +126,7 @@ def command(
     if tested := result.entries[result.leader].test:
         warnings += [f"In the test file: {message}" for message in unseen_class_warnings(tested)]
     warnings += left_out_messages(result)
-    for message in warnings:
-        warn(message)
+    warn(*warnings)
     if as_json:
         print_json(result.summary())
     else:

@@ -38,12 +38,13 @@ def say(line: str = "") -> None:
     _print_result(visible(line))
 
 
-def note(message: str) -> None:
-    print_line(visible(message), sys.stderr)
+def note(*messages: str) -> None:
+    for message in messages:
+        print_line(visible(message), sys.stderr)
 
 
-def warn(message: str) -> None:
-    note(f"Warning: {message}")
+def warn(*messages: str) -> None:
+    note(*(f"Warning: {message}" for message in messages))
 
 
 def print_json(document: object) -> None:

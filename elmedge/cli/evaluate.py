@@ -138,16 +138,14 @@ def command(
         tried = try_faults(predictor, labelled, result.scores.summary().get("faults", 0))
     if result.scores.summary().get("normal") == 0:
         warn(f"No row has {normal!r} in {schema.targets[0]!r}, so all count as faults. Check --normal.")
-    for message in labelled.notes():
-        note(message)
+    note(*labelled.notes())
     warnings = labelled.warnings() + unseen_class_warnings(result.scores) + labelled.left_out_warnings()
     if result.rows_with_warnings:
         warnings.append(
             f"{result.rows_with_warnings:,} of the {result.answers:,} {schema.noun}s are unlike the training data. "
             "They are scored like the rest, and `elmedge predict` says what is wrong with each."
         )
-    for message in warnings:
-        warn(message)
+    warn(*warnings)
     if as_json:
         print_json({"task": schema.task, **result.summary(), **tried, **_before(before)})
     else:

@@ -1,11 +1,9 @@
 """`elmedge predict`."""
 
 import sys
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 import click
-import numpy as np
 
 from elmedge.cli.console import note, progress_bar, warn
 from elmedge.cli.options import checksum_option, column_option, model_argument, threads_option
@@ -13,7 +11,6 @@ from elmedge.cli.outputs import check_output
 from elmedge.cli.reading import open_for_model
 from elmedge.cli.reading_options import data_argument, reading_options
 from elmedge.cli.record import baud_option
-from elmedge.data.bound import Bound
 from elmedge.data.formats.cells import plain_values
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.table import expand
@@ -22,9 +19,7 @@ from elmedge.data.infer.roles import resolve_names
 from elmedge.recording.live import answer_live
 from elmedge.recording.ports import is_live
 from elmedge_runtime import Predictor
-from elmedge_runtime.model.embedding import UNKNOWN_ABOVE
-from elmedge_runtime.serve.listening import EventWriter, open_events
-from elmedge_runtime.serve.records import RecordWriter, open_records
+from elmedge_runtime.serve.records import open_writer
 from elmedge_runtime.serve.stuck import StuckWatch
 
 _MOST_CELLS_WRITTEN_AT_ONCE = 200_000
@@ -79,56 +74,34 @@ def command(
         model, min_confidence=floor, threads=threads, explain=explain, ignore_checksum=ignore_checksum
     )
     schema, finder = predictor.schema, predictor.event_finder(min_confidence) if events else None
-
-    def open_writer(file: str, columns: tuple[str, ...]) -> AbstractContextManager[RecordWriter | EventWriter]:
-        if finder:
-            return open_events(output, finder, file, as_json)
-        return open_records(output, schema, columns, as_json, predictor.extras)
-
     if live:
-        with open_writer(data[0], ("row", *keep) if schema.window else keep) as writer:
+        columns = ("row", *keep) if schema.window else keep
+        with open_writer(output, predictor, columns, as_json, finder, data[0]) as writer:
             note(f"Listening to {data[0]}. Ctrl-C ends it.")
             failure = answer_live(predictor, data[0], baud, writer, keep, warn)
         if failure:
             raise click.ClickException(failure)
         return
+    watch, recordings = StuckWatch(schema), 0
     with (
         progress_bar(shown=bool(output) or not sys.stdout.isatty()) as progress,
         open_for_model(data, reading, schema, progress) as bound,
     ):
         keep = (*bound.numbering, *resolve_names(keep, bound.table.names, "--keep"))
-        with open_writer("", keep) as writer:
-            answered = _answer(predictor, bound, writer, keep)
-    if output:
-        written = counted(writer.count, "event") if isinstance(writer, EventWriter) else counted(answered, "prediction")
-        note(f"Wrote {written} to {output}.")
-
-
-def _answer(predictor: Predictor, bound: Bound, writer: RecordWriter | EventWriter, keep: tuple[str, ...]) -> int:
-    """Write all the answers or events, and warn of the doubtful ones. Returns how many answers there were."""
-    schema, watch = predictor.schema, StuckWatch(predictor.schema)
-    answered, recordings, doubted, example = 0, 0, 0, ""
-    for rows, batch, spans in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
-        answers = watch(batch.features, predictor.run(batch))
-        expected = np.zeros(len(answers), bool)
-        if isinstance(writer, EventWriter):
-            writer.file, recordings = rows.origin.name, recordings + int(spans.fresh.sum())
-            writer.write(batch.features, answers, spans)
-            # Windows that hold part of an event are often unknown, which is no fault in the data.
-            expected = expected if answers.novelty is None else answers.novelty > UNKNOWN_ABOVE
-        else:
-            writer.write(answers, [plain_values(cells) for cells in rows.columns(keep)])
-            for skip in rows.skipped:
-                writer.write_error(rows.origin.file_line(skip.line), skip.reason)
-        flagged = [row for row, messages in enumerate(answers.warnings) if len(messages) > expected[row]]
-        if flagged and not example:
-            example = f"{rows.place(flagged[0])}: {answers.warnings[flagged[0]][0]}"
-        answered, doubted = answered + len(answers), doubted + len(flagged)
-    if doubted:
-        warn(f"There are warnings for {doubted:,} of {counted(answered, schema.noun)}. The first is for {example}.")
-    if answered < 2 * recordings:
+        with open_writer(output, predictor, keep, as_json, finder, "") as writer:
+            for rows, batch, spans in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
+                writer.file, recordings = rows.origin.name, recordings + int(spans.fresh.sum())
+                kept = [plain_values(cells) for cells in rows.columns(keep)]
+                writer.write(batch.features, watch(batch.features, predictor.run(batch)), spans, kept)
+                for skip in () if events else rows.skipped:
+                    writer.write_error(rows.origin.file_line(skip.line), skip.reason)
+    if writer.warned:
+        share = f"{writer.warned:,} of {counted(writer.answers, schema.noun)}"
+        warn(f"There are warnings for {share}. The first is for {writer.first_warning}.")
+    if events and writer.answers < 2 * recordings:
         warn(
             "Most recordings have a single answer, and an event takes several in a row. Give a stream that runs on "
             "past each event, or leave out --events to name each cut-out take."
         )
-    return answered
+    if output:
+        note(f"Wrote {counted(writer.records, 'event' if events else 'prediction')} to {output}.")

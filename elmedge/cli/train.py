@@ -93,8 +93,7 @@ def command(
                 names = typing.schema.names
                 triples = "; ".join(listed([names[i] for i in triple]) for triple in find_triples(typing.schema))
                 say(f"Also learning from copies with these turned by up to {recipe.tilt:g}°: {triples}.")
-        for message in typing.warnings:
-            warn(message)
+        warn(*typing.warnings)
 
         held: list[tuple[Dataset, Floats]] = []
         with progress_bar() as progress, warnings.catch_warnings(record=True) as caught:
@@ -104,8 +103,7 @@ def command(
                 stream = rows.showing(progress)
                 model = fit_stream(stream, recipe, progress, bool(roles.weight), lambda *answers: held.append(answers))
         cautions = [str(warning.message) for warning in caught]
-        for message in cautions:
-            warn(message)
+        warn(*cautions)
         tried = {}
         if model.schema.task == "anomaly":
             stretches = stretches_of([(rows if isinstance(rows, Dataset) else rows.sample).features])
@@ -121,8 +119,7 @@ def command(
     lowered = lower_for_c(model)
     for_c = recipe.max_flash or recipe.max_ram or recipe.max_instructions or recipe.arithmetic
     cost = CCost(lowered)(model.members) if for_c or model.schema.window else None
-    for message in double_notes(lowered):
-        note(message)
+    note(*double_notes(lowered))
     if as_json:
         run = {"path": output, "size": size, "seconds": seconds, "streamed": not isinstance(rows, Dataset)}
         run |= {"onnx_size": exported} if exported else {}
@@ -160,7 +157,7 @@ def command(
         )
     if lowered.front.input_type == "int16":
         say("To fit that RAM, its C takes int16 samples and not floats.")
-    if cost and (window := model.schema.window) and window.sound:
+    if cost and (window := model.schema.window) and not typing.has_columns:
         each_second = cost.instructions * window.rate / window.stride
         say(f"That is for each answer of a stream, so a second of sound takes {each_second / 1e6:.1f} million.")
     if model.schema.window and "ladder" in model.training and not model.device:

@@ -56,8 +56,7 @@ def command(
         table.target_ranges = usual_targets(old)
         update = update_model(old, table.datasets(weight), forget, all_healthy)
     save_model(update.model, output)
-    for message in update.warnings:
-        warn(message)
+    warn(*update.warnings)
     if as_json:
         facts = {
             "path": output,

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os.path import abspath
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -53,7 +54,7 @@ def with_labels(table: Table, column: str, background: Sequence[Label] = (), rat
                 file = replace(file, labels=in_table[file.position])
             elif file.labels is None:
                 file = replace(file, labels=(LabelSpan(_label_of(file, label_from)),))
-            source = _LabelledSource(source, column, file.labels or ())
+            source = _LabelledSource.of(source, column, file.labels or ())
         sources.append(source)
         files.append(file)
     return replace(table, sources=tuple(sources), files=tuple(files))
@@ -143,7 +144,7 @@ def with_groups(table: Table, pattern: re.Pattern[str]) -> Table:
                 f"--group-from '{pattern.pattern}' finds no group in the name of {file.name}. It is matched against "
                 "each file's name, without the folder. Change the pattern, or leave the file out."
             )
-        sources.append(_LabelledSource(source, FILE_GROUP, (LabelSpan(_as_text(group)),)))
+        sources.append(_LabelledSource.of(source, FILE_GROUP, (LabelSpan(_as_text(group)),)))
     return replace(table, sources=tuple(sources))
 
 
@@ -204,22 +205,15 @@ class _LabelledPart:
 @dataclass(frozen=True)
 class _LabelledSource(_LabelledPart):
     part: Source
+    origin: Origin
+    names: tuple[str, ...]
+    notes: tuple[str, ...]
+    declared: Mapping[str, Declared]
 
-    @property
-    def origin(self) -> Origin:
-        return self.part.origin
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (*self.part.names, self.column)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.part.notes
-
-    @property
-    def declared(self) -> Mapping[str, Declared]:
-        return {**self.part.declared, self.column: "category"}
+    @classmethod
+    def of(cls, source: Source, column: str, spans: tuple[LabelSpan, ...]) -> Self:
+        declared: dict[str, Declared] = {**source.declared, column: "category"}
+        return cls(source, column, spans, source.origin, (*source.names, column), source.notes, declared)
 
     def split(self) -> Sequence[Part]:
         if any(span != LabelSpan(span.label) for span in self.spans):  # A part would not know its rows' numbers.

@@ -1,10 +1,12 @@
 """The way in, for a table, a log or sounds: bind them to a model's schema, or infer one and load them to train."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
+from elmedge.applicability import require_applicable
 from elmedge.data.bound import Bound
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.table import Table, add_up
@@ -33,6 +35,14 @@ def bind_table(table: Table, schema: Schema, progress: Progress = no_progress) -
     return (BoundSounds if table.sounds else BoundLog if schema.window else Bound)(table, schema, progress)
 
 
+def require_suited(table: Table, roles: Roles, settings: Mapping[str, object]) -> None:
+    """Raises DataError for a flag of training that does not apply to this data, or to this task."""
+    windows = bool(roles.window or table.sounds)
+    require_applicable({**vars(roles), **settings}, roles.task, windows, "flag", bool(table.sounds))
+    if table.options.label_from:
+        require_applicable(vars(roles), roles.task or "classification", windows, "flag")
+
+
 def load_dataset(table: Table, roles: Roles, progress: Progress = no_progress) -> tuple[Dataset, Typing]:
     """All the rows or windows in memory, however many there are."""
     table, spec = _prepared(table, roles)
@@ -54,7 +64,7 @@ def load_rows(
         index, typing = _index(table, spec, seed, progress)
         rows = with_windows(index) if len(index) <= windows_to_search(typing.schema) else WindowStream(index, seed)
     elif client is not None:
-        from elmedge.data.streams.dask_passes import file_passes  # Dask is an extra, and may be absent.
+        from elmedge.data.streams.dask_stream import file_passes  # Dask is an extra, and may be absent.
 
         rows, typing = open_stream(file_passes(table, client), spec, seed, progress)
     elif table.options.chunk_rows is None and (held := _hold(table, progress)) is not None:

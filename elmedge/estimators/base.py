@@ -2,11 +2,10 @@
 
 import numbers
 import os
-import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from types import MethodType
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -15,16 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from elmedge.dataset import Dataset
 from elmedge.estimators import inputs
-from elmedge.recipe import SIZES, Method, Recipe, parse_size
+from elmedge.recipe import SIZES, ClassWeight, FusionChoice, Method, Recipe, Ridge, parse_size
 from elmedge.training import fit_model, fit_stream, update_model
 from elmedge_runtime.arrays import Array, Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.elm import save_model
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.regression import Regression
-from elmedge_runtime.model.schema import Schema, Task
-
-Seed = int | np.random.RandomState | None
+from elmedge_runtime.model.schema import Label, Schema, Task
 
 
 class IfUpdatable:
@@ -41,10 +38,16 @@ class IfUpdatable:
         return MethodType(self._method, estimator)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    model_: Model
-    _task: Task
-    _method: Method = "elm"
+    """The fields of these classes are the parameters, which ELMEnsembleClassifier describes."""
+
+    updatable: bool = False
+    shuffled: bool = False
+    random_state: int | np.random.RandomState | None = 0
+    model_: Model = field(init=False)
+    _task: ClassVar[Task]
+    _method: ClassVar[Method] = "elm"
     """Unless that is one of its parameters."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
@@ -58,8 +61,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         recipe = self._recipe()
         stream, typing = type_dask(X, y, task=self._task, seed=recipe.seed)
         inputs.warn_left_out(typing.left_out)
-        for message in typing.warnings:
-            warnings.warn(message, UserWarning, stacklevel=2)
+        inputs.warn(typing.warnings)
         return self._adopt(fit_stream(stream, recipe))
 
     @IfUpdatable
@@ -74,8 +76,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             return self._fit(replace(self._recipe(), updatable=True), X, y, sample_weight, classes=classes)
         known = self.model_.schema
         features = inputs.prediction_features(self, known, X)
-        for message in inputs.unseen_categories(self, known, X):
-            warnings.warn(message, UserWarning, stacklevel=2)
+        inputs.warn(inputs.unseen_categories(self, known, X))
         schema, targets = self._read_targets(y, known, classes)
         block = inputs.make_dataset(schema, features, targets, sample_weight)
         inputs.warn_of_targets(block, self.model_)
@@ -83,8 +84,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _update(self, block: Dataset, forget: float, all_healthy: bool = False) -> Self:
         update = update_model(self.model_, [block], forget, all_healthy)
-        for message in update.warnings:
-            warnings.warn(message, UserWarning, stacklevel=2)
+        inputs.warn(update.warnings)
         self._keep(update.model)
         return self
 
@@ -165,7 +165,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    C: Ridge = None
+    class_weight: ClassWeight = None
+    positive: Label | None = None
+    min_recall: float | None = None
+    teachable: int | None = None
     _task = "classification"
 
     def predict_proba(self, X: Any) -> Floats:
@@ -195,7 +201,11 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return scores[..., self._class_order]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    C: Ridge = None
+    coverage: float | None = None
+    clip: tuple[float, float] | None = None
     _task = "regression"
     _column_target = False
 
@@ -232,7 +242,14 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Ensemble(Estimator):
+    fusion: FusionChoice | None = None
+    max_size: int | str | None = None
+    max_flash: int | str | None = None
+    max_ram: int | str | None = None
+    max_instructions: int | None = None
+
     @property
     def densities_(self) -> Floats:
         """Each member's fuzzy density [l]."""

@@ -1,14 +1,14 @@
 """The estimator that learns from healthy rows alone."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
 from elmedge.estimators import inputs
-from elmedge.estimators.base import Ensemble, IfUpdatable, Seed
-from elmedge.recipe import FusionChoice, Recipe
+from elmedge.estimators.base import Ensemble, IfUpdatable
+from elmedge.recipe import Recipe
 from elmedge.training import fit_model
 from elmedge.training.detector import DEFAULT_FALSE_ALARMS
 from elmedge_runtime.arrays import Floats, Ints
@@ -18,6 +18,7 @@ from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Schema
 
 
+@dataclass(eq=False, repr=False)
 class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
     """Learns healthy rows [n, columns] or windows [n, channels, length], and finds those that are unlike them.
 
@@ -31,27 +32,11 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
 
     _task, _method = "anomaly", "auto"
 
-    def __init__(
-        self,
-        false_alarms: float = DEFAULT_FALSE_ALARMS,
-        *,
-        all_healthy: bool = False,
-        density_sum: float | None = None,
-        fusion: FusionChoice | None = None,
-        max_size: int | str | None = None,
-        updatable: bool = False,
-        random_state: Seed = 0,
-        max_flash: int | str | None = None,
-        max_instructions: int | None = None,
-        shuffled: bool = False,
-        rate: int | None = None,
-        max_ram: int | str | None = None,
-    ) -> None:
-        self.rate = rate
-        self.shuffled = shuffled
-        self.max_flash, self.max_ram, self.max_instructions = max_flash, max_ram, max_instructions
-        self.false_alarms, self.all_healthy, self.density_sum = false_alarms, all_healthy, density_sum
-        self.fusion, self.max_size, self.updatable, self.random_state = fusion, max_size, updatable, random_state
+    false_alarms: float = DEFAULT_FALSE_ALARMS
+    _: KW_ONLY
+    all_healthy: bool = False
+    density_sum: float | None = None
+    rate: int | None = None
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, times: Any = None) -> Self:  # type: ignore[override]
         """y is not used. With `groups` or `times` [n], the threshold is set on whole groups or on later rows."""

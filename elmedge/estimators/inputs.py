@@ -37,13 +37,13 @@ def is_dask(value: object) -> bool:
     return hasattr(value, "__dask_graph__")
 
 
-def _warn(messages: Iterable[str]) -> None:
+def warn(messages: Iterable[str]) -> None:
     for message in messages:
         warnings.warn(message, UserWarning, stacklevel=4)
 
 
 def warn_left_out(left_out: Mapping[str, str]) -> None:
-    _warn(f"Column {name!r} is left out: {reason}." for name, reason in left_out.items())
+    warn(f"Column {name!r} is left out: {reason}." for name, reason in left_out.items())
 
 
 def _has_names(X: object) -> bool:
@@ -69,7 +69,7 @@ def training_features(estimator: Any, X: Any) -> Features:
         names = list(X.columns) if _has_names(X) else [f"x{i}" for i in range(X.shape[1])]
         spec = TableSpec.of_frame(X, names, _has_names(X), "regression")
         rows, typing = type_blocks(spec, [frame_block(X.set_axis(names, axis=1))])
-        _warn(typing.warnings)
+        warn(typing.warnings)
         warn_left_out(typing.left_out)
         return Features(rows.schema.columns, rows.features, rows.clock)
     features = _numeric_array(estimator, X, reset=True)
@@ -102,7 +102,7 @@ def training_windows(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats
     columns = _numeric_columns(windows.transpose(0, 2, 1).reshape(-1, channels))
     dead = [column.name for column in columns if column.low == column.high]
     if dead:
-        _warn([f"These channels never change, as if their sensors were dead: {listed(dead)}."])
+        warn([f"These channels never change, as if their sensors were dead: {listed(dead)}."])
     for column, values in zip(columns, windows[:: 1 + len(windows) // 200].transpose(1, 0, 2), strict=True):
         require_float32_detail(column.name, values.ravel())
     return columns, windows, window
@@ -206,7 +206,7 @@ def _respelt(name: str, counts: Counter[str], classes: tuple[Label, ...]) -> lis
         usual.setdefault(label.strip(), label)
         totals[label.strip()] += count
     kept, notes = settle_case(name, totals, None)
-    _warn(notes)
+    warn(notes)
     joined = {fold(text): usual[text] for text in kept}
     return [s if s in classes else usual[s.strip()] if s.strip() in kept else joined[fold(s)] for s in counts]
 
@@ -239,13 +239,13 @@ def make_dataset(
 
 def warn_of_targets(rows: Dataset, earlier: Model | None = None) -> None:
     """The warnings that a file's rows draw about their targets. `earlier` is the model that they update."""
-    _warn(find_leaks(rows) if rows.schema.named and not earlier else ())
+    warn(find_leaks(rows) if rows.schema.named and not earlier else ())
     if rows.schema.task == "regression":
         found = [Extremes.of(values, "y, row {}".format) for values in rows.targets.T]
         found = (
             [new.beside(*ends) for new, ends in zip(found, usual_targets(earlier), strict=False)] if earlier else found
         )
-        _warn(far_value_warnings(dict(zip(rows.schema.targets, found, strict=True))))
+        warn(far_value_warnings(dict(zip(rows.schema.targets, found, strict=True))))
 
 
 def _weights(sample_weight: Any, n: int) -> Floats | None:

@@ -2,11 +2,10 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from elmedge.estimators.base import Classifier, Ensemble, Regressor, Seed
-from elmedge.recipe import ClassWeight, FusionChoice, Method, Ridge
+from elmedge.estimators.base import Classifier, Ensemble, Regressor
+from elmedge.recipe import Method
 from elmedge_exporters.emitters import Arithmetic
 from elmedge_runtime.model.dense import Activation
-from elmedge_runtime.model.schema import Label
 
 
 @dataclass(eq=False, repr=False)
@@ -17,14 +16,6 @@ class ELMClassifier(Classifier):
     _: KW_ONLY
     hidden_range: tuple[float, float] | None = None
     activation: Activation | None = None
-    C: Ridge = None
-    class_weight: ClassWeight = None
-    updatable: bool = False
-    random_state: Seed = 0
-    positive: Label | None = None
-    min_recall: float | None = None
-    shuffled: bool = False
-    teachable: int | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -35,12 +26,6 @@ class ELMRegressor(Regressor):
     _: KW_ONLY
     hidden_range: tuple[float, float] | None = None
     activation: Activation | None = None
-    C: Ridge = None
-    updatable: bool = False
-    random_state: Seed = 0
-    coverage: float | None = None
-    clip: tuple[float, float] | None = None
-    shuffled: bool = False
 
 
 @dataclass(eq=False, repr=False)
@@ -76,21 +61,8 @@ class ELMEnsembleClassifier(Classifier, Ensemble):
     n_hidden: int | None = None
     hidden_range: tuple[float, float] | None = None
     activation: Activation | None = None
-    C: Ridge = None
     density_sum: float | None = None
-    fusion: FusionChoice | None = None
-    class_weight: ClassWeight = None
-    max_size: int | str | None = None
-    updatable: bool = False
-    random_state: Seed = 0
-    positive: Label | None = None
-    min_recall: float | None = None
-    max_flash: int | str | None = None
-    max_instructions: int | None = None
     arithmetic: Arithmetic | None = None
-    shuffled: bool = False
-    teachable: int | None = None
-    max_ram: int | str | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -103,15 +75,4 @@ class ELMEnsembleRegressor(Regressor, Ensemble):
     n_hidden: int | None = None
     hidden_range: tuple[float, float] | None = None
     activation: Activation | None = None
-    C: Ridge = None
-    fusion: FusionChoice | None = None
-    max_size: int | str | None = None
-    updatable: bool = False
-    random_state: Seed = 0
-    coverage: float | None = None
-    clip: tuple[float, float] | None = None
-    max_flash: int | str | None = None
-    max_instructions: int | None = None
     arithmetic: Arithmetic | None = None
-    shuffled: bool = False
-    max_ram: int | str | None = None

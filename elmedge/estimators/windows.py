@@ -1,16 +1,15 @@
 """The estimators for windows of a signal."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from elmedge.dataset import Dataset
 from elmedge.estimators import inputs
-from elmedge.estimators.base import Classifier, Ensemble, Regressor, Seed
+from elmedge.estimators.base import Classifier, Ensemble, Regressor
 from elmedge.events.recordings import CODE_TYPE, Recordings, Runs
-from elmedge.recipe import ClassWeight, FusionChoice, Ridge
 from elmedge_exporters.emitters import Arithmetic
 from elmedge_runtime.arrays import Array, Floats
 from elmedge_runtime.errors import DataError
@@ -30,7 +29,11 @@ class _Cases:
         return np.nan_to_num(self.samples[rows].astype(np.float32))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _OfWindows(Ensemble):
+    arithmetic: Arithmetic | None = None
+    tilt: float | None = None
+    rate: int | None = None
     _method = "auto"
 
     def _read_features(self, X: Any) -> tuple[Schema, Floats, None]:
@@ -47,7 +50,7 @@ class _OfWindows(Ensemble):
         return tags
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class ELMWindowClassifier(Classifier, _OfWindows):
     """Classes from windows of a raw signal. The parameters are those of ELMEnsembleClassifier.
 
@@ -57,24 +60,7 @@ class ELMWindowClassifier(Classifier, _OfWindows):
     `false_per_hour` sets the threshold of a sound's events on that background, as `train --false-per-hour` does.
     """
 
-    _: KW_ONLY
-    C: Ridge = None
     density_sum: float | None = None
-    fusion: FusionChoice | None = None
-    class_weight: ClassWeight = None
-    max_size: int | str | None = None
-    positive: Label | None = None
-    min_recall: float | None = None
-    updatable: bool = False
-    random_state: Seed = 0
-    max_flash: int | str | None = None
-    max_instructions: int | None = None
-    arithmetic: Arithmetic | None = None
-    shuffled: bool = False
-    tilt: float | None = None
-    rate: int | None = None
-    teachable: int | None = None
-    max_ram: int | str | None = None
     background: Label | Sequence[Label] | None = None
     false_per_hour: float | None = None
 
@@ -98,22 +84,6 @@ class ELMWindowClassifier(Classifier, _OfWindows):
         return schema, targets
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class ELMWindowRegressor(Regressor, _OfWindows):
     """Regression on windows. The parameters are those of ELMEnsembleRegressor, with `tilt` and `rate` as above."""
-
-    _: KW_ONLY
-    C: Ridge = None
-    fusion: FusionChoice | None = None
-    max_size: int | str | None = None
-    coverage: float | None = None
-    clip: tuple[float, float] | None = None
-    updatable: bool = False
-    random_state: Seed = 0
-    max_flash: int | str | None = None
-    max_instructions: int | None = None
-    arithmetic: Arithmetic | None = None
-    shuffled: bool = False
-    tilt: float | None = None
-    rate: int | None = None
-    max_ram: int | str | None = None

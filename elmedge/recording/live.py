@@ -12,21 +12,15 @@ from elmedge_runtime import DataError, Predictor
 from elmedge_runtime.input.cutting import Cutter
 from elmedge_runtime.input.lines import LineReader
 from elmedge_runtime.model.schema import Windowing
-from elmedge_runtime.serve.answering import Answered, answer_lines, write_answers
-from elmedge_runtime.serve.listening import EventWriter, Spans
-from elmedge_runtime.serve.records import RecordWriter
+from elmedge_runtime.serve.answering import answer_lines, answer_sound
+from elmedge_runtime.serve.records import Writer
 
 _MOST_LINES_A_SECOND = 4_000
 """A single channel that is faster comes in frames."""
 
 
 def answer_live(
-    predictor: Predictor,
-    port: str,
-    baud: int,
-    writer: RecordWriter | EventWriter,
-    keep: Sequence[str],
-    warn: Callable[[str], None],
+    predictor: Predictor, port: str, baud: int, writer: Writer, keep: Sequence[str], warn: Callable[[str], None]
 ) -> str:
     """Until the port ends. Returns why it did, unless that was Ctrl-C."""
     schema, window = predictor.schema, predictor.schema.window
@@ -55,7 +49,7 @@ def _as_csv(rows: Rows) -> Iterator[str]:
         yield from text.getvalue().splitlines(keepends=True)
 
 
-def _answer_frames(predictor: Predictor, window: Windowing, source: Source, writer: RecordWriter | EventWriter) -> None:
+def _answer_frames(predictor: Predictor, window: Windowing, source: Source, writer: Writer) -> None:
     cutter = Cutter(window)
     for samples, rate, fresh in sound_blocks(source, round(window.rate)):
         if rate != round(window.rate):
@@ -64,5 +58,4 @@ def _answer_frames(predictor: Predictor, window: Windowing, source: Source, writ
             cutter.restart()
         ends, windows = cutter.cut(samples[:, None] / 32768)
         if len(ends):
-            spans = Spans.of_windows(source.samples - len(samples) + ends + 1, cutter.places[ends], window)
-            write_answers(writer, Answered(windows, predictor.run(windows), [spans.ends.tolist()], spans))
+            answer_sound(predictor, writer, source.samples - len(samples) + ends + 1, cutter.end_places, windows)

@@ -10,7 +10,6 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import cast
 
@@ -19,10 +18,9 @@ from elmedge_runtime.input.lines import LONGEST_CELL, LineReader
 from elmedge_runtime.input.logs import takes_as_sound
 from elmedge_runtime.input.sound import sound_windows
 from elmedge_runtime.model.schema import Windowing
-from elmedge_runtime.serve.answering import Answered, Counts, answer_lines, write_answers
-from elmedge_runtime.serve.listening import EventWriter, Spans, open_events
+from elmedge_runtime.serve.answering import answer_lines, answer_sound
 from elmedge_runtime.serve.predictor import Predictor
-from elmedge_runtime.serve.records import RecordWriter, open_records, refuse_overwrite
+from elmedge_runtime.serve.records import open_writer, refuse_overwrite
 from elmedge_runtime.serve.selftest import self_test
 from elmedge_runtime.serve.terminal import discard, open_closed_streams, print_line
 from elmedge_runtime.serve.timing import time_model
@@ -67,60 +65,27 @@ def _predict(args: argparse.Namespace) -> int:
     skip = args.bad_rows == "skip" if args.bad_rows else stream
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     source = sys.stdin.fileno() if args.data == "-" else args.data
+    finder = predictor.event_finder(args.min_confidence) if args.events else None
+    schema, output = predictor.schema, (args.output or "").lower()
+    keep = ["row", *args.keep] if schema.window else args.keep
     with open(source, encoding=args.encoding, errors="surrogateescape", newline="") as text:
-        if takes_as_sound(predictor.schema, samples := cast("io.BufferedReader", text.buffer)):
-            return _predict_sound(args, predictor, samples, stream)
-        lines = LineReader(
-            text,
-            predictor.schema,
-            args.keep,
-            form=args.format,
-            header=not args.no_header,
-            stream=stream,
-            skip=skip,
-            warn=_warn,
-        )
-        as_json = args.json or (lines.is_json and not (args.output or "").lower().endswith(".csv"))
-        keep = ["row", *args.keep] if predictor.schema.window else args.keep
-        with _open_writer(args, predictor, keep, as_json) as writer:
-            counts = answer_lines(predictor, lines, writer, stream, skip)
-    for count, what in (
-        *((count, f"{what}, passed over") for what, count in lines.passed_over.items()),
-        (counts.cut, "Last lines cut short, with no prediction"),
-        (counts.marked_missing, "Cells such as n/a, ? or 9.9E+37, read as missing"),
-        (counts.errors, "Lines with an error and no prediction"),
-    ):
-        if count:
-            _warn(f"{what}: {count:,}.")
-    if counts.warned:
-        noun = predictor.schema.noun.capitalize()
-        _warn(f"{noun}s with a warning: {counts.warned:,}. The first: {counts.first_warning}.")
-    for message in counts.warnings:
+        lines, errors, messages = None, 0, list[str]()
+        if not takes_as_sound(schema, samples := cast("io.BufferedReader", text.buffer)):
+            lines = LineReader(text, schema, args.keep, _warn, args.format, not args.no_header, stream, skip)
+        elif args.keep or args.format or args.no_header:
+            raise DataError("--keep, --format and --no-header are for text, and this is sound. Leave them out.")
+        as_json = args.json or (lines.is_json and not output.endswith(".csv") if lines else output.endswith(".jsonl"))
+        with open_writer(args.output, predictor, keep, as_json, finder, args.data) as writer:
+            if lines:
+                errors, messages = answer_lines(predictor, lines, writer, stream, skip)
+            else:
+                for ends, windows in sound_windows(samples, cast(Windowing, schema.window), stream, _warn):
+                    answer_sound(predictor, writer, ends, ends, windows)
+    if writer.warned:
+        _warn(f"{schema.noun.capitalize()}s with a warning: {writer.warned:,}. The first: {writer.first_warning}.")
+    for message in messages:
         _warn(message)
-    return int(counts.errors > 0 and args.bad_rows != "skip")
-
-
-def _open_writer(
-    args: argparse.Namespace, predictor: Predictor, keep: Sequence[str], as_json: bool
-) -> AbstractContextManager[RecordWriter | EventWriter]:
-    if args.events:
-        return open_events(args.output, predictor.event_finder(args.min_confidence), args.data, as_json)
-    return open_records(args.output, predictor.schema, keep, as_json, predictor.extras)
-
-
-def _predict_sound(args: argparse.Namespace, predictor: Predictor, source: io.BufferedReader, live: bool) -> int:
-    if args.keep or args.format or args.no_header:
-        raise DataError("--keep, --format and --no-header are for text, and this is sound. Leave them out.")
-    as_json, counts = args.json or (args.output or "").lower().endswith(".jsonl"), Counts()
-    window = cast(Windowing, predictor.schema.window)
-    with _open_writer(args, predictor, ["row"], as_json) as writer:
-        for ends, windows in sound_windows(source, window, live, _warn):
-            answers = predictor.run(windows)
-            write_answers(writer, Answered(windows, answers, [ends.tolist()], Spans.of_windows(ends, ends, window)))
-            counts.note(answers)
-    if counts.warned:
-        _warn(f"Windows with a warning: {counts.warned:,}. The first: {counts.first_warning}.")
-    return 0
+    return int(errors > 0 and args.bad_rows != "skip")
 
 
 def _verify(args: argparse.Namespace) -> int:

@@ -1,5 +1,6 @@
 """Edge Impulse's files: a sample in JSON or CBOR, and an export's list of samples with their labels and parts."""
 
+import gzip
 import io
 import json
 import math
@@ -17,10 +18,8 @@ import pyarrow as pa
 import soundfile
 
 from elmedge.data.formats.block import Block, Origin, require_distinct
-from elmedge.data.formats.held import Held
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.source import File, LabelSpan, data_files
-from elmedge.data.formats.text import open_text
+from elmedge.data.formats.source import File, Held, LabelSpan, data_files
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 
@@ -29,7 +28,7 @@ PARTS = ("training", "testing")
 CBOR_SAMPLE = re.compile(rb"(?s)[\xa1-\xbf].*\x6binterval_ms")
 JSON_SAMPLE = re.compile(r'(?s)\s*\{(?!.*\}\s*\n\s*\{).*"payload"\s*:\s*\{.*"(?:interval_ms|sensors|values)"')
 _SOUND_SAMPLE = re.compile(rb'(?s)interval_ms.*(?:"units"\s*:\s*"wav"|\x65units\x63wav)')
-_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, cbor2.CBORError)
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, EOFError, cbor2.CBORError)
 
 
 class Entry(NamedTuple):
@@ -41,23 +40,13 @@ class Entry(NamedTuple):
     """None if only the file's name gives its label."""
 
 
-def open_json_sample(file: File, options: ReadOptions) -> Held:
-    with open_text(file, options) as (stream, _):
-        return _open_sample(file, options, json.loads, stream.read())
-
-
-def open_cbor_sample(file: File, options: ReadOptions) -> Held:
-    return _open_sample(file, options, _load_cbor, file.path.read_bytes())
-
-
 def as_wav(file: File, scratch: Callable[[], Path]) -> File:
     """A sample of sound in JSON or CBOR as a WAV file. Any other file stays as it is."""
     with open(file.path, "rb") as stream:
         start = stream.read(1_024)
-        if not (start.lstrip().startswith(b"{") or CBOR_SAMPLE.match(start)) or not _SOUND_SAMPLE.search(start):
-            return file
-        stream.seek(0)
-        _, values, rate = _payload(file, _load_cbor if CBOR_SAMPLE.match(start) else json.loads, stream.read())
+    if not (start.lstrip().startswith(b"{") or CBOR_SAMPLE.match(start)) or not _SOUND_SAMPLE.search(start):
+        return file
+    _, values, rate = _payload(file)
     soundfile.write(path := scratch() / "sample.wav", values / 32768, max(1, round(rate)), "FLOAT")
     return replace(file, path=path)
 
@@ -71,10 +60,12 @@ def _load_cbor(data: bytes) -> Any:
     return document
 
 
-def _payload(file: File, decode: Callable[[Any], Any], data: str | bytes) -> tuple[list[str], Floats, float]:
+def _payload(file: File) -> tuple[list[str], Floats, float]:
     """The sensors' names, their values [rows, sensors], and the rate."""
+    data = file.path.read_bytes()
     try:
-        payload = decode(data)["payload"]
+        data = gzip.decompress(data) if file.compressed else data
+        payload = (_load_cbor if CBOR_SAMPLE.match(data[:4_096]) else json.loads)(data)["payload"]
         names = [str(sensor["name"]).strip() for sensor in payload["sensors"]]
         values = np.array(payload["values"], np.float64).reshape(len(payload["values"]), len(names))
         interval = float(payload["interval_ms"])
@@ -86,8 +77,8 @@ def _payload(file: File, decode: Callable[[Any], Any], data: str | bytes) -> tup
     return names, values, 1000 / interval if 1e-9 < interval < math.inf else 0.0
 
 
-def _open_sample(file: File, options: ReadOptions, decode: Callable[[Any], Any], data: str | bytes) -> Held:
-    names, values, rate = _payload(file, decode, data)
+def open_sample(file: File, options: ReadOptions) -> Held:
+    names, values, rate = _payload(file)
     require_distinct(names, file.name)
     origin = Origin(file.name, "sample", position=file.position, skip_bad_rows=options.skip_bad_rows, rate=rate)
     cells = pa.table([pa.array(column, from_pandas=True) for column in values.T], names=names)

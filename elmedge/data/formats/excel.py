@@ -10,10 +10,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from elmedge.data.formats.block import Origin
 from elmedge.data.formats.header import HEAD_ROWS, TextRow, count_expected, find_header
-from elmedge.data.formats.held import Held
 from elmedge.data.formats.options import ReadOptions
 from elmedge.data.formats.rows import rows_block
-from elmedge.data.formats.source import File
+from elmedge.data.formats.source import File, Held
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import category_text, find_name, listed
 

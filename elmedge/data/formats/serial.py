@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from elmedge.data.formats.block import Block, Origin, Skip
-from elmedge.data.formats.held import Held
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.source import File
+from elmedge.data.formats.source import File, Held
 from elmedge.data.formats.text import open_text
 from elmedge_runtime.input.lines import CUT_SHORT
 from elmedge_runtime.input.serial import (

@@ -4,9 +4,9 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +16,7 @@ import soundfile
 
 from elmedge.data.formats.block import Block, Origin
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.source import Declared, File
+from elmedge.data.formats.source import File, Held
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.input.sound import Wav, channels_cancel, likely_form
@@ -59,9 +59,6 @@ class Sound:
     samples: int
     mix: tuple[float, ...]
     """The weight of each channel."""
-    names: tuple[str, ...] = (FILE,)
-    notes: tuple[str, ...] = ()
-    declared: Mapping[str, Declared] = field(default_factory=dict)
     findings: tuple[str, ...] = ()
     """Notes without the file's name, so that each is told once for all the files."""
 
@@ -87,13 +84,9 @@ class Sound:
         origin = Origin(file.name, "sample", position=file.position, rate=rate)
         return cls(path, origin, rate, samples, mix, findings=tuple(notes))
 
-    def blocks(self) -> Iterator[Block]:
-        yield Block(
-            pa.table({FILE: [self.origin.name.encode(errors="replace").decode()]}), np.ones(1, np.int64), self.origin
-        )
-
-    def split(self) -> list[Self]:
-        return [self]
+    def as_row(self, options: ReadOptions) -> Held:
+        cells = pa.table({FILE: [self.origin.name.encode(errors="replace").decode()]})
+        return Held.of(Block(cells, np.ones(1, np.int64), self.origin), options)
 
     def length(self, rate: int) -> int:
         """Its samples at this rate."""

@@ -1,14 +1,15 @@
-"""What a reader of one file offers, whatever the format."""
+"""What a reader of one file offers, whatever the format; and the simplest, whose rows are held in memory."""
 
 import glob
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, Self
 
 from elmedge.data.formats.block import Block, Origin
+from elmedge.data.formats.options import ReadOptions
 
 MOST_PARTS = 64
 _ABOUT_DATA = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|pdf|png|jpe?g)|thumbs\.db|desktop\.ini")
@@ -70,3 +71,23 @@ class Source(Part, Protocol):
 
     def split(self) -> Sequence[Part]:
         """At most about MOST_PARTS parts that hold the same rows between them, in order."""
+
+
+@dataclass(frozen=True)
+class Held:
+    names: tuple[str, ...]
+    origin: Origin
+    held: tuple[Block, ...]
+    notes: tuple[str, ...] = ()
+    declared: Mapping[str, Declared] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: Block, options: ReadOptions, notes: tuple[str, ...] = ()) -> Self:
+        names = tuple(rows.cells.column_names)
+        return cls(names, rows.origin, tuple(rows.parts(options.block_rows(len(names)))), notes)
+
+    def blocks(self) -> Iterator[Block]:
+        return iter(self.held)
+
+    def split(self) -> list[Self]:
+        return [replace(self, held=(block,)) for block in self.held]

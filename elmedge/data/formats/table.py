@@ -12,7 +12,7 @@ from pathlib import Path
 
 from elmedge.data.formats.block import Block
 from elmedge.data.formats.delimited import Delimited
-from elmedge.data.formats.edge_impulse import CBOR_SAMPLE, JSON_SAMPLE, as_wav, open_cbor_sample, open_json_sample
+from elmedge.data.formats.edge_impulse import CBOR_SAMPLE, JSON_SAMPLE, as_wav, open_sample
 from elmedge.data.formats.excel import Sheet
 from elmedge.data.formats.finding import expand as expand
 from elmedge.data.formats.finding import find_files
@@ -94,7 +94,8 @@ def open_table(patterns: Sequence[str], options: ReadOptions, expected: Collecti
             files, captured = [without_board_noise(file, scratch) for file in files], files
             if noisy := [file.name for file, before in zip(files, captured, strict=True) if file is not before]:
                 notes.append(f"Boot noise and the board's log lines are passed over, uncounted, in {listed(noisy, 2)}.")
-        sources = tuple(sounds or [_open_source(file, options, expected) for file in files])
+        rows: list[Source] = [sound.as_row(options) for sound in sounds]
+        sources = tuple(rows or [_open_source(file, options, expected) for file in files])
         name = files[0].name if len(files) == 1 else f"The input ({len(files)} files)"
         size = sum(os.path.getsize(file.path) for file in files)
         yield Table(sources, name, size, options, tuple(files), tuple(notes), tuple(sounds))
@@ -109,7 +110,7 @@ def _open_source(file: File, options: ReadOptions, expected: Collection[str]) ->
     if start.startswith(_WORKBOOKS):
         return Sheet.open(file, options, expected)
     if CBOR_SAMPLE.match(start):
-        return open_cbor_sample(file, options)
+        return open_sample(file, options)
     if _OTHER_ARCHIVES.match(start):
         raise DataError(f"{file.name} is compressed, and not with gzip. Unpack it, or pipe it in and name the file -.")
     if start.startswith(b"\x1f\x8b"):
@@ -136,7 +137,7 @@ def _open_text_source(file: File, options: ReadOptions, expected: Collection[str
     if Path(file.name.removesuffix(".gz")).suffix.lower() in (".jsonl", ".ndjson"):
         return JsonLines.open(file, options)
     if JSON_SAMPLE.match(start):
-        return open_json_sample(file, options)
+        return open_sample(file, options)
     if _JSON.match(start[:200]):
         return JsonLines.open(file, options)
     return open_labelled(file, options) if is_labelled(start) else Delimited.open(file, options, expected)

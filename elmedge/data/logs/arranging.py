@@ -3,31 +3,31 @@
 A file's first rows show its layout. One that must be rearranged is held in memory, and any other is read as it comes.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from elmedge.data.formats.block import Block, Origin, joined
+from elmedge.data.formats.block import Block, Origin, Skip, joined
 from elmedge.data.formats.cells import trimmed
-from elmedge.data.formats.held import Held
 from elmedge.data.formats.options import ReadOptions
-from elmedge.data.formats.source import Declared, Part, Source
+from elmedge.data.formats.source import Declared, Held, Part, Source
 from elmedge.data.formats.table import Table
-from elmedge.data.formats.times import year_last_dates
-from elmedge.data.infer.side_columns import day_comes_first
-from elmedge.data.logs.clock_columns import Clock, Evidence, find_clocks
+from elmedge.data.infer.side_columns import day_comes_first, year_last_dates
+from elmedge.data.logs.clock_columns import Clock, Evidence, clock_values, find_clocks
 from elmedge.data.logs.interleaving import as_channels, by_device, find_devices, find_long_format
 from elmedge.data.logs.reordering import reversed_rows
 from elmedge.data.logs.request import LogRequest
-from elmedge.data.logs.takes import pauses, take_breaks, with_takes
 from elmedge.data.logs.window_lines import as_samples, find_window_lines
 from elmedge_runtime.arrays import Ints
 from elmedge_runtime.errors import DataError
+from elmedge_runtime.input.serial import LEAST_TAKE_ROWS
 from elmedge_runtime.model.schema import MISSING_MARKERS, listed
 
 _HEAD_ROWS = 5_000
+_LEAST_JUMP = 2.5
+"""In usual steps."""
 
 
 @dataclass(frozen=True)
@@ -196,3 +196,45 @@ def change_notes(table: Table) -> list[str]:
         f"{names[0]}{f' and {len(names) - 1:,} more' if len(names) > 1 else ''}: {change}"
         for change, names in files.items()
     ]
+
+
+def take_breaks(blocks: Iterable[Block], expected: bool) -> Ints:
+    """The lines of a file that part its takes.
+
+    One blank line among the rows is taken for a stray, unless takes are `expected`, or it halves the rows and another
+    follows them, as where a board prints one after each take.
+    """
+    parts = [(block.lines, np.array(block.blank_lines, np.int64)) for block in blocks]
+    rows, blanks = (np.concatenate(lines) for lines in zip(*parts, strict=True))
+    after_row = np.bincount(np.searchsorted(rows, blanks), minlength=len(rows) + 1)[1:]
+    if len(rows) < 2:
+        return blanks[:0]
+    spacing = np.median(after_row)  # 1 where every row is followed by a blank line.
+    ends = np.flatnonzero(after_row[:-1] > spacing)
+    lengths = np.diff(ends, prepend=-1, append=len(rows) - 1)
+    halves = len(ends) == 1 and lengths[0] == lengths[1] and after_row[-1] > spacing
+    if np.median(lengths) < LEAST_TAKE_ROWS or not (len(ends) > 1 or halves or expected):
+        return blanks[:0]
+    # Where nearly all takes have one length, a blank line between two pieces that add up to it is a stray.
+    usual = np.median(lengths)
+    if np.mean(lengths == usual) > 0.6:
+        ends = ends[lengths[:-1] + lengths[1:] != usual]
+    return np.asarray(blanks[np.searchsorted(blanks, rows[ends])])
+
+
+def pauses(block: Block, clock: str) -> Ints:
+    """The blank lines at which the clock jumps, which are no strays however few they are."""
+    blanks = np.array(block.blank_lines, np.int64)
+    if not len(blanks) or len(block) < LEAST_TAKE_ROWS:
+        return blanks[:0]
+    steps = np.abs(np.diff(clock_values(block, clock)[0]))
+    jumps = np.pad(steps > _LEAST_JUMP * np.quantile(np.nan_to_num(steps), 0.9), 1)
+    return np.asarray(blanks[jumps[np.searchsorted(block.lines, blanks)]])
+
+
+def with_takes(block: Block, breaks: Ints) -> Block:
+    """The block with a Skip for each of the file's `breaks` that lies in it. Its blank lines are then no fault."""
+    if not len(breaks):
+        return block
+    here = np.intersect1d(breaks, block.blank_lines).tolist()
+    return replace(block, blank_lines=(), skipped=tuple(sorted([*block.skipped, *(Skip(at, "take") for at in here)])))

@@ -16,7 +16,7 @@ from elmedge.data.infer.roles import resolve_names
 from elmedge.data.infer.side_columns import read_times, read_weights
 from elmedge.data.infer.targets import model_targets
 from elmedge.data.logs.arranging import arrange, change_notes, log_sources, usual_rate
-from elmedge.data.logs.clock import step_sums
+from elmedge.data.logs.clock_columns import step_sums
 from elmedge.data.logs.request import LogRequest
 from elmedge.data.signals import BoundSignal, Recorded, Steps, windows_at_once
 from elmedge.dataset import Dataset

@@ -15,7 +15,7 @@ from elmedge.data.labels import with_background
 from elmedge.data.logs.arranging import log_sources, usual_rate
 from elmedge.data.logs.bound import BoundLog
 from elmedge.data.logs.channels import channel_warnings, not_channels, require_float32_detail
-from elmedge.data.logs.clock import usual_and_longest_step, usual_period
+from elmedge.data.logs.clock_columns import usual_and_longest_step, usual_period
 from elmedge.data.logs.window_length import choose_length, event_length, rows_in
 from elmedge.data.signals import with_windows
 from elmedge.dataset import Dataset

@@ -9,6 +9,7 @@ import csv
 import itertools
 import json
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -69,8 +70,7 @@ class LineReader:
         text: Iterable[str],
         schema: Schema,
         keep: Sequence[str] = (),
-        *,
-        warn: Callable[[str], None],
+        warn: Callable[[str], None] = warnings.warn,
         form: str | None = None,
         header: bool = True,
         stream: bool = False,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections import Counter
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -16,77 +16,52 @@ from elmedge_runtime.input.cutting import Cutter
 from elmedge_runtime.input.lines import CUT_SHORT, Line, LineReader
 from elmedge_runtime.input.logs import read_sides, shortest_take
 from elmedge_runtime.input.rows import CellError, RowReader
-from elmedge_runtime.model.schema import MISSING_MARKERS, UNKNOWN, Schema
-from elmedge_runtime.serve.listening import EventWriter, Spans
-from elmedge_runtime.serve.predictions import Predictions
+from elmedge_runtime.model.schema import MISSING_MARKERS, UNKNOWN, Schema, Windowing
+from elmedge_runtime.serve.listening import Spans
 from elmedge_runtime.serve.predictor import Predictor
-from elmedge_runtime.serve.records import RecordWriter
+from elmedge_runtime.serve.records import Writer
 from elmedge_runtime.serve.stuck import StuckWatch
 
 _FILE_BATCH = 1024
 _OVERLOAD = re.compile(r"[+-]?9\.91?0*e\+?0?37")
 _GROUPED_NUMBER = re.compile(r"\s*[+-]?\d[\d.,' \u00a0\u202f]*\s*")
-
-
-@dataclass
-class Counts:
-    warned: int = 0
-    errors: int = 0
-    cut: int = 0
-    """A last line that was cut short. It gets an error record, but is no failure."""
-    marked_missing: int = 0
-    """Cells such as "n/a" and 9.9E+37 that were read as missing."""
-    warnings: Sequence[str] = ()
-    first_warning: str = ""
-    """Of the answers that are `warned` of."""
-
-    def note(self, predictions: Predictions) -> None:
-        doubts = [messages[0] for messages in predictions.warnings if messages]
-        self.warned, self.first_warning = self.warned + len(doubts), self.first_warning or "".join(doubts[:1])
-
-
-class Answered(NamedTuple):
-    features: Floats
-    predictions: Predictions
-    kept: Sequence[Sequence[Any]]
-    """The cells of each column that is kept."""
-    spans: Spans
-
-
-def write_answers(writer: RecordWriter | EventWriter, answered: Answered) -> None:
-    if isinstance(writer, EventWriter):
-        writer.write(answered.features, answered.predictions, answered.spans)
-    elif len(answered.predictions):
-        writer.write(answered.predictions, answered.kept)
+_CUT, _ERRORS = "Last lines cut short, with no prediction", "Lines with an error and no prediction"
+_MARKED = "Cells such as n/a, ? or 9.9E+37, read as missing"
 
 
 def answer_lines(
-    predictor: Predictor, lines: LineReader, writer: RecordWriter | EventWriter, stream: bool, skip: bool
-) -> Counts:
-    """Write a record for each answer or event. A bad line is a DataError, or with `skip` the writer's to tell of."""
-    counts, window = Counts(), predictor.schema.window
-    answers = (
-        _LogAnswers(predictor, Cutter(window, shortest_take(predictor.schema))) if window else _RowAnswers(predictor)
-    )
-    for batch in _batches(lines, lambda: answers.awaited if stream else _FILE_BATCH):
+    predictor: Predictor, lines: LineReader, writer: Writer, stream: bool, skip: bool
+) -> tuple[int, list[str]]:
+    """Write a record for each answer or event. A bad line is a DataError, or with `skip` the writer's to tell of.
+
+    Returns the number of bad lines, but for a last one that was cut short; and warnings about all the lines.
+    """
+    counts, remaining = Counter[str](), iter(lines)
+    answers = (_LogAnswers if predictor.schema.window else _RowAnswers)(predictor, writer)
+    while batch := list(itertools.islice(remaining, answers.awaited if stream else _FILE_BATCH)):
         while batch:
-            answered, problem = _answer(answers, batch, writer, counts, lines.is_json)
+            answered, problem = _answer(answers, batch, lines.is_json)
+            counts[_MARKED] += _count_markers(predictor.schema, batch[:answered])
             if problem and not skip and problem != CUT_SHORT:
                 raise DataError(f"Line {batch[answered].number}, {problem} --bad-rows skip passes over such rows.")
             if problem:
-                answers.end_recording(writer)
-                writer.write_error(batch[answered].number, problem)
-                counts.cut, counts.errors = counts.cut + (problem == CUT_SHORT), counts.errors + (problem != CUT_SHORT)
                 answers.pass_over()
+                writer.write_error(batch[answered].number, problem)
+                counts[_CUT if problem == CUT_SHORT else _ERRORS] += 1
             batch = batch[answered + bool(problem) :]
-    answers.end_recording(writer)
-    counts.warnings = answers.finish(stream)
-    return counts
+    told = {**{f"{what}, passed over": count for what, count in lines.passed_over.items()}, **counts}
+    return counts[_ERRORS], [f"{what}: {count:,}." for what, count in told.items() if count] + answers.finish(stream)
+
+
+def answer_sound(predictor: Predictor, writer: Writer, ends: Ints, places: Ints, windows: Floats) -> None:
+    """Of windows that end at these samples [n], counted from 1, and at these `places` in their recordings."""
+    spans = Spans.of_windows(ends, places, cast(Windowing, predictor.schema.window))
+    writer.write(windows, predictor.run(windows), spans, [ends.tolist()])
 
 
 class _RowAnswers:
-    def __init__(self, predictor: Predictor) -> None:
-        self.predictor, self._reader = predictor, RowReader(predictor.schema)
+    def __init__(self, predictor: Predictor, writer: Writer) -> None:
+        self._predictor, self._writer, self._reader = predictor, writer, RowReader(predictor.schema)
         self._watch, self._rows = StuckWatch(predictor.schema), 0
 
     @property
@@ -94,20 +69,17 @@ class _RowAnswers:
         """How many lines of a stream may be waited for, since fewer could give no answer."""
         return 1
 
-    def __call__(self, lines: list[Line]) -> Answered:
+    def __call__(self, lines: list[Line]) -> None:
         """If it raises CellError, it has taken none of the lines."""
         rows = self._reader.from_rows([line.cells for line in lines])
         numbers = self._rows + 1 + np.arange(len(lines))
         self._rows, kept = self._rows + len(lines), list(zip(*(line.kept for line in lines)))
-        predictions = self._watch(rows.features, self.predictor.run(rows))
-        return Answered(rows.features, predictions, kept, Spans(numbers, numbers, numbers == 1))
+        predictions = self._watch(rows.features, self._predictor.run(rows))
+        self._writer.write(rows.features, predictions, Spans(numbers, numbers, numbers == 1), kept)
 
     def pass_over(self) -> None:
         """Hears of a bad line."""
         self._rows += 1
-
-    def end_recording(self, writer: RecordWriter | EventWriter) -> None:
-        """Writes any answer that waited for this."""
 
     def finish(self, stream: bool) -> list[str]:
         """Warnings about all the lines."""
@@ -115,61 +87,53 @@ class _RowAnswers:
 
 
 class _LogAnswers(_RowAnswers):
-    def __init__(self, predictor: Predictor, cutter: Cutter) -> None:
-        super().__init__(predictor)
-        self._cutter, self._last = cutter, Line(0)
+    def __init__(self, predictor: Predictor, writer: Writer) -> None:
+        super().__init__(predictor, writer)
+        self._cutter = Cutter(cast(Windowing, predictor.schema.window), shortest_take(predictor.schema))
+        self._last = Line(0)
 
     @property
     def awaited(self) -> int:
         return self._cutter.awaited
 
-    def __call__(self, lines: list[Line]) -> Answered:
-        sides = [[line.sides[i] for line in lines] for i in range(2)]
+    def __call__(self, lines: list[Line], closes: bool = False) -> None:
+        cutter, sides = self._cutter, [[line.sides[i] for line in lines] for i in range(2)]
         series, times = (None if all(cell is None for cell in cells) else cells for cells in sides)
         samples = self._reader.from_rows([line.cells for line in lines]).features
         begins = np.diff([line.restarts for line in (self._last, *lines)]) != 0
-        ends = self._cutter.ends(len(lines), *read_sides(self._cutter.window, series, times), begins)
-        return self._answered(lines, ends, self._cutter.windows_of(samples, ends))
-
-    def end_recording(self, writer: RecordWriter | EventWriter) -> None:
-        if len(windows := self._cutter.close()):
-            write_answers(writer, self._answered([], np.array([-1]), windows))
-
-    def _answered(self, lines: list[Line], ends: Ints, windows: Floats) -> Answered:
-        last_lines = [lines[end] if end >= 0 else self._last for end in ends.tolist()]
+        ends = cutter.ends(len(lines), *read_sides(cutter.window, series, times), begins, closes)
+        windows, last_lines = cutter.windows_of(samples, ends), [lines[end] if end >= 0 else self._last for end in ends]
         numbers = [line.row or self._rows + end + 1 for line, end in zip(last_lines, ends.tolist())]
-        kept = [numbers, *zip(*(line.kept for line in last_lines))]
-        spans = Spans.of_windows(np.array(numbers, np.int64), self._cutter.end_places, self._cutter.window)
+        spans = Spans.of_windows(np.array(numbers, np.int64), cutter.end_places, cutter.window)
         self._rows, self._last = self._rows + len(lines), lines[-1] if lines else self._last
-        predictions = self.predictor.run(windows)
+        predictions = self._predictor.run(windows)
         # A stream may never end, so it cannot wait until then to say this.
-        if rate := self._cutter.rate_warning(early=True):
+        if rate := cutter.rate_warning(early=True):
             predictions = replace(predictions, warnings=[(*doubts, rate) for doubts in predictions.warnings])
-        return Answered(windows, predictions, kept, spans)
+        self._writer.write(windows, predictions, spans, [numbers, *zip(*(line.kept for line in last_lines))])
+
+    def pass_over(self) -> None:
+        self([], closes=True)
+        super().pass_over()
 
     def finish(self, stream: bool) -> list[str]:
+        self([], closes=True)
         if not self._cutter.windows and (self._rows or not stream):
             raise DataError(self._cutter.why_none())
         return self._cutter.warnings()
 
 
-def _answer(
-    answers: _RowAnswers, batch: list[Line], writer: RecordWriter | EventWriter, counts: Counts, is_json: bool
-) -> tuple[int, str | None]:
+def _answer(answers: _RowAnswers, batch: list[Line], is_json: bool) -> tuple[int, str | None]:
     """Write the records of the lines before the first bad one. Returns their number, and its problem."""
     good = list(itertools.takewhile(lambda line: not line.problem, batch))
     problem = batch[len(good)].problem if len(good) < len(batch) else None
     while True:
         try:
-            answered = answers(good)
-            break
+            answers(good)
+            return len(good), problem
         except CellError as error:
             good = good[: error.row]
             problem = error.problem + _hint(error.cell, under_header=batch[error.row].number == 2 and not is_json)
-    write_answers(writer, answered)
-    counts.note(answered.predictions)
-    counts.marked_missing += _count_markers(answers.predictor.schema, good)
-    return len(good), problem
 
 
 def _hint(cell: object, under_header: bool) -> str:
@@ -189,8 +153,3 @@ def _count_markers(schema: Schema, batch: list[Line]) -> int:
         elif UNKNOWN not in column.categories:
             count += texts.count(UNKNOWN)
     return count
-
-
-def _batches(lines: Iterable[Line], size: Callable[[], int]) -> Iterator[list[Line]]:
-    remaining = iter(lines)
-    return iter(lambda: list(itertools.islice(remaining, size())), [])

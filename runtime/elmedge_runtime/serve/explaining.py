@@ -15,12 +15,12 @@ import numpy as np
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.files.document import Description
 from elmedge_runtime.model.schema import Column
-from elmedge_runtime.serve.repairing import repair_effects
 
 _MOST_NAMED = 3
 # A column is named only if its effect is this share of the largest.
 _WORTH_NAMING = 0.1
 _BLOCK_CELLS = 1 << 20
+_STEPS, _REFINEMENTS = 8, 4
 
 
 class Reason(NamedTuple):
@@ -37,7 +37,8 @@ def explain(
 ) -> Iterator[tuple[Reason, ...]]:
     """Each row's few strongest reasons, for features [n, columns, ...], their outputs and a typical row [columns]."""
     columns, head = about.schema.columns, about.head
-    effects_of, step = _EFFECTS.get(head.kind, _swap_effects), max(1, _BLOCK_CELLS // int(np.prod(features.shape[1:])))
+    effects_of = _repair_effects if about.schema.task == "anomaly" else _swap_effects
+    step = max(1, _BLOCK_CELLS // int(np.prod(features.shape[1:])))
     for start in range(0, len(features), step):
         rows = features[start : start + step]
         effects = effects_of(model, about, typical, rows, outputs[start : start + step])
@@ -79,10 +80,6 @@ def _usual_values(column: Column, typical: float) -> list[tuple[float, float]]:
     return [(typical, 2 / 3), (typical - step, 1 / 6), (typical + step, 1 / 6)] if step > 0 else [(typical, 1.0)]
 
 
-_EFFECTS = {"anomaly": repair_effects}
-"""By task, where swapping will not do."""
-
-
 def _reason(column: Column, cell: Floats, effect: float) -> Reason:
     value: float | str | None = None
     said = " is missing" if np.isnan(cell).all() else ""
@@ -91,3 +88,57 @@ def _reason(column: Column, cell: Floats, effect: float) -> Reason:
         said = f" = {value}" if isinstance(value, str) else f" = {value:.10g}"
     effect = float(f"{effect:.3g}")
     return Reason(column.name, value, effect, f"{column.name}{said} ({effect:+g})")
+
+
+def _repair_effects(
+    model: Callable[[Floats], Floats], about: Description, typical: Floats, rows: Floats, scores: Floats
+) -> Floats:
+    """How far scores [n, 1] can fall by changing one column of rows [n, columns, ...], as [n, columns, 1].
+
+    For a detector, swapping in a typical value will not do: beside a row's other values, it may itself be an anomaly.
+    """
+    changed, effects = rows.copy(), []
+    for j, column in enumerate(about.schema.columns):
+
+        def score(values: Floats | float, j: int = j) -> Floats:
+            changed[:, j] = values
+            return model(changed)[:, 0]
+
+        if rows.ndim > 2:
+            least = np.min([score(signal) for signal in _mended_signals(rows[:, j], column, typical[j])], axis=0)
+        elif column.kind == "category":
+            least = np.min([score(typical[j]), *map(score, range(min(len(column.categories), 3 * _STEPS)))], axis=0)
+        else:
+            least = _search(score, column, typical[j])
+        changed[:, j] = rows[:, j]
+        effects.append((scores[:, 0] - least).clip(0))
+    return np.stack(effects, axis=1)[..., None]
+
+
+def _search(score: Callable[[Floats | float], Floats], column: Column, typical: float) -> Floats:
+    """Each row's least score [n] over the column's training range, on a grid that is refined around its best."""
+    grid, step = np.linspace(column.low, column.high, _STEPS + 1, retstep=True)
+    values = np.append(grid, typical)
+    scores = np.array([score(value) for value in values])
+    best, least = values[scores.argmin(axis=0)], scores.min(axis=0)
+    for _ in range(_REFINEMENTS):
+        step /= 2
+        for near in (best - step, best + step):
+            tried = score(near)
+            best, least = np.where(tried < least, near, best), np.minimum(tried, least)
+    return np.asarray(least)
+
+
+def _mended_signals(signals: Floats, column: Column, typical: float) -> Iterator[Floats]:
+    """A channel's windows [n, length] with each of the usual faults undone: level, gain, spikes, noise, silence."""
+    signals = np.where(np.isnan(signals), typical, signals)
+    middle, length = np.median(signals, axis=1, keepdims=True), signals.shape[1]
+    swing, reach = signals - middle, (column.high - column.low) / 8
+    yield typical + swing
+    yield from (middle + gain * swing for gain in (0.25, 0.6, 1.6, 4.0))
+    limit = np.quantile(np.abs(swing), 0.9, axis=1, keepdims=True)
+    yield middle + swing.clip(-limit, limit)
+    padded = np.pad(signals, ((0, 0), (1, 1)), "edge")
+    yield (padded[:, :-2] + 2 * signals + padded[:, 2:]) / 4
+    noise = np.random.RandomState(0).standard_normal(length)  # The same in every release of NumPy.
+    yield from (signals + size * reach * noise for size in (0.15, 0.6))

@@ -1,34 +1,25 @@
-"""Events as callers get them: from a batch of answers, from one sample at a time, and as records."""
+"""Events as callers get them: from a batch of answers, or from one sample at a time."""
 
 from __future__ import annotations
 
-import csv
-import io
-import json
-import os
-import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.errors import DataError, DataWarning
-from elmedge_runtime.files.atomic import atomic_write
 from elmedge_runtime.input.rows import RowReader
 from elmedge_runtime.model.events import Trigger, event_probabilities, ignored_windows
 from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.parts import Front
 from elmedge_runtime.model.schema import Label, Schema, Windowing
 from elmedge_runtime.serve.predictions import Predictions, outputs_of
-from elmedge_runtime.serve.records import spreadsheet_text
 from elmedge_runtime.serve.stream import WindowSource
 from elmedge_runtime.serve.stuck import MicrophoneWatch, SensorWatch
 
-_HEADER = ("file", "start", "end", "event", "confidence")
 SENSOR_FAULT = "sensor fault"
 """The label of the event that a detector gives, once, when a sensor fails."""
 
@@ -170,46 +161,3 @@ class Listener:
             self._rows, self._fresh, self.warnings = self._rows + len(answers), False, answers.warnings[-1]
             events += self._finder.take(block.features, answers, spans)
         return events
-
-
-class EventWriter:
-    """Writes a record for each event, as UTF-8 whatever the locale, and flushes after each."""
-
-    def __init__(self, output: BinaryIO, finder: EventFinder, file: str, as_json: bool, spreadsheet: bool) -> None:
-        self.file = file
-        """The input that the next answers are from."""
-        self._output, self._finder, self._as_json, self._spreadsheet = output, finder, as_json, spreadsheet
-        self._unwritten: list[Sequence[object]] = [] if as_json else [_HEADER]
-        self.count = 0
-
-    def write(self, features: Floats, predictions: Predictions, spans: Spans) -> None:
-        for event in self._finder.take(features, predictions, spans):
-            self._unwritten.append((self.file, event.start, event.end, event.label, round(event.confidence, 4)))
-            self.count += 1
-            self.flush()
-
-    def write_error(self, line: int, message: str) -> None:
-        """An input line that gave no sample is no event, so it is told of as a warning."""
-        warnings.warn(f"Line {line}, {message}", DataWarning, stacklevel=2)
-
-    def flush(self) -> None:
-        """Write the CSV header too, if no event has brought it out yet."""
-        text, rows, self._unwritten = io.StringIO(), self._unwritten, []
-        if self._as_json:
-            text.writelines(json.dumps(dict(zip(_HEADER, row))) + "\n" for row in rows)
-        else:
-            safe = spreadsheet_text if self._spreadsheet else str
-            csv.writer(text, lineterminator="\n").writerows([safe(str(cell)) for cell in row] for row in rows)
-        self._output.write(text.getvalue().encode(errors="backslashreplace"))
-        self._output.flush()
-
-
-@contextmanager
-def open_events(
-    output: str | os.PathLike[str] | None, finder: EventFinder, source: str, as_json: bool
-) -> Iterator[EventWriter]:
-    """A writer to standard output, or to a file that is written whole or not at all and is safe in a spreadsheet."""
-    with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as file:
-        writer = EventWriter(file, finder, source, as_json, spreadsheet=output is not None)
-        yield writer
-        writer.flush()

@@ -26,15 +26,14 @@ from elmedge_runtime.model.schema import Label, is_absent, listed
 from elmedge_runtime.model.teaching import Lessons
 from elmedge_runtime.model.window import Window
 from elmedge_runtime.serve.explaining import explain
-from elmedge_runtime.serve.guards import Guards
+from elmedge_runtime.serve.guards import Guards, WindowGuards
 from elmedge_runtime.serve.listening import EventFinder, Listener
 from elmedge_runtime.serve.predictions import Prediction, Predictions
 from elmedge_runtime.serve.session import Session
 from elmedge_runtime.serve.stream import SampleStream
-from elmedge_runtime.serve.window_guards import WindowGuards
 
 _KINDS = {"regression": "a regression model", "anomaly": "an anomaly detector"}
-_UNKNOWN = "unknown: it is unlike the class that was named, and may be of none that the model knows"
+UNKNOWN_WINDOW = "unknown: it is unlike the class that was named, and may be of none that the model knows"
 _ABSTAINED = "abstained, as no class has a probability of {:g}"
 
 
@@ -294,7 +293,11 @@ class Predictor:
 
     def _doubts(self, block: Batch, answers: Answers, row: int, with_values: bool = True) -> tuple[str, ...]:
         doubts = self._guards.warnings(block, row, with_values)
-        return (*doubts, _UNKNOWN) if answers.novelty is not None and answers.novelty[row] > UNKNOWN_ABOVE else doubts
+        return (
+            (*doubts, UNKNOWN_WINDOW)
+            if answers.novelty is not None and answers.novelty[row] > UNKNOWN_ABOVE
+            else doubts
+        )
 
     def _extras(self, block: Batch, outputs: Floats) -> dict[str, Any]:
         if not self.extras:

@@ -23,7 +23,7 @@ from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.model.window import FARTHEST, Window
-from elmedge_runtime.serve.window_guards import window_limits
+from elmedge_runtime.serve.guards import window_limits
 
 _HERE = Path(__file__).parent
 _CODE_BYTES, _STREAM_BYTES, _QUEUE_BYTES = 200, 270, 330
