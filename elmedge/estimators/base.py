@@ -99,7 +99,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         classes: Any = None,
     ) -> Self:
         blank, features, clock = self._read_features(X)
-        schema, targets = self._read_targets(y, blank, classes)
+        unlabelled = blank, np.empty((len(features), 0))
+        schema, targets = unlabelled if self._task == "anomaly" else self._read_targets(y, blank, classes)
         rows = replace(inputs.make_dataset(schema, features, targets, sample_weight, groups, times), clock=clock)
         inputs.warn_of_targets(rows)
         self._keep(fit_model(self._to_learn(rows), recipe))
@@ -110,8 +111,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _read_features(self, X: Any) -> tuple[Schema, Floats, Floats | None]:
         """A schema with no targets yet, and the Dataset's features and clock."""
+        if self._reads_windows(X):
+            columns, windows, window = inputs.training_windows(self, X)
+            return Schema(self._task, columns, (), named=False, window=window), windows, None
         columns, features, clock = inputs.training_features(self, X)
         return Schema(self._task, columns, (), named=hasattr(self, "feature_names_in_")), features, clock
+
+    def _reads_windows(self, X: Any) -> bool:
+        return False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a .elm file, whole or not at all."""

@@ -6,16 +6,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from elmedge.dataset import Dataset
 from elmedge.estimators import inputs
 from elmedge.estimators.base import Ensemble, IfUpdatable
-from elmedge.recipe import Recipe
-from elmedge.training import fit_model
 from elmedge.training.detector import DEFAULT_FALSE_ALARMS
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.model import Model
-from elmedge_runtime.model.schema import Schema
 
 
 @dataclass(eq=False, repr=False)
@@ -40,19 +38,16 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, times: Any = None) -> Self:  # type: ignore[override]
         """y is not used. With `groups` or `times` [n], the threshold is set on whole groups or on later rows."""
-        return self._learn(self._recipe(), X, groups, times)
+        return self._fit(self._recipe(), X, None, None, groups, times)
 
     @IfUpdatable
     def partial_fit(self, X: Any, y: Any = None, *, forget: float = 1.0) -> Self:
         """Learn more healthy rows as the C export would. A first call is an updatable `fit`."""
         if not hasattr(self, "model_"):
-            return self._learn(replace(self._recipe(), updatable=True), X)
+            return self._fit(replace(self._recipe(), updatable=True), X, None, None)
         features = self._features(X)
-        return self._update(
-            inputs.make_dataset(self.model_.schema, features, np.empty((len(features), 0)), None),
-            forget,
-            self.all_healthy,
-        )
+        rows = Dataset(self.model_.schema, features, np.empty((len(features), 0)))
+        return self._update(rows, forget, self.all_healthy)
 
     def score_samples(self, X: Any) -> Floats:
         """[n], lower for stranger rows: the negative of the score that exports give."""
@@ -66,18 +61,10 @@ class ELMAnomalyDetector(OutlierMixin, Ensemble):  # type: ignore[misc]
         """[n]: 1 for a normal row and -1 for an anomaly, as in scikit-learn."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def _learn(self, recipe: Recipe, X: Any, groups: Any = None, times: Any = None) -> Self:
+    def _reads_windows(self, X: Any) -> bool:
         if inputs.is_dask(X):
             raise DataError("A detector learns from at most 50,000 rows. Compute a sample of this Dask collection.")
-        window = clock = None
-        if self.rate is not None or len(X.shape if hasattr(X, "shape") else np.asarray(X, object).shape) == 3:
-            columns, features, window = inputs.training_windows(self, X)
-        else:
-            columns, features, clock = inputs.training_features(self, X)
-        schema = Schema(self._task, columns, (), named=hasattr(self, "feature_names_in_"), window=window)
-        rows = inputs.make_dataset(schema, features, np.empty((len(features), 0)), None, groups, times)
-        self._keep(fit_model(replace(rows, clock=clock), recipe))
-        return self
+        return self.rate is not None or len(X.shape if hasattr(X, "shape") else np.asarray(X, object).shape) == 3
 
     def _keep(self, model: Model) -> None:
         self.model_, self.offset_ = model, -THRESHOLD

@@ -4,7 +4,7 @@ import numbers
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,15 +55,8 @@ def _numeric_array(estimator: Any, X: Any, reset: bool) -> Floats:
     return array
 
 
-class Features(NamedTuple):
-    columns: tuple[Column, ...]
-    values: Floats  # [n, columns]
-    clock: Floats | None = None
-    """[n], the times in a column that was left out as a clock."""
-
-
-def training_features(estimator: Any, X: Any) -> Features:
-    """Warns of the columns that it leaves out, and sets the estimator's `n_features_in_`."""
+def training_features(estimator: Any, X: Any) -> tuple[tuple[Column, ...], Floats, Floats | None]:
+    """The columns, their values, and any clock's times. It warns of columns left out, and sets `n_features_in_`."""
     if isinstance(X, pd.DataFrame) and (_has_names(X) or not all(map(pd.api.types.is_numeric_dtype, X.dtypes))):
         validate_data(estimator, X, skip_check_array=True)
         names = list(X.columns) if _has_names(X) else [f"x{i}" for i in range(X.shape[1])]
@@ -71,9 +64,9 @@ def training_features(estimator: Any, X: Any) -> Features:
         rows, typing = type_blocks(spec, [frame_block(X.set_axis(names, axis=1))])
         warn(typing.warnings)
         warn_left_out(typing.left_out)
-        return Features(rows.schema.columns, rows.features, rows.clock)
+        return rows.schema.columns, rows.features, rows.clock
     features = _numeric_array(estimator, X, reset=True)
-    return Features(_numeric_columns(features), features)
+    return _numeric_columns(features), features, None
 
 
 def _numeric_columns(features: Floats) -> tuple[Column, ...]:

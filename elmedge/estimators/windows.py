@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from elmedge.dataset import Dataset
-from elmedge.estimators import inputs
 from elmedge.estimators.base import Classifier, Ensemble, Regressor
 from elmedge.events.recordings import CODE_TYPE, Recordings, Runs
 from elmedge_exporters.emitters import Arithmetic
@@ -36,9 +35,8 @@ class _OfWindows(Ensemble):
     rate: int | None = None
     _method = "auto"
 
-    def _read_features(self, X: Any) -> tuple[Schema, Floats, None]:
-        columns, windows, window = inputs.training_windows(self, X)
-        return Schema(self._task, columns, (), named=False, window=window), windows, None
+    def _reads_windows(self, X: Any) -> bool:
+        return True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None) -> Self:
         """Fit to X [cases, channels, length]. `groups` [n] name the recordings or people that they come from."""

@@ -1,9 +1,10 @@
 """Columns that give the target away, as a code or a note written after the event does."""
 
 import numpy as np
+from scipy.stats import rankdata
 
 from elmedge.dataset import Dataset
-from elmedge_runtime.arrays import Array, Floats, Ints
+from elmedge_runtime.arrays import Floats, Ints
 
 _ROWS = 4_000
 _LEAST_EVIDENCE = 10
@@ -20,7 +21,7 @@ def find_leaks(dataset: Dataset) -> list[str]:
         f"{column!r} alone gives away {target!r}. If it will not be known when predicting, the model's score is too "
         "good to be true: leave it out (--ignore)."
         for column, values in zip(schema.names, rows.features.T, strict=True)
-        for target, truth in zip(schema.targets, rows.targets.reshape(len(rows), -1).T, strict=True)
+        for target, truth in zip(schema.targets, np.atleast_2d(rows.targets.T), strict=True)
         if gives_away(values, truth)
     ]
 
@@ -44,11 +45,5 @@ def _tracks(values: Floats, target: Floats) -> bool:
     present = ~np.isnan(values)
     if present.sum() < max(2 * _LEAST_EVIDENCE, 0.9 * len(values)):
         return False
-    x, y = _centred_ranks(values[present]), _centred_ranks(target[present])
+    x, y = rankdata([values[present], target[present]], axis=1) - (present.sum() + 1) / 2
     return bool((x @ y) ** 2 > 0.9995 * (x @ x) * (y @ y))
-
-
-def _centred_ranks(values: Floats) -> Array:
-    ordered = np.sort(values)
-    ranks: Array = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") - float(len(values))
-    return ranks

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from elmedge.data.formats.block import Block
@@ -29,7 +30,8 @@ class RowSample:
 
     @classmethod
     def of(cls, cells: pa.Table, block: Block, size: int, seed: int = 0, stratum: str | None = None) -> Self:
-        return cls(cells, places_of(block), size, seed, stratum)._thinned()
+        places = block.lines.astype(np.int64) + (block.origin.position << _LINE_BITS)
+        return cls(cells, places, size, seed, stratum)._thinned()
 
     @property
     def lines(self) -> Ints:
@@ -53,14 +55,10 @@ class RowSample:
                 strata = as_codes(self.cells[self.stratum]).indices.to_numpy()
                 # The share only falls as strata are met, so no row that is needed later has been let go.
                 share = max(_LEAST_PER_STRATUM, self.size // (4 * len(np.unique(strata))))
-                kept |= _ranks_within(strata, keys) < share
+                kept |= pd.Series(keys).groupby(strata).rank().to_numpy() <= share
             else:
                 _cover_sparse_columns(self.cells, keys, kept)
         return replace(self, cells=self.cells.filter(kept).combine_chunks(), places=self.places[kept])
-
-
-def places_of(block: Block) -> Ints:
-    return block.lines.astype(np.int64) + (block.origin.position << _LINE_BITS)
 
 
 def sample_size(rows: int, cells: int, width: int) -> int:
@@ -88,11 +86,3 @@ def _cover_sparse_columns(cells: pa.Table, keys: Array, kept: Bools) -> None:
             first = filled[np.argsort(keys[filled])[:_LEAST_PER_STRATUM]]
             room -= np.count_nonzero(~kept[first])
             kept[first] = True
-
-
-def _ranks_within(strata: Ints, keys: Array) -> Ints:
-    """[n], how many rows of the same stratum have a lower key."""
-    order = np.lexsort((keys, strata))
-    ranks = np.empty(len(keys), dtype=np.int64)
-    ranks[order] = np.arange(len(keys)) - np.searchsorted(strata[order], strata[order])
-    return ranks

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Protocol, Self, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from elmedge.data.formats.cells import count_texts, map_texts
 from elmedge.data.infer.columns import typing_sample
 from elmedge.data.infer.plan import TablePlan, TableSpec, TableTally, Typing
 from elmedge.data.infer.sampling import RowSample, sample_size
-from elmedge.dataset import Dataset, Total
+from elmedge.dataset import Dataset, Total, Totals
 from elmedge.recipe import Progress, no_progress
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Schema
@@ -43,28 +43,17 @@ class BlockStream:
         counted = self.passes.total(
             partial(_measure_block, self.plan, self.sample.schema, measure), label, self.progress
         )
-        if counted is None or counted.rows != self.n_rows:
-            raise _changed(f"it had {self.n_rows:,} rows, and now has {counted.rows if counted else 0:,}")
-        total: Total = counted.total
-        return total
+        rows, total = counted.parts if counted else (0, None)
+        if rows != self.n_rows:
+            raise _changed(f"it had {self.n_rows:,} rows, and now has {rows:,}")
+        return cast(Total, total)
 
 
-@dataclass(frozen=True)
-class _Counted:
-    rows: int
-    total: Any
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(self.rows + other.rows, self.total + other.total)
-
-
-def _measure_block(
-    plan: TablePlan, schema: Schema, measure: Callable[[Dataset], Total], block: Block
-) -> _Counted | None:
+def _measure_block(plan: TablePlan, schema: Schema, measure: Callable[[Dataset], Total], block: Block) -> Totals | None:
     parsed, _ = plan.parse(block)
     if new := plan.targets.widen(schema, parsed.columns(schema.targets)).classes[len(schema.classes) :]:
         raise _changed(f"it now has the class {new[0]!r}")
-    return _Counted(len(parsed), measure(plan.dataset(parsed.cells, schema))) if len(parsed) else None
+    return Totals((len(parsed), measure(plan.dataset(parsed.cells, schema)))) if len(parsed) else None
 
 
 def _changed(how: str) -> DataError:
