@@ -90,7 +90,7 @@ def command(
         keep = (*bound.numbering, *resolve_names(keep, bound.table.names, "--keep"))
         with open_writer(output, predictor, keep, as_json, finder, "") as writer:
             for rows, batch, spans in bound.batches(max(1, _MOST_CELLS_WRITTEN_AT_ONCE // (schema.n_outputs + 2))):
-                writer.file, recordings = rows.origin.name, recordings + int(spans.fresh.sum())
+                writer.file, writer.place, recordings = rows.origin.name, rows.place, recordings + spans.fresh.sum()
                 kept = [plain_values(cells) for cells in rows.columns(keep)]
                 writer.write(batch.features, watch(batch.features, predictor.run(batch)), spans, kept)
                 for skip in () if events else rows.skipped:

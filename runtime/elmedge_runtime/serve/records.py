@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, BinaryIO
 
@@ -47,7 +47,8 @@ class Writer:
         self._unwritten = [] if as_json else [[self._text(name) for name in header]]
         self.answers = self.records = self.warned = 0
         self.first_warning, self.file = "", ""
-        """`file` is the input that the next answers are from."""
+        self.place: Callable[[int], str] | None = None
+        """`file` is the input that the next answers are from, and `place` names where in it each one is."""
 
     def write(self, features: Floats, predictions: Predictions, spans: Spans, kept: Sequence[Sequence[Any]]) -> None:
         """`kept` has the cells of each column that is kept."""
@@ -64,7 +65,8 @@ class Writer:
     def _count(self, doubts: Sequence[Sequence[str]], spans: Spans, records: int) -> None:
         flagged = [row for row, messages in enumerate(doubts) if messages]
         if flagged and not self.warned:
-            self.first_warning = f"{self.file}, row {spans.ends[flagged[0]]:,}: {doubts[flagged[0]][0]}"
+            place = self.place(flagged[0]) if self.place else f"row {spans.ends[flagged[0]]:,}"
+            self.first_warning = f"{place}: {doubts[flagged[0]][0]}"
         self.answers, self.records = self.answers + len(doubts), self.records + records
         self.warned += len(flagged)
 
