@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,6 @@ from elmedge.data.infer.roles import Roles
 from elmedge.data.labels import LABEL, with_labels
 from elmedge.data.loading import bind_table, load_dataset
 from elmedge.recipe import Recipe
-from elmedge.search import windows as method
 from elmedge.training import fit, fit_model
 from elmedge_exporters.lowering import lower_for_c
 from tests.devices.cortex_m import exported_subject
@@ -68,23 +68,11 @@ def compile_minirocket():
 
 def with_held_out(train):
     """The model that `train` gives and its seconds; and its members' held-out outputs and their targets."""
-    seen, usual = [], fit._WINDOWS
-
-    def choose(setting):
-        ensemble = method.choose_for_windows(setting)
-        seen.append(
-            (
-                np.array([each.held.outputs for each in ensemble.candidates]),
-                setting.examples.targets[ensemble.held_rows],
-            )
-        )
-        return ensemble
-
-    fit._WINDOWS = usual._replace(choose=choose)
-    try:
-        return (*timed(train), *seen[0])
-    finally:
-        fit._WINDOWS = usual
+    with mock.patch.object(fit, "solve_readouts", wraps=fit.solve_readouts) as solve:
+        model, seconds = timed(train)
+    ensemble, rows, _ = solve.call_args.args
+    held = np.array([candidate.held.outputs for candidate in ensemble.candidates])
+    return model, seconds, held, rows.sample.targets[ensemble.held_rows]
 
 
 def fusions(model, held, truth, features, score):

@@ -86,6 +86,10 @@ class Examples:
         return float(self.mean((outputs - self.targets) ** 2).mean())
 
 
+OnHeld = Callable[[Dataset, Floats], None]
+"""Is given the rows that validation held out, and the outputs [n, k] of the members that did not learn them."""
+
+
 class Addable(Protocol):
     def __add__(self, other: Any, /) -> Self: ...
 

@@ -10,13 +10,11 @@ from elmedge.search import priors
 from elmedge.search.candidates import Ensemble, Setting
 from elmedge.search.frugal import choose_frugally, most_promising
 from elmedge.search.pools import Draw, Pool, Search
-from elmedge.search.sound import choose_for_sound
 from elmedge.solvers.held_out import Sharing
 from elmedge.validation.folds import folds_of_versions
 from elmedge_exporters.layers.filters.integer import LEAST_INTEGER_FLOOR
 from elmedge_exporters.layers.filters.pieces import shared_reads
 from elmedge_runtime.model.filters import MAX_STEP
-from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.model.summaries import Intervals, Spectrum
 
@@ -33,8 +31,6 @@ _LEVELS, _TRENDS = Intervals(1, ("deviation", "roughness")), Intervals(1, ("mean
 
 
 def choose_for_windows(setting: Setting) -> Ensemble:
-    if mel := mel_of(setting.rows.schema):
-        return choose_for_sound(setting, mel)
     windows, rng = setting.examples.inputs, np.random.default_rng(setting.recipe.seed)
     _, channels, length = windows.shape
     floor = floor_for(windows)

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 
 from elmedge.applicability import require_applicable
-from elmedge.dataset import Dataset, Stream
+from elmedge.dataset import Dataset, OnHeld, Stream
 from elmedge.ranges import with_guards
 from elmedge.recipe import Progress, Recipe, no_progress
 from elmedge.training import detector, detector_update, fit, update
-from elmedge.training.spotter import fit_spotter
 from elmedge.validation.order import find_order
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.model import Model
@@ -16,15 +15,13 @@ from elmedge_runtime.model.schema import Schema
 __all__ = ["fit_model", "fit_stream", "update_model"]
 
 
-def fit_model(
-    data: Dataset, recipe: Recipe, progress: Progress = no_progress, on_held: fit.OnHeld | None = None
-) -> Model:
+def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress, on_held: OnHeld | None = None) -> Model:
     """Raises DataError if the rows, or the recipe for these rows, cannot give a model."""
     _require_applicable(data.schema, recipe, data.weights is not None)
     data = find_order(with_guards(data, len(data)), recipe.shuffled).rows
     if data.schema.task == "anomaly":
         return detector.fit_detector(data, len(data), recipe, progress)
-    return fit_spotter(data, recipe, progress, on_held) or fit.fit_model(data, recipe, progress, on_held)
+    return fit.fit_model(data, recipe, progress, on_held)
 
 
 def fit_stream(
@@ -32,15 +29,14 @@ def fit_stream(
     recipe: Recipe,
     progress: Progress = no_progress,
     weighted: bool = False,
-    on_held: fit.OnHeld | None = None,
+    on_held: OnHeld | None = None,
 ) -> Model:
     """The same for rows that are never held at once. `weighted` says that they have weights of their own."""
     sample = find_order(with_guards(stream.sample, stream.n_rows), recipe.shuffled).rows
     _require_applicable(sample.schema, recipe, weighted)
     if sample.schema.task == "anomaly":
         return detector.fit_detector(sample, stream.n_rows, recipe, progress)
-    spotter = fit_spotter(sample, recipe, progress, on_held)
-    return spotter or fit.fit_stream(stream, sample, recipe, progress, weighted, on_held)
+    return fit.fit_stream(stream, sample, recipe, progress, weighted, on_held)
 
 
 def update_model(

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from elmedge.dataset import Dataset, Stream, windows_to_search
+from elmedge.dataset import Dataset, OnHeld, Stream, windows_to_search
 from elmedge.examples.tilt import TiltedStream, versions_for, with_tilted_copies
 from elmedge.fusion.measure import hedged
 from elmedge.recipe import Progress, Recipe, no_progress
@@ -17,6 +17,7 @@ from elmedge.search.auto import choose_auto
 from elmedge.search.budget import Budget, require_within_limits, with_room_for
 from elmedge.search.candidates import Ensemble, Setting
 from elmedge.search.published import choose_published
+from elmedge.search.sound import choose_for_sound
 from elmedge.search.windows import choose_for_windows
 from elmedge.tasks import OBJECTIVES
 from elmedge.tasks.objective import Objective
@@ -32,16 +33,14 @@ from elmedge.training.readouts import solve_readouts
 from elmedge.training.rounding import round_model
 from elmedge.training.rows import HeldStream, merge_repeats, sample_of, usable_rows
 from elmedge.training.scaling import range_front, robust_front
+from elmedge.training.spotter import fit_spotter
 from elmedge.training.state import UpdateState
-from elmedge_runtime.arrays import Floats
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import MAX_MEMBERS
 from elmedge_runtime.model.fusion import Fusion
+from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Front, Precision
-
-OnHeld = Callable[[Dataset, Floats], None]
-"""Is given the rows that validation held out, and the outputs [n, k] of the members that did not learn them."""
 
 
 class Method(NamedTuple):
@@ -65,6 +64,8 @@ _GROWING_ROWS, _GROWING_CELLS = 50_000, 50_000_000
 
 def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress, on_held: OnHeld | None = None) -> Model:
     """Raises DataError if the rows, or the recipe for these rows, cannot give a model."""
+    if mel_of(data.schema) and (spotter := fit_spotter(data, recipe, progress, on_held)):
+        return spotter
     rows, stream = merge_repeats(usable_rows(data)), None
     most = min(_GROWING_ROWS, _GROWING_CELLS // (rows.schema.n_outputs + rows.schema.width))
     if rows.schema.window:
@@ -84,6 +85,8 @@ def fit_stream(
     """
     if math.inf == recipe.C:
         raise DataError("The pseudo-inverse needs every row in memory, and this input is streamed. Give a finite C.")
+    if mel_of(sample.schema) and (spotter := fit_spotter(sample, recipe, progress, on_held)):
+        return spotter
     given = _Given(sample, stream.n_rows, weighted)
     if events_are_rare(sample) and not weighted:
         with warnings.catch_warnings(action="ignore"):  # The last fit gives them again.
@@ -107,6 +110,8 @@ def _fit(
         raise DataError(f"The model would have {recipe.n_members:,} members, and the limit is {MAX_MEMBERS}.")
     schema, asked = sample.schema, rate_for(sample, recipe)
     method = _WINDOWS if schema.window else _PUBLISHED if recipe.published else _GROWN
+    if mel := mel_of(schema):
+        method = method._replace(choose=partial(choose_for_sound, mel=mel))
     objective = OBJECTIVES[schema.task].of(sample, recipe)
     rows = usable_rows(sample, objective.weights(sample), least=2)
     versions = 1

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from scipy.special import logit
 
-from elmedge.dataset import Dataset
+from elmedge.dataset import Dataset, OnHeld
 from elmedge.events.fitting import fit_trigger
 from elmedge.events.rates import NOISE_DB, asked_rate, threshold_for_rate
 from elmedge.events.recordings import Recordings
@@ -25,7 +25,6 @@ from elmedge.recipe import Progress, Recipe
 from elmedge.search.budget import Budget, with_room_for
 from elmedge.search.spotting import USUAL_UNITS, Lessons, Word, blank_layer, fit_layer
 from elmedge.training.channels import window_front
-from elmedge.training.fit import OnHeld
 from elmedge.training.hearing import Heard, Hearing, Readouts, best_windows
 from elmedge.validation.dealing import deal_windows
 from elmedge_runtime.arrays import Bools, Ints
@@ -58,12 +57,11 @@ class _Streams(NamedTuple):
 
 
 def fit_spotter(rows: Dataset, recipe: Recipe, progress: Progress, on_held: OnHeld | None) -> Model | None:
-    """None unless the events are short sounds such as words, among minutes of background, and the recipe allows it."""
+    """For sound. None unless its events are short, as words are, among minutes of background, and the recipe allows."""
     schema, recordings, rng = rows.schema, rows.recordings, np.random.default_rng(recipe.seed)
     if recordings is None or not schema.events.background or recipe.needs_general_members:
         return None
-    if not isinstance(front := window_front(rows), Sound):
-        return None
+    front = cast(Sound, window_front(rows))
     mel, runs, is_background = front.mel, recordings.runs, schema.marked(schema.events.background)
     # A short pause between words may hold one that was not found.
     others = np.flatnonzero(runs.among(is_background) & (runs.alone | (runs.lengths > LONGEST_CLIP * mel.rate)))

@@ -16,11 +16,12 @@ from elmedge_runtime.model.device import Device
 from elmedge_runtime.model.embedding import MOST_AXES, Teaching
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.fusion import Fusion
-from elmedge_runtime.model.kinds import HEADS
+from elmedge_runtime.model.kinds import FRONTS, HEADS, LAYERS, SOUND_LAYERS, UNSTATED
 from elmedge_runtime.model.mel import Mel
 from elmedge_runtime.model.model import Member, Model
-from elmedge_runtime.model.parts import Head, Precision
+from elmedge_runtime.model.parts import Front, Head, Layer, Precision
 from elmedge_runtime.model.schema import Column, Events, Label, Schema, Windowing
+from elmedge_runtime.model.sound import Sound
 
 FORMAT_VERSION = 3
 """The version that this release writes. It reads every earlier one too."""
@@ -167,6 +168,14 @@ def read_description(text: str | bytes) -> Description:
     return _with_embedding(about) if "embedding" in document else about
 
 
+def read_front(about: Description) -> tuple[Front, dict[str, type[Layer]]]:
+    """A .elm file's front, and the kinds of layer that may follow it."""
+    document, schema = about.document, about.schema
+    if schema.window and schema.window.sound:
+        return Sound.read(document, schema), SOUND_LAYERS
+    return FRONTS[fields.choice(document, "front", FRONTS, UNSTATED["front"])].read(document, schema), LAYERS
+
+
 def _with_embedding(about: Description) -> Description:
     document, classes = about.document, len(about.schema.classes)
     size, axes = (fields.get(document["embedding"], key, int) for key in ("size", "novelty_axes"))
@@ -225,8 +234,8 @@ def _read_window(entry: Document, columns: tuple[Column, ...]) -> Windowing:
 def _read_events(entry: Document, schema: Schema) -> Events:
     smoothing, threshold = fields.number(entry, "smoothing"), fields.number(entry, "threshold")
     hold_off = fields.get(entry, "hold_off", int)
-    sound = 1 <= smoothing <= 1e6 and 0 < threshold <= 1 and 1 <= hold_off <= 10**6
-    fields.require(sound, "events", "a smoothing and a hold-off from 1 to a million, and a threshold up to 1")
+    in_range = 1 <= smoothing <= 1e6 and 0 < threshold <= 1 and 1 <= hold_off <= 10**6
+    fields.require(in_range, "events", "a smoothing and a hold-off from 1 to a million, and a threshold up to 1")
     labels = []
     for key in ("background", "short"):
         indices = fields.get(entry, key, list, [])

@@ -17,15 +17,20 @@ import numpy as np
 from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import ModelFileError
 from elmedge_runtime.files.atomic import atomic_write
-from elmedge_runtime.files.document import Description, describe, read_description, require_within_limits, to_json
+from elmedge_runtime.files.document import (
+    Description,
+    describe,
+    read_description,
+    read_front,
+    require_within_limits,
+    to_json,
+)
 from elmedge_runtime.files.limits import MAX_MODEL_BYTES
 from elmedge_runtime.files.probes import make_probes
 from elmedge_runtime.model import fields
 from elmedge_runtime.model.embedding import Novelty
-from elmedge_runtime.model.kinds import FRONTS, LAYERS, READOUTS, SOUND_LAYERS, UNSTATED
-from elmedge_runtime.model.mel import mel_of
+from elmedge_runtime.model.kinds import READOUTS, UNSTATED
 from elmedge_runtime.model.model import Member, Model
-from elmedge_runtime.model.sound import Sound
 
 _MAX_DOCUMENT_BYTES = 32 << 20
 _STATE, _NOVELTY = "state.", "novelty."
@@ -82,9 +87,7 @@ def _read_model(archive: zipfile.ZipFile) -> tuple[Description, Model]:
         raise ModelFileError(f"it unpacks to {unpacked / 2**30:.1f} GiB, and the limit for a model is 1 GiB")
     about = read_description(_read_array(archive, "", "document", dtype="|u1", most=_MAX_DOCUMENT_BYTES).tobytes())
     document, schema = about.document, about.schema
-    front_kind = FRONTS[fields.choice(document, "front", FRONTS, UNSTATED["front"])]
-    front_kind, layers = (Sound, SOUND_LAYERS) if mel_of(schema) else (front_kind, LAYERS)
-    front = front_kind.read(document, schema)
+    front, layers = read_front(about)
     require_within_limits(front.width, schema, about.nodes)
     members = []
     for i, (entry, nodes) in enumerate(zip(document["members"], about.nodes)):

@@ -31,11 +31,7 @@ class Sound(Window):
 
     @classmethod
     def read(cls, document: Document, schema: Schema) -> Sound:
-        channels = Window.read(document, schema).channels
-        assert schema.window is not None
-        sound = cls.of(channels[0], schema.window)
-        fields.require(len(channels) == 1 and sound.mel.suits(sound.length), "window", "enough frames of one channel")
-        return sound
+        return cls.of(Window.read(document, schema).channels[0], cast(Windowing, schema.window))
 
     def __call__(self, features: Floats) -> Floats:
         """Inputs [n, frames, BANDS]."""
