@@ -23,7 +23,7 @@ from elmedge.recipe import Recipe
 from elmedge.search import priors
 from elmedge.training import fit_model
 
-BELIEFS = [name for name in vars(priors) if name.isupper() and not name.startswith("PRICE")]
+BELIEFS = [name for name in vars(priors) if name.isupper() and not name.startswith(("PRICE", "RULES", "DENSE"))]
 MORE_LOGS = {
     "arm-1.csv.gz": Roles(("gesture",), window=96, stride=24),
     "arm-2.csv.gz": Roles(("gesture",), window=96, stride=24),

@@ -21,7 +21,8 @@ class RegressionScores(Scores):
         self.rows, self._sample, self._head = 0, Reservoir(_SAMPLED_ROWS), cast(Regression | None, questions.head)
         self.interval = self._head.interval if self._head else None
         self._covered, self._width = np.zeros((2, schema.n_outputs))
-        self._squared, self._absolute, self._mean, self._variation = np.zeros((4, schema.n_outputs))
+        self._squared, self._absolute = np.zeros((2, schema.n_outputs))
+        self._moments = np.zeros((2, schema.n_outputs))
         self.forecasts = bool(schema.window and schema.window.horizon)
         self._unchanged_squared = np.zeros(schema.n_outputs)
         self._origin = np.zeros(schema.n_outputs)
@@ -35,14 +36,10 @@ class RegressionScores(Scores):
         center = self._head.center if self._head else rows.targets.mean(axis=0).tolist()
         if (unchanged := last_values(rows, center)) is not None:
             self._unchanged_squared += ((unchanged - rows.targets) ** 2).sum(axis=0)
-        # Measured from the first row and merged around the means, the variation of 1.7e9 ± 10 keeps its digits,
-        # and that of a constant is exactly 0.
+        # Measured from the first row, the variation of 1.7e9 ± 10 keeps its digits, and a constant's is exactly 0.
         if not before:
             self._origin = rows.targets[0].copy()
-        truth = rows.targets - self._origin
-        shift = truth.mean(axis=0) - self._mean
-        self._variation += len(rows) * (truth.var(axis=0) + shift**2 * before / self.rows)
-        self._mean += shift * len(rows) / self.rows
+        self._moments += [((rows.targets - self._origin) ** power).sum(axis=0) for power in (1, 2)]
         bounds = list(self._head.bounds(rows.features, predictions).values()) if self._head else []
         if bounds:
             self._covered += ((bounds[0] <= rows.targets) & (rows.targets <= bounds[1])).sum(axis=0)
@@ -54,38 +51,24 @@ class RegressionScores(Scores):
         """[n, 2 or 4, targets]: the truth, the prediction and any bounds, for rows drawn evenly from all."""
         return self._sample.arrays()[0]
 
-    @property
-    def rmse(self) -> Floats:
-        """[targets]"""
-        errors: Floats = np.sqrt(self._squared / self.rows)
-        return errors
-
     def figures(self, units: Floats) -> dict[str, float | None]:
         """Those of several targets are means, with errors in each one's own spread."""
         units = units if len(self.targets) > 1 else np.ones(1)
         explained = [entry["r2"] for entry in self.summary()["targets"]]
         return {
-            self.metric.name: float(np.sqrt(np.mean((self.rmse / units) ** 2))),
+            self.metric.name: float(np.sqrt(np.mean(self._squared / self.rows / units**2))),
             "mae": float(np.mean(self._absolute / self.rows / units)),
             "r2": None if None in explained else float(np.mean(explained)),
         }
 
     def summary(self) -> dict[str, Any]:
-        bars = [
-            {"coverage": c / self.rows, "width": w / self.rows}
-            for c, w in zip(self._covered.tolist(), self._width.tolist(), strict=True)
-        ]
-        unchanged = np.sqrt(self._unchanged_squared / self.rows).tolist()
-        return {
-            "targets": [
-                {
-                    "target": name,
-                    "rmse": float(self.rmse[i]),
-                    "mae": float(self._absolute[i] / self.rows),
-                    "r2": share(self._variation[i] - self._squared[i], self._variation[i]),
-                    **(bars[i] if self.interval else {}),
-                    **({"last_value_rmse": unchanged[i]} if self.forecasts else {}),
-                }
-                for i, name in enumerate(self.targets)
-            ]
-        }
+        columns = {"rmse": np.sqrt(self._squared / self.rows), "mae": self._absolute / self.rows}
+        if self.interval:
+            columns |= {"coverage": self._covered / self.rows, "width": self._width / self.rows}
+        if self.forecasts:
+            columns["last_value_rmse"] = np.sqrt(self._unchanged_squared / self.rows)
+        variation, entries = self._moments[1] - self._moments[0] ** 2 / self.rows, []
+        for i, name in enumerate(self.targets):
+            figures = {key: float(values[i]) for key, values in columns.items()}
+            entries.append({"target": name, **figures, "r2": share(variation[i] - self._squared[i], variation[i])})
+        return {"targets": entries}

@@ -14,9 +14,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
+from elmedge.evaluation.clips import Spectrogram
 from elmedge.evaluation.scores import Metric
 from elmedge.evaluation.signals import Trace
+from elmedge.reports.page import Html
 from elmedge_runtime.arrays import Array, Bools, Floats
+from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.schema import Label, Schema
 
 BLUE, GREY, PALE, RED = "#1f63b5", "#8a94a0", "#c5ccd4", "#c2452d"
@@ -60,11 +63,11 @@ class Point:
     spread: float = 0.0
 
 
-def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
+def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, Html]:
     """Turn a function that draws on axes into one that returns an <svg> element."""
 
     @wraps(draw)
-    def chart(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
+    def chart(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Html:
         text = io.StringIO()
         with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings(
@@ -73,7 +76,7 @@ def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Argume
             figure = Figure(figsize=(5.0, 3.7), layout="constrained")
             draw(figure.subplots(), *args, **kwargs)
             figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-        return "<svg" + text.getvalue().partition("<svg")[2]
+        return Html("<svg" + text.getvalue().partition("<svg")[2])
 
     return chart
 
@@ -118,7 +121,7 @@ def precision_chart(axes: Axes, precision: Floats, recall: Floats, chosen: tuple
 
 
 @chart
-def score_chart(axes: Axes, scores: Floats, faulty: Bools, threshold: float, noun: str) -> None:
+def score_chart(axes: Axes, scores: Floats, faulty: Bools, noun: str) -> None:
     """Of many rows, each stretch shows its highest, its lowest and its first, so that no lone alarm is lost."""
     axes.figure.set(size_inches=(10.5, 3.2))
     for chosen, colour, label in ((~faulty, BLUE, "normal"), (faulty, RED, "fault")):
@@ -131,7 +134,7 @@ def score_chart(axes: Axes, scores: Floats, faulty: Bools, threshold: float, nou
             axes.plot(
                 shown + 1, scores[shown], "o", color=colour, label=label, markersize=3, markeredgewidth=0, alpha=0.7
             )
-    axes.axhline(threshold, color=GREY, linestyle="--", linewidth=1, label="threshold")
+    axes.axhline(THRESHOLD, color=GREY, linestyle="--", linewidth=1, label="threshold")
     axes.set(xlabel=f"scored {noun}", ylabel="score")
     axes.figure.legend(loc="outside upper center", ncols=3, frameon=False)
 
@@ -179,6 +182,27 @@ def trace_chart(axes: Axes, trace: Trace, schema: Schema) -> None:
     axes.figure.set(size_inches=(10.5, 0.6 + 0.45 * len(channels) + lower))
     draw_lanes(axes, trace.samples, channels)
     draw_answers(axes, (0.45 * len(channels), lower), trace.ends + 1, trace.truth, trace.predicted, schema.classes)
+
+
+@chart
+def spectrogram_chart(axes: Axes, sound: Spectrogram, schema: Schema) -> None:
+    classes, (frames, bands) = len(schema.classes), sound.logs.shape
+    lower, seconds = 1.0 + 0.14 * min(classes or 8, 16), frames / sound.frames_a_second
+    axes.figure.set(size_inches=(10.5, 2.4 + lower))
+    extent = (0, seconds, -0.5, bands - 0.5)
+    axes.imshow(sound.logs.T, cmap="magma", aspect="auto", origin="lower", extent=extent, interpolation="none")
+    axes.vlines(sound.starts[1:] / sound.frames_a_second, *extent[2:], color="white", linewidth=0.8)
+    ticks = np.linspace(0, bands - 1, 5).round().astype(int)
+    axes.set_yticks(ticks, [f"{hertz:,.0f}" for hertz in sound.band_hertz[ticks]])
+    axes.set(ylabel="Hz")
+    axes.grid(False)
+    below = draw_answers(
+        axes, (1.8, lower), sound.places / sound.frames_a_second, sound.truth, sound.predicted, schema.classes
+    )
+    below.set(xlabel="seconds")
+    if schema.task == "anomaly":
+        below.axhline(THRESHOLD, color=RED, linestyle="--", linewidth=1)
+        below.set(ylabel="score")
 
 
 def draw_lanes(axes: Axes, samples: Floats, channels: Sequence[str], step: float = 1.0) -> None:

@@ -3,14 +3,14 @@
 from elmedge.data.infer.gaps import counted
 from elmedge.evaluation.doubts import Review, Take
 from elmedge.reports import Listing
+from elmedge.reports.wording import TOO_FAST_TO_COUNT
 
 _MOST_LISTED = 10
 
 
 def describe_place(take: Take, review: Review) -> str:
-    """In seconds where rows are too many to count, as in sound."""
     window = review.schema.window
-    if window and window.rate >= 1000:
+    if window and window.rate >= TOO_FAST_TO_COUNT:
         return f"{(take.start - 1) / window.rate:.2f} to {take.end / window.rate:.2f} s"
     return f"rows {take.start:,} to {take.end:,}"
 

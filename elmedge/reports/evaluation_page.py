@@ -1,7 +1,6 @@
 """What the page of `evaluate --report` holds, and the cards that it shares with that of `compare`."""
 
 from collections.abc import Mapping, Sequence
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -14,24 +13,12 @@ from elmedge.evaluation.importance import Importance
 from elmedge.evaluation.regression import RegressionScores
 from elmedge.evaluation.scores import METRICS, Metric, Scores
 from elmedge.evaluation.signals import Contributions, Trace
-from elmedge.reports import Listing, listings
-from elmedge.reports.charts import (
-    Point,
-    ladder_chart,
-    precision_chart,
-    reliability_chart,
-    residual_chart,
-    scatter_chart,
-    score_chart,
-    size_chart,
-    trace_chart,
-)
+from elmedge.reports import Listing, charts, listings
+from elmedge.reports.charts import Point
 from elmedge.reports.listings import number, score_text
 from elmedge.reports.page import Html, card, figures, heat_table, notices, page, table
-from elmedge.reports.spectrogram import spectrogram_card
 from elmedge.reports.wording import describe_fusion, describe_target, member_listing, size_text
 from elmedge_runtime import Predictor
-from elmedge_runtime.model.anomalies import THRESHOLD
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.schema import Schema
 
@@ -72,14 +59,20 @@ def evaluation_page(
     cards.append(member_card(document, ""))
     cards += [_contribution_card(result.contributions, document, metric)] if result.contributions else []
     if trace:
-        cards.insert(0, _trace_card(trace, schema) if isinstance(trace, Trace) else spectrogram_card(trace, schema))
+        cards.insert(0, _trace_card(trace, schema))
     return page(title, f"{describe_target(schema)}.", [figures(top), notices(warnings), *cards])
 
 
-@singledispatch
 def score_cards(scores: Scores, whose: str) -> list[Html]:
     """`whose` ends each caption, where the page has to say which model and rows these are."""
-    raise NotImplementedError
+    if isinstance(scores, AnomalyScores):
+        caption = " ".join(listings.describe_alarms(scores)) + whose
+        chart = charts.score_chart(*scores.along_rows(), scores.noun)
+        return [card(f"The score along the {scores.noun}s", caption, chart, wide=True)]
+    if isinstance(scores, RegressionScores):
+        return _regression_cards(scores, whose)
+    assert isinstance(scores, ClassScores)
+    return _class_cards(scores, whose)
 
 
 def _importance_card(importance: Importance) -> Html:
@@ -104,17 +97,19 @@ def _ladder_cards(training: Mapping[str, Any]) -> list[Html]:
         return []
     caption = "Models that training tried, scored on held-out windows. For another, train with --max-instructions."
     title = f"{metric.title[0].upper()}{metric.title[1:]} against instructions"
-    return [card(title, caption, Html(ladder_chart(np.array(rungs, float), metric)))]
+    return [card(title, caption, charts.ladder_chart(np.array(rungs, float), metric))]
 
 
-def _trace_card(trace: Trace, schema: Schema) -> Html:
+def _trace_card(trace: Trace | Spectrogram, schema: Schema) -> Html:
+    if isinstance(trace, Spectrogram):
+        caption = f"The start of {len(trace.starts):,} of the sounds. Each answer stands in the middle of its window."
+        return card("The sound and its answers", caption, charts.spectrogram_chart(trace, schema), wide=True)
     place = "the row that it forecasts" if schema.window and schema.window.horizon else "its window's last row"
     caption = "" if trace.is_whole else f"The first {len(trace.samples):,} rows. "
     caption += f"Each answer stands at {place}."
     if schema.task == "regression":
         caption += f" The value is {schema.targets[0]}."
-    chart = trace_chart(trace, schema)
-    return card("The signal and its answers", caption, Html(chart), wide=True)
+    return card("The signal and its answers", caption, charts.trace_chart(trace, schema), wide=True)
 
 
 def _contribution_card(parts: Contributions, document: Document, metric: Metric) -> Html:
@@ -130,7 +125,7 @@ def _contribution_card(parts: Contributions, document: Document, metric: Metric)
 
 def size_card(points: Sequence[Point], metric: Metric, caption: str) -> Html:
     name = metric.title
-    return card(f"{name[0].upper()}{name[1:]} against size", caption, Html(size_chart(points, metric)))
+    return card(f"{name[0].upper()}{name[1:]} against size", caption, charts.size_chart(points, metric))
 
 
 def member_card(document: Document, whose: str) -> Html:
@@ -139,7 +134,6 @@ def member_card(document: Document, whose: str) -> Html:
     return card("Members and their densities", describe_fusion(document) + whose, listing)
 
 
-@score_cards.register
 def _class_cards(scores: ClassScores, whose: str) -> list[Html]:
     if len(scores.confusion) <= listings.MOST_CLASSES_IN_MATRIX:
         matrix = heat_table(scores.confusion, listings.true_labels(scores), [str(label) for label in scores.classes])
@@ -152,7 +146,7 @@ def _class_cards(scores: ClassScores, whose: str) -> list[Html]:
     reading = "On the dashed line, probabilities mean what they say. A larger dot stands for more rows."
     curves = []
     if (watched := scores.summary().get("watched")) and watched["average_precision"] is not None:
-        chart = Html(precision_chart(*scores.curve(), (watched["recall"], watched["precision"])))
+        chart = charts.precision_chart(*scores.curve(), (watched["recall"], watched["precision"]))
         key = "The dot is the model's own alarm level, and the dashed line is chance."
         caption = " ".join([*listings.describe_watched(watched), key])
         curves.append(card("Precision against recall", caption + whose, chart))
@@ -160,11 +154,10 @@ def _class_cards(scores: ClassScores, whose: str) -> list[Html]:
         *curves,
         confusion,
         card("Classes", meaning + whose, table(listings.class_listing(scores))),
-        card("Reliability", reading + whose, Html(reliability_chart(*scores.reliability()))),
+        card("Reliability", reading + whose, charts.reliability_chart(*scores.reliability())),
     ]
 
 
-@score_cards.register
 def _regression_cards(scores: RegressionScores, whose: str) -> list[Html]:
     meaning = "RMSE and MAE are in each target's own unit."
     if len(scores.targets) > _MOST_SCATTERS:
@@ -175,13 +168,6 @@ def _regression_cards(scores: RegressionScores, whose: str) -> list[Html]:
     bars = " The grey marks are the error bars." if scores.interval else ""
     scatters = []
     for name, sample in zip(scores.targets[:_MOST_SCATTERS], scores.sample.T, strict=False):
-        scatters.append(card(f"Predicted against true: {name}", reading + whose, Html(scatter_chart(*sample[:2]))))
-        scatters.append(card(f"Residuals: {name}", reading + bars + whose, Html(residual_chart(*sample))))
+        scatters.append(card(f"Predicted against true: {name}", reading + whose, charts.scatter_chart(*sample[:2])))
+        scatters.append(card(f"Residuals: {name}", reading + bars + whose, charts.residual_chart(*sample)))
     return [card("Errors", meaning + whose, table(listings.target_listing(scores)), wide=True), *scatters]
-
-
-@score_cards.register
-def _anomaly_cards(scores: AnomalyScores, whose: str) -> list[Html]:
-    chart = Html(score_chart(*scores.along_rows(), THRESHOLD, scores.noun))
-    caption = " ".join(listings.describe_alarms(scores)) + whose
-    return [card(f"The score along the {scores.noun}s", caption, chart, wide=True)]

@@ -11,7 +11,7 @@ from elmedge.events.bounds import upper_bound
 from elmedge.reports.charts import BLUE, GREY, MOST_LANES, PALE, RED, axes_below, chart, draw_lanes, name_rows
 from elmedge.reports.evaluation_page import member_card
 from elmedge.reports.events import describe_events, duration, event_listing, false_rate
-from elmedge.reports.page import Html, card, figures, notices, page, table
+from elmedge.reports.page import card, figures, notices, page, table
 from elmedge.reports.wording import describe_target, rounded
 from elmedge_runtime.model.fields import Document
 
@@ -31,8 +31,8 @@ def events_page(title: str, result: EventEvaluation, document: Document, warning
     along = f"The first {duration(rows, result.rate)}. Bars are the labels, and each mark is one of the model's {noun}."
     trade = f"Each point is a threshold, and this one is {result.threshold:g}. For another, give --min-confidence."
     cards = [
-        card(f"The signal and its {noun}", along, Html(_events_chart(result, rows)), wide=True),
-        card(f"Misses against false {noun}", trade, Html(_trade_chart(result, noun))),
+        card(f"The signal and its {noun}", along, _events_chart(result, rows), wide=True),
+        card(f"Misses against false {noun}", trade, _trade_chart(result, noun)),
         card("By class", " ".join(describe_events(facts, result.rate, "In all")), table(event_listing(result))),
         member_card(document, ""),
     ]

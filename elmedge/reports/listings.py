@@ -1,7 +1,6 @@
 """Results as tables of text, which the terminal and the report both show."""
 
 from collections.abc import Mapping
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -29,19 +28,13 @@ def score_text(value: float | None, metric: Metric) -> str:
     return number(value, ".2%" if metric.is_share else ".5g")
 
 
-@singledispatch
 def score_lines(scores: Scores) -> list[str | Listing]:
-    """What `evaluate` prints. Each task registers its own."""
-    raise NotImplementedError
-
-
-@score_lines.register
-def _(scores: RegressionScores) -> list[str | Listing]:
-    return [f"Errors on {counted(scores.rows, scores.noun)}:", target_listing(scores)]
-
-
-@score_lines.register
-def _(scores: ClassScores) -> list[str | Listing]:
+    """What `evaluate` prints."""
+    if isinstance(scores, AnomalyScores):
+        return [*describe_alarms(scores)]
+    if isinstance(scores, RegressionScores):
+        return [f"Errors on {counted(scores.rows, scores.noun)}:", target_listing(scores)]
+    assert isinstance(scores, ClassScores)
     summary, loss = scores.summary(), number(scores.log_loss, ".4f")
     lines: list[str | Listing] = [*describe_watched(summary["watched"])] if "watched" in summary else []
     lines.append(f"Accuracy {scores.accuracy:.2%} and log-loss {loss}, on {counted(scores.rows, scores.noun)}.")
@@ -54,11 +47,6 @@ def _(scores: ClassScores) -> list[str | Listing]:
     if len(scores.confusion) <= MOST_CLASSES_IN_MATRIX:
         return [*lines, "Confusion matrix:", confusion_listing(scores)]
     return [*lines, "The commonest mistakes (--json gives the whole confusion matrix):", mistake_listing(scores)]
-
-
-@score_lines.register
-def _(scores: AnomalyScores) -> list[str | Listing]:
-    return [*describe_alarms(scores)]
 
 
 def describe_alarms(scores: AnomalyScores) -> list[str]:

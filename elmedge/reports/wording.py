@@ -5,9 +5,10 @@ import numpy as np
 from elmedge.fusion.measure import shapley_values
 from elmedge.reports import Listing
 from elmedge_runtime.model.fields import Document
-from elmedge_runtime.model.mel import mel_of
 from elmedge_runtime.model.schema import Schema, listed
 
+TOO_FAST_TO_COUNT = 1000
+"""From so many samples a second, as in sound, a time says more than a number of rows."""
 _FUSIONS = {
     "choquet": "Choquet integral, λ = {lambda:.4g}",
     "vote": "majority vote",
@@ -39,17 +40,15 @@ def describe_window(schema: Schema) -> str:
     """How a log is cut. Nothing for a model of rows."""
     if (window := schema.window) is None:
         return ""
-    if mel_of(schema):
-        return (
-            f"Windows of {window.length / window.rate:.3g} s of sound at {window.rate:,.0f} Hz, which is "
-            f"{window.length:,} samples, one every {window.stride:,}."
-        )
     within = f", within one {window.series!r}" if window.series else ""
-    clock = f"; sampled at {window.rate:.4g} Hz" if window.rate else ""
+    clock = f"; sampled at {rounded(window.rate, 4)} Hz" if window.rate else ""
     if window.time and window.period:
         clock = f"; {window.time!r} steps by {window.period:.4g}"
     ahead = f" Each forecasts row {window.horizon:,} after its last." if window.horizon else ""
-    return f"Windows of {window.length:,} rows, one every {window.stride:,}{within}{clock}.{ahead}"
+    length = f"{window.length:,} rows"
+    if window.rate >= TOO_FAST_TO_COUNT:
+        length = f"{window.length / window.rate:.3g} s, which is {window.length:,} samples"
+    return f"Windows of {length}, one every {window.stride:,}{within}{clock}.{ahead}"
 
 
 def describe_fusion(document: Document) -> str:

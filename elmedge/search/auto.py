@@ -11,6 +11,7 @@ from elmedge.dataset import Dataset
 from elmedge.nodes.drawing import Family
 from elmedge.nodes.growth import Style
 from elmedge.recipe import Recipe
+from elmedge.search import priors
 from elmedge.search.budget import blank_dense, require_within_limits
 from elmedge.search.candidates import Candidate, Ensemble, Setting
 from elmedge.search.dense import search_member
@@ -23,17 +24,10 @@ _STYLES = [
     Style("hinges", Family("relu", (1.1, 1.1), sparse=0.45, varied=0.15), "logistic", choice=5, room=1.0),
     Style("steps", Family("tanh", (1.0, 8.0), sparse=0.55), "logistic", choice=4, room=0.5),
 ]
-# The first member may have this many nodes for each square root of a row, more for many classes, up to a cap.
-_NODES_PER_ROOT, _MOST_NODES = 8, 900
-# On fewer inputs than this it may have more too: nodes are cheap there, and only local detail is left to learn.
-_FEW_INPUTS = 20
 # Sizes, ridges, temperatures and densities are judged by so many rows, and by so many outside the commonest class.
 # An alarm's threshold or an interval rests on its rarest few, so a promise takes all the rows that it can get.
 _ROWS_TO_JUDGE_BY, _RARE_ROWS_TO_JUDGE_BY, _ROWS_FOR_A_PROMISE = 900, 100, 20_000
 _PARTS_OF_A_LOG = 6
-# A dense member grows on while its loss is on course for this factor of its rivals'. Where rules lead, more dense
-# nodes seldom pay for their time.
-_REACH_OF_RULES, _REACH_OF_DENSE = 1.1, 1.4
 
 
 def choose_auto(setting: Setting) -> Ensemble:
@@ -75,9 +69,8 @@ def choose_auto(setting: Setting) -> Ensemble:
             break
         if rivals and not fits(rivals):
             rivals = [best_size(rivals)]
-        worth = partial(
-            worth_growing, rivals=rivals, reach=_REACH_OF_RULES if rules_lead else _REACH_OF_DENSE, loss=loss
-        )
+        reach = priors.DENSE_REACH_BEHIND_RULES if rules_lead else priors.DENSE_REACH
+        worth = partial(worth_growing, rivals=rivals, reach=reach, loss=loss)
         grown.append(search_member(style, setting, folds, size, worth, rng))
 
     if recipe.n_members is not None:  # Each of them kept to its share of the budget.
@@ -115,7 +108,8 @@ def _styles(setting: Setting) -> list[Style]:
 def _sizes(styles: list[Style], setting: Setting) -> list[tuple[int, int]]:
     """The fewest and the most nodes that each member may have. On a device there may be room for rules alone."""
     (rows, d), k, recipe = setting.examples.inputs.shape, setting.objective.n_outputs, setting.recipe
-    room = min(_MOST_NODES, _NODES_PER_ROOT * math.sqrt(rows) * (max(1, k / 2) * max(1, _FEW_INPUTS / d)) ** 0.3)
+    extra = (max(1, k / 2) * max(1, priors.DENSE_FEW_INPUTS / d)) ** 0.3
+    room = min(priors.DENSE_MOST_NODES, priors.DENSE_NODES_PER_ROOT * math.sqrt(rows) * extra)
     low, high = recipe.asked_nodes(d) or (1, 0)
     most = [high or max(1, int(room * style.room)) for style in styles]
     require_within_limits(d, k, most, "Ask for fewer members or nodes.", recipe.updatable)

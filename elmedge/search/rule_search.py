@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from elmedge.nodes.rules import Grid, Table, TableGrower, cells_of
+from elmedge.search import priors
 from elmedge.search.candidates import Candidate, Setting
 from elmedge.solvers.cells import CellSolver, Loss, Schedule
 from elmedge.tasks.objective import HeldOutputs
@@ -19,14 +20,7 @@ from elmedge_runtime.model.rules import Lookup
 
 # These bound the time of a prediction and the file: 120 KB of float32, however many classes there are.
 _MOST_TABLES, _MOST_WEIGHTS = 150, 30_000
-# A label tells less than a number, so it supports fewer cells. Regression gains from short steps and a joint solution.
-_CLASS_DEPTH, _CLASS_RATE = 6, 0.25
-_REGRESSION_DEPTH, _REGRESSION_RATE = 7, 0.17
-_LOG_ROWS_IN_CELL, _RIDGE = 4.5, 1.0
-# Growth goes on to half as many tables again as last cut the held-out loss by this share, and so many more.
-_LEAST_GAIN, _PATIENCE = 0.002, 25
-# Too many tables cost far less than too few, so the most are kept whose log-likelihood is this near the best.
-_NOISE_NATS = 2.0
+_RIDGE = 1.0
 _MOST_SWEEPS = 4
 _JUDGED_EVERY = 5
 # Under a budget, these shares of the tables that fit are offered, so that other members may have the rest.
@@ -51,9 +45,9 @@ class _Trial:
 
     def grow(self, most: int) -> int:
         """Until more tables stop helping. Gives the number to keep."""
-        outputs, losses = self._held_outputs([grower.solver for grower in self._growers]), {}
+        outputs = self._held_outputs([grower.solver for grower in self._growers])
         best, least = 0, math.inf
-        while len(self.tables) < most and len(self.tables) < 1.5 * best + _PATIENCE:
+        while len(self.tables) < most and len(self.tables) < 1.5 * best + priors.RULES_PATIENCE:
             for grower, levels, cells, fold_outputs in zip(
                 self._growers, self._levels, self._cells, outputs, strict=True
             ):
@@ -61,15 +55,10 @@ class _Trial:
                 cells.append(cells_of(table, levels))
                 fold_outputs += beta.take(cells[-1], axis=1)
             if len(self.tables) % _JUDGED_EVERY == 0 or len(self.tables) == most:
-                loss = losses[len(self.tables)] = self._search.judge(outputs).loss
-                if loss < least * (1 - _LEAST_GAIN) or not best:
+                loss = self._search.judge(outputs).loss
+                if loss < least * (1 - priors.RULES_LEAST_GAIN) or not best:
                     best, least = len(self.tables), loss
-        noise = (
-            _NOISE_NATS
-            / sum(fold_outputs.shape[1] for fold_outputs in outputs)
-            * (1 if self._search.loss.classes else 2 * least)
-        )
-        return max(tables for tables, loss in losses.items() if loss <= least + noise)
+        return best
 
     def candidate(self, tables: int, most_sweeps: int = _MOST_SWEEPS) -> Candidate:
         """The first tables, with their β solved jointly for as long as that helps."""
@@ -79,7 +68,7 @@ class _Trial:
             for solver in solvers:
                 solver.sweep()
             swept = search.judge(self._held_outputs(solvers))
-            if not swept.loss < held.loss * (1 - _LEAST_GAIN):
+            if not swept.loss < held.loss * (1 - priors.RULES_LEAST_GAIN):
                 break
             held, solution, sweeps = swept, solvers[0].solution(), sweeps + 1
         member = Member(search.grids[0].layer(self.tables[:tables]), Lookup.of(solution))
@@ -97,8 +86,8 @@ class RuleSearch:
         self._setting, self._held = setting, examples.take(held_rows(folds))
         self.folds, self.rng, self.unit = folds, rng, float(examples.weights.mean())
         self.loss = Loss.of(examples.targets, examples.weights / self.unit, classes)
-        self._rate, deepest = (_CLASS_RATE, _CLASS_DEPTH) if classes else (_REGRESSION_RATE, _REGRESSION_DEPTH)
-        self._depth = int(np.clip(round(math.log2(len(examples)) - _LOG_ROWS_IN_CELL), 2, deepest))
+        deepest, self._rate = priors.RULES_FOR_CLASSES if classes else priors.RULES_FOR_AMOUNTS
+        self._depth = int(np.clip(round(math.log2(len(examples)) - priors.RULES_LOG_ROWS_IN_CELL), 2, deepest))
         categories = tuple(len(column.categories) for column in setting.rows.schema.columns)
         # Each fold orders the categories by its own rows, or its held-out targets would leak into the rules.
         distinct = folds if any(categories) else folds[:1]

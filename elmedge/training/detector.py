@@ -16,7 +16,6 @@ from elmedge.recipe import Progress, Recipe
 from elmedge.search.budget import Budget, with_room_for
 from elmedge.search.detectors import Plan, first_that_fits, plans_for
 from elmedge.solvers.clusters import FEWEST_ROWS, find_faults
-from elmedge.solvers.drift import drift_variance, variance_within
 from elmedge.training.channels import window_front
 from elmedge.training.detector_members import TYPICAL_DISTANCE, Calibrated, Clustered
 from elmedge.training.detector_trial import FaultTrial, stretches_of
@@ -24,7 +23,15 @@ from elmedge.training.fingerprints import Fingerprint
 from elmedge.training.rows import usable_rows
 from elmedge.training.scaling import linear_front
 from elmedge.validation.folds import held_rows
-from elmedge.validation.regimes import PARTS, Validation, find_regimes, log_times, validations
+from elmedge.validation.regimes import (
+    PARTS,
+    Validation,
+    drift_variance,
+    find_regimes,
+    log_times,
+    validations,
+    variance_within,
+)
 from elmedge_runtime.arrays import Bools, Floats, Ints
 from elmedge_runtime.errors import DataError, DataWarning
 from elmedge_runtime.model.anomalies import THRESHOLD, Anomalies

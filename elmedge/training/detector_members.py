@@ -8,9 +8,8 @@ import numpy as np
 
 from elmedge.search.detectors import Plan
 from elmedge.solvers.clusters import anonymous_owners, find_clusters, refine, solve_clusters
-from elmedge.solvers.drift import drift_variance, variance_within
 from elmedge.validation.folds import Fold
-from elmedge.validation.regimes import Validation
+from elmedge.validation.regimes import Validation, drift_variance, variance_within
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.mixtures import Clusters, Mixture
 
