@@ -61,13 +61,13 @@ def test_a_released_model_goes_on_learning(name, tmp_path):
     np.testing.assert_allclose(outputs, expected["outputs_after_update"], atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["v3/wand.elm", "v3/wand.onnx"])
+@pytest.mark.parametrize("name", ["v3/wand.elm", "v3/wand.onnx", "v4/wand.elm", "v4/wand.onnx"])
 def test_a_released_model_gives_its_events_and_takes_its_saved_lessons(name):
     rows, expected = expectations(HERE / name)
     predictor = Predictor(HERE / name)
-    events = map(predictor.listener().push, np.load(HERE / "v3" / "rows.npz")["wand-log"])
+    events = map(predictor.listener().push, np.load((HERE / name).with_name("rows.npz"))["wand-log"])
     assert [[row, event.label] for row, event in enumerate(events) if event] == expected["events"]
-    predictor.load_state((HERE / "v3" / "wand.state").read_bytes())
+    predictor.load_state((HERE / name).with_name("wand.state").read_bytes())
     assert list(predictor.classes) == expected["classes_taught"]
     np.testing.assert_allclose(predictor.run(rows).probabilities, expected["outputs_taught"], atol=1e-4)
 

@@ -23,7 +23,7 @@ from elmedge_runtime.model.parts import Front, Head, Layer, Precision
 from elmedge_runtime.model.schema import Column, Events, Label, Schema, Windowing
 from elmedge_runtime.model.sound import Sound
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 """The version that this release writes. It reads every earlier one too."""
 _CLASS_TYPES: dict[str, type] = {"text": str, "integer": int, "real": float, "boolean": bool}
 
