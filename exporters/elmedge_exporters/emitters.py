@@ -10,7 +10,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -144,13 +143,13 @@ class FrontEmitter(ABC):
 
     def c_sensor_faults(self) -> CPiece:
         """Defines the struct `sensor`, and `int sensor_faults(sensor, features)`, for a listener."""
-        schema, here = self.model.schema, Path(__file__).parent / "fronts"
+        schema = self.model.schema
         repeated, missing = (runs.astype(np.int32) for runs in longest_runs(schema, self.model.front))
         columns, length, new = len(repeated), math.prod(schema.shape[1:]), new_samples(schema)
         fields = {"columns": columns, "length": length, "new": new, "longest": NO_LIMIT}
         layout = [("faults_and_runs", np.int32, 1 + columns), ("latest", self.input_type, columns)]
         return CPiece(
-            here / "sensor.c",
+            "fronts/sensor.c",
             fields,
             [Structs("longest_runs", "longest_runs", {"repeated": repeated, "missing": missing})],
             Cost(200, columns * (35 + 6 * new)),
@@ -238,7 +237,7 @@ class ReadoutEmitter(MemberEmitter):
         """Defines `run_layer(index, inputs, consumer)`. It needs the layers' own pieces, and has their cost."""
         layers = [member.layer.c(f"layer_{index}") for index, member in enumerate(members)]
         cost = Cost(0, sum(each.cost.instructions for each in layers), max(each.cost.stack_bytes for each in layers))
-        return CPiece(Path(__file__).parent / "readouts/layers.c", {"layers": len(layers)}, cost=cost, needs=layers)
+        return CPiece("readouts/layers.c", {"layers": len(layers)}, cost=cost, needs=layers)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -103,11 +104,12 @@ def unseen_case(seed):
 
 def every_case():
     """Each model's maker, with the weights, arithmetic and input type to export it with."""
-    cases = {f"{name} {form}": (make, FORMS[form]) for name, make in COSTED.items() for form in FORMS}
-    cases |= {f"{name} {form}": (COSTED[name], INT16_FORMS[form]) for name in ALSO_INT16 for form in INT16_FORMS}
-    cases |= {name: (make, ()) for name, make in TRAINED.items()}
-    cases["guarded integer"] = (TRAINED["guarded"], FORMS["integer"])
-    return cases | {f"detector-{name}": (make, ()) for name, make in DETECTORS.items()}
+    makers = {name: cache(make) for name, make in (COSTED | TRAINED).items()}
+    cases = {f"{name} {form}": (makers[name], FORMS[form]) for name in COSTED for form in FORMS}
+    cases |= {f"{name} {form}": (makers[name], INT16_FORMS[form]) for name in ALSO_INT16 for form in INT16_FORMS}
+    cases |= {name: (makers[name], ()) for name in TRAINED}
+    cases["guarded integer"] = (makers["guarded"], FORMS["integer"])
+    return cases | {f"detector-{name}": (cache(make), ()) for name, make in DETECTORS.items()}
 
 
 # How a firmware calls each function, with the variables of _CALLER.

@@ -1,7 +1,5 @@
 """Fusing the members' scores in C."""
 
-from pathlib import Path
-
 import numpy as np
 
 from elmedge_exporters.fixed_point import shares
@@ -10,7 +8,6 @@ from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.writing.c_tables import Numbers
 from elmedge_exporters.writing.c_template import Cost, CPiece
 
-TEMPLATES = Path(__file__).parent / "templates"
 # The Choquet integral's scores on the stack: this many, or ten members' worth if that is more.
 _HELD_SCORES, _HELD_MEMBERS = 260, 10
 _MOST_UNROLLED = 3
@@ -19,7 +16,7 @@ _MOST_UNROLLED = 3
 def fusion_piece(lowered: Lowered, members: int) -> tuple[CPiece, int]:
     """The piece that defines `fuse_members` for so many members, and how many times it runs each."""
     if members == 1:
-        return CPiece(TEMPLATES / "weighted.c"), 1
+        return CPiece("templates/weighted.c"), 1
     rule, outputs = lowered.reference.fusion, lowered.reference.schema.n_outputs
     embedding = lowered.reference.embedding_size
     integer = lowered.arithmetic == "integer"
@@ -34,7 +31,7 @@ def fusion_piece(lowered: Lowered, members: int) -> tuple[CPiece, int]:
             members * (20 + (11 + 3 * integer + 7 * votes) * outputs + 8 * embedding),
             4 * (outputs + embedding) + 24,
         )
-        return CPiece(TEMPLATES / "weighted.c", {"votes": votes}, [densities], cost), 1
+        return CPiece("templates/weighted.c", {"votes": votes}, [densities], cost), 1
     held = min(outputs, max(_HELD_SCORES, _HELD_MEMBERS * outputs) // members)
     passes, unrolled = -(-outputs // held), members <= _MOST_UNROLLED
     pairs = 5 * (members - 1) if unrolled else 13 * members
@@ -44,4 +41,4 @@ def fusion_piece(lowered: Lowered, members: int) -> tuple[CPiece, int]:
         4 * (outputs + embedding + members * held) + 32,
     )
     fields = {"classes_per_pass": held, "unrolled": unrolled}
-    return CPiece(TEMPLATES / "choquet.c", fields, [densities, growths], cost), passes
+    return CPiece("templates/choquet.c", fields, [densities, growths], cost), passes

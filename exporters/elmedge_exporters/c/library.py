@@ -5,7 +5,6 @@ import os
 import struct
 import time
 import zipfile
-from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from elmedge_exporters.writing.c_template import render
 from elmedge_exporters.writing.c_text import number_literals
 from elmedge_runtime.errors import DataError
 
-_TEMPLATES = Path(__file__).parent / "templates" / "library"
 _MANIFESTS = (
     *("library.properties", "library.json", "CMakeLists.txt"),
     *("zephyr/module.yml", "zephyr/CMakeLists.txt", "zephyr/Kconfig"),
@@ -52,8 +50,8 @@ def pack_library(code: CSource, lowered: Lowered, name: str) -> bytes:
     files = {
         f"src/{name}.c": code.source,
         f"src/{name}.h": code.header,
-        "extras/predict.c": render(_TEMPLATES / "predict.c", fields),
-        **{file: render(_TEMPLATES / file, fields) for file in _MANIFESTS},
+        "extras/predict.c": render("library/predict.c", fields),
+        **{file: render(f"library/{file}", fields) for file in _MANIFESTS},
         **example_files(code, lowered),
     }
     packed, (seconds, date) = io.BytesIO(), _date()

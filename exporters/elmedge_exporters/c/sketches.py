@@ -17,7 +17,6 @@ from elmedge_runtime.model.model import Model
 from elmedge_runtime.model.parts import Precision
 from elmedge_runtime.model.window import Window
 
-_TEMPLATES = Path(__file__).parent / "templates" / "sketches"
 _SENSOR, _EXAMPLE, _LESSONS, _CRC = (f"elmedge_{name}.h" for name in ("sensor", "example", "lessons", "crc"))
 _WEIGHTS: dict[int, Precision] = {32: "float32", 16: "float16", 8: "int8"}
 _INPUTS: dict[int, InputType] = {2: "int16", 4: "float32", 8: "float64"}
@@ -47,7 +46,7 @@ def example_files(code: CSource, lowered: Lowered) -> dict[str, str]:
     if model.schema.has_events:
         includes["Listen"] = [_EXAMPLE, _SENSOR, *([_LESSONS] if model.teaching else [])]
     return {
-        f"examples/{sketch}/{file}": render(_TEMPLATES / file, fields)
+        f"examples/{sketch}/{file}": render(f"sketches/{file}", fields)
         for sketch, headers in includes.items()
         for file in (f"{sketch}.ino", *headers)
     }
@@ -64,7 +63,7 @@ def write_capture_sketch(folder: Path, sound: bool) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for path, template in templates.items():
         with atomic_write(path) as file:
-            file.write(render(_TEMPLATES / template, {"sound": sound}).encode())
+            file.write(render(f"sketches/{template}", {"sound": sound}).encode())
     return folder / f"{name}.ino"
 
 

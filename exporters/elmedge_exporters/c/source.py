@@ -7,12 +7,13 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from itertools import accumulate, groupby
+from pathlib import Path
 
 import numpy as np
 
 from elmedge_exporters.c.constants import defines
 from elmedge_exporters.c.cost import CCost, Footprint, Memory, by_kernel
-from elmedge_exporters.c.fusion import TEMPLATES, fusion_piece
+from elmedge_exporters.c.fusion import fusion_piece
 from elmedge_exporters.emitters import MemberEmitter, learns
 from elmedge_exporters.fixed_point import FACTOR_BITS, OUTPUT_BITS, SHARE_BITS
 from elmedge_exporters.fronts.window import WindowEmitter
@@ -21,7 +22,7 @@ from elmedge_exporters.integer_model import IntegerModel
 from elmedge_exporters.lowering import Lowered
 from elmedge_exporters.parity import TOLERANCE
 from elmedge_exporters.writing.c_tables import Numbers, Table, c_type
-from elmedge_exporters.writing.c_template import CPiece, in_order, render, without_unused
+from elmedge_exporters.writing.c_template import CPiece, find_template, in_order, render, without_unused
 from elmedge_exporters.writing.c_text import C_TYPES, numbered
 from elmedge_runtime.files.document import stale_warning
 from elmedge_runtime.files.probes import choose_probes, make_probes
@@ -68,9 +69,9 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
     self_test = _self_test(lowered, tables)
     tables += self_test.tables
 
-    helpers = CPiece(TEMPLATES / "helpers.c", {"too_large_for_avr": _too_large_for_avr(tables)})
+    helpers = CPiece("templates/helpers.c", {"too_large_for_avr": _too_large_for_avr(tables)})
     texts = [piece.source_text(fields) for piece in in_order([helpers, *pieces, self_test]) if piece.template]
-    source = render(TEMPLATES / "model.c", {**fields, "body": without_unused("\n".join(texts)).rstrip()})
+    source = render("templates/model.c", {**fields, "body": without_unused("\n".join(texts)).rstrip()})
 
     memory = costs.memory(model.members)
     header_fields = {
@@ -83,8 +84,8 @@ def write_source(lowered: Lowered, name: str, header_name: str) -> CSource:
         "declarations": _declarations([*pieces, self_test], fields),
         "listens": model.schema.has_events,
     }
-    header = render(TEMPLATES / "model.h", {**fields, **header_fields})
-    check = render(TEMPLATES / "check.c", fields)
+    header = render("templates/model.h", {**fields, **header_fields})
+    check = render("templates/check.c", fields)
     return CSource(header_name, header, source, check, costs(model.members), memory, passes, fields)
 
 
@@ -99,10 +100,10 @@ def _pieces(lowered: Lowered, fusion: CPiece) -> list[CPiece]:
             front.c(model.needs_inputs),
             *(type(group[0]).c(group) for group in by_kernel(members)),
             *([scores] if scores else []),
-            CPiece(TEMPLATES / "members.c", {"runs": _runs(members), "scored": scores is not None}),
+            CPiece("templates/members.c", {"runs": _runs(members), "scored": scores is not None}),
             fusion,
             head.c(),
-            CPiece(TEMPLATES / "predict.c", {"fixed_one": fixed_one}),
+            CPiece("templates/predict.c", {"fixed_one": fixed_one}),
             *head.c_extras(),
             *front.c_extras(),
             *event_pieces(front, learns(model)),
@@ -123,10 +124,10 @@ def _self_test(lowered: Lowered, tables: Sequence[Table]) -> CPiece:
         "checksum": f"{checksum:#010x}ul",
     }
     types = [(name, c_type(np.dtype(name)), 8 * np.dtype(name).itemsize) for name in _NUMBER_TYPES]
-    needs = [CPiece(TEMPLATES / "checksum.c", {"number_types": types})]
+    needs = [CPiece("templates/checksum.c", {"number_types": types})]
     if isinstance(lowered.front, WindowEmitter):
         needs.append(lowered.front.c_made_up)
-    return CPiece(TEMPLATES / "self_test.c", fields, probes, needs=needs)
+    return CPiece("templates/self_test.c", fields, probes, needs=needs)
 
 
 def _probe_tables(lowered: Lowered) -> list[Numbers]:
@@ -147,8 +148,8 @@ def _probe_tables(lowered: Lowered) -> list[Numbers]:
 
 def _declarations(pieces: Sequence[CPiece], fields: dict[str, object]) -> str:
     """Each group under its purpose."""
-    headers = {piece.header or piece.template.with_suffix(".h"): piece for piece in pieces if piece.template}
-    texts = {path.stem: render(path, {**fields, **piece.fields}) for path, piece in headers.items() if path.exists()}
+    headers = {piece.header or piece.template.replace(".c", ".h"): piece.fields for piece in pieces if piece.template}
+    texts = {Path(name).stem: render(name, {**fields, **own}) for name, own in headers.items() if find_template(name)}
     assert texts.keys() <= {stem for stems in _PURPOSES.values() for stem in stems}
     groups = {purpose: [texts[stem] for stem in stems if stem in texts] for purpose, stems in _PURPOSES.items()}
     return "\n".join("\n".join([f"/* ---- {purpose} ---- */\n", *group]) for purpose, group in groups.items() if group)

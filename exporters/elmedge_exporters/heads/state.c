@@ -2,7 +2,6 @@
 
 #define STAMP ${stamp}
 #define STATE_NUMBERS ${numbers}
-#define STATE_NAME_BYTES ${name_bytes}
 
 ${tables}
 
@@ -15,7 +14,7 @@ NOINLINE uint32_t state_checksum(const ${name}_state *state)
         UNROLLED(byte, 4, sum = (sum >> 8) ^ crc_steps[sum & 0xffu]);
     }
 %% if name_bytes
-    for (int i = 0; i < STATE_NAME_BYTES; i++) {
+    for (int i = 0; i < ${name_bytes}; i++) {
         sum = (sum >> 8) ^ crc_steps[(sum ^ state->names[i]) & 0xffu];
     }
 %% endif

@@ -11,7 +11,7 @@ import numpy as np
 from onnx import helper
 
 from elmedge_exporters.emitters import Port
-from elmedge_exporters.heads.classes.novelty import novelty_nodes
+from elmedge_exporters.heads.classes import novelty_nodes
 from elmedge_exporters.lowering import Lowered, lower
 from elmedge_exporters.onnx.choquet import DOMAIN, DOMAIN_VERSION, FUNCTION, add_choquet, choquet_function
 from elmedge_exporters.parity import Parity, checked_rows, measure_parity, require_guard_parity, require_parity

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jinja2
 import numpy as np
@@ -22,7 +22,9 @@ _JINJA = jinja2.Environment(
 )
 _JINJA.globals["float_literal"] = lambda value: number_literals(np.array([value], np.float32))[0]
 _COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\])*"', re.S)
-_DEFINED = re.compile(r"(?m)^(?:(?:(?:NO)?INLINE|static) [^=(\n]*?(\w+)\(|(?:#define|struct) (\w+)|typedef .* (\w+);)")
+_DEFINED = re.compile(
+    r"^(?:(?:INLINE|NOINLINE|static) [^=(\n]*?(\w+)\(|(?:#define|struct|union) (\w+)|typedef .* (\w+);)", re.M
+)
 
 
 class Cost(NamedTuple):
@@ -52,14 +54,15 @@ class PublicFunction(NamedTuple):
 class CPiece:
     """A share of the C files. No text is made until the files are written, so budgets can ask for many."""
 
-    template: Path | None
+    template: str | None
+    """Its folder and its name, such as "row/encode.c"."""
     fields: Mapping[str, object] = field(default_factory=dict)
     tables: Sequence[Table] = ()
     cost: Cost = field(default_factory=Cost)
     """Its flash is that of the code alone, since tables know their own."""
     needs: Sequence["CPiece"] = ()
     """What must come before it. Pieces that are alike are written, and their flash counted, once."""
-    header: Path | None = None
+    header: str | None = None
     """The template of its declarations, if that is not the .h beside its own."""
     functions: Sequence[PublicFunction] = ()
     structs: Mapping[str, int] = field(default_factory=dict)
@@ -93,7 +96,7 @@ def flash_bytes(*pieces: CPiece) -> int:
     return sum(piece.cost.flash_bytes + sum(table.flash_bytes for table in piece.tables) for piece in in_order(pieces))
 
 
-def render(template: Path, fields: Mapping[str, object]) -> str:
+def render(template: str, fields: Mapping[str, object]) -> str:
     return _compiled(template).render(fields)
 
 
@@ -110,6 +113,12 @@ def without_unused(code: str) -> str:
 
 
 @cache
-def _compiled(template: Path) -> jinja2.Template:
+def find_template(name: str) -> Path | None:
+    return next(Path(__file__).parent.parent.rglob(name), None)
+
+
+@cache
+def _compiled(template: str) -> jinja2.Template:
+    text = cast(Path, find_template(template)).read_text("utf-8")
     # Jinja's own line statements would swallow the blank lines that follow them.
-    return _JINJA.from_string(re.sub(r"^%% (.*)$", r"<% \1 %>", template.read_text("utf-8"), flags=re.M))
+    return _JINJA.from_string(re.sub(r"^%% (.*)$", r"<% \1 %>", text, flags=re.M))

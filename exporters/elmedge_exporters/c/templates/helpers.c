@@ -132,6 +132,12 @@ typedef float score_type;
 %% endif
 
 typedef ${{"float32": "float", "float16": "table_int16", "int8": "table_int8"}[precision]} weight_type;${" /* the bits of an IEEE half */" if precision == "float16" else ""}
+
+union float_word {
+    float value;
+    uint32_t bits;
+    int32_t integer;
+};
 %% for type, bits, suffix, infinity in (("float", 32, "L", "0x7f800000"), ("double", 64, "LL", "0x7ff0000000000000"))
 
 /* Tests on a ${type}'s bits hold under any compiler flags, and are quicker than comparisons, most of all with no FPU. */
@@ -202,10 +208,7 @@ INLINE float greater(float a, float b)
 INLINE score_type widen(weight_type weight)
 {
 %% if precision == "float16"
-    union {
-        uint32_t bits;
-        float value;
-    } number;
+    union float_word number;
 #ifdef FAST_MATH
     if (!(weight & 0x7c00)) { /* a subnormal, which the processor may have been told to take for zero */
         return (float)(weight < 0 ? -(weight & 0x3ff) : weight) * 5.9604645e-8f;

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Self, cast
 
 import numpy as np
@@ -37,7 +36,6 @@ _ROUNDING_ALLOWANCE = 3e-5
 _NOTICEABLE_SHIFT = 1e-3
 # Softsign leaves a value this much shrunk as it is, so one node serves linear and squashed columns together.
 _SHRINK = 2.0**-32
-_HERE = Path(__file__).parent
 _KINDS = ("linear", "softsign", "onehot")
 _C_NOTE = """\
  * The features, in order and in their raw units. Pass NAN for a missing value or an unknown category.
@@ -176,7 +174,7 @@ class RowEmitter(FrontEmitter):
             code += DOUBLE_BYTES
             instructions += 175 * count + 760 * squashed + 100 * categorical
         stack = self.c_inputs * (2 if isinstance(self, IntegerFront) else 4)
-        return CPiece(_HERE / "encode.c", fields, [table], Cost(code, instructions, stack))
+        return CPiece("row/encode.c", fields, [table], Cost(code, instructions, stack))
 
     def _c_validator(self) -> CPiece:
         columns = self.model.schema.columns
@@ -190,14 +188,14 @@ class RowEmitter(FrontEmitter):
             code += 40 + DOUBLE_BYTES * (categorical > 0)
             instructions += 4 * len(columns) + 260 * categorical
         tables = [Numbers("categories", counts)] if categorical else []
-        return CPiece(_HERE / "validate.c", {"any_categories": categorical > 0}, tables, Cost(code, instructions, 8))
+        return CPiece("row/validate.c", {"any_categories": categorical > 0}, tables, Cost(code, instructions, 8))
 
     def c_guard(self) -> CPiece:
         schema, most = self.model.schema, np.finfo(self.input_type).max
         bounds = np.array([quiet_range(column) for column in schema.columns]).clip(-most, most).astype(self.input_type)
         complete = np.array([not column.missing for column in schema.columns], np.uint8)
         return CPiece(
-            _HERE / "guard.c",
+            "row/guard.c",
             {"most_missing": most_missing(schema)},
             [Structs("guards", "guard", {"lower": bounds[:, 0], "upper": bounds[:, 1], "complete": complete})],
             functions=[PublicFunction("check", 112)],

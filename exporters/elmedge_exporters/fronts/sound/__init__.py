@@ -7,7 +7,6 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal, NamedTuple, Self, cast
 
 import numpy as np
@@ -31,7 +30,6 @@ from elmedge_runtime.serve.stuck import (
     microphone_patience,
 )
 
-_HERE = Path(__file__).parent
 _FULL_SCALE = 32768
 # Fitted to what tests/devices/test_sound.py measures, as are the counts of instructions here and in the layers.
 _FRAMES_BYTES, _PASS_BYTES, _RADIX_2_BYTES, _ENCODE_BYTES, _STREAM_BYTES = 1250, 290, 100, 60, 950
@@ -74,7 +72,7 @@ class SoundLayer(LayerEmitter[LayerT]):
 
 @dataclass(frozen=True, eq=False)
 class SoundEmitter(WindowEmitter):
-    c_made_up = CPiece(_HERE / "made_up.c")
+    c_made_up = CPiece("sound/made_up.c")
 
     steps: tuple[FrameStep, ...] = ()
     """Each member's, once `around` has been given them."""
@@ -133,7 +131,7 @@ class SoundEmitter(WindowEmitter):
         instructions = self.frames_for_an_answer * each_frame + sum(piece.cost.instructions for piece in layers)
         instructions += self.stride_frames * (4 * hop + 3 * (self.mel.size - hop) + 150)
         cost = Cost(_ENCODE_BYTES + 50 * len(layers), instructions + 9 * self._pool_size, 24)
-        return CPiece(_HERE / "encode.c", self._layout, cost=cost, needs=[frames, *self._shared.values(), *layers])
+        return CPiece("sound/encode.c", self._layout, cost=cost, needs=[frames, *self._shared.values(), *layers])
 
     def c_extras(self) -> list[CPiece]:
         window_stream, push, queue = super().c_extras()
@@ -144,7 +142,7 @@ class SoundEmitter(WindowEmitter):
         }
         adding = 96 + _FRAME_BYTES + max([200, *(step.piece.cost.stack_bytes for step in self.steps)])
         stream = CPiece(
-            _HERE / "stream.c",
+            "sound/stream.c",
             {**window_stream.fields, **self._layout, **fields},
             cost=Cost(_STREAM_BYTES),
             functions=[
@@ -159,17 +157,17 @@ class SoundEmitter(WindowEmitter):
 
     def c_listening(self) -> list[CPiece]:
         functions = [PublicFunction("listen_block", 64, "listen")]
-        return [CPiece(_HERE / "listen_block.c", cost=Cost(_LISTEN_BLOCK_BYTES), functions=functions)]
+        return [CPiece("sound/listen_block.c", cost=Cost(_LISTEN_BLOCK_BYTES), functions=functions)]
 
     def c_guard(self) -> CPiece:
-        functions, header = super().c_guard().functions, _HERE.parent / "window/guard.h"
-        return CPiece(_HERE / "guard.c", needs=[self.c_sensor_faults()], header=header, functions=functions)
+        functions = super().c_guard().functions
+        return CPiece("sound/guard.c", needs=[self.c_sensor_faults()], header="window/guard.h", functions=functions)
 
     def c_sensor_faults(self) -> CPiece:
         answers = microphone_patience(cast(Windowing, self.model.schema.window))
         fields = {"judged": JUDGED_SAMPLES, "swing": CLIPPED_SWING * _FULL_SCALE, "repeats": CLIPPED_REPEATS}
         return CPiece(
-            _HERE / "microphone.c",
+            "sound/microphone.c",
             {**fields, "patience": answers, "rise": CLIPPED_RISE},
             cost=Cost(330, 24 * JUDGED_SAMPLES),
             structs={"sensor": 12},
@@ -254,7 +252,7 @@ class SoundEmitter(WindowEmitter):
         }
         instructions = mel.size * (17.6 + 6.2 * (passes - 1) + 8 * has_radix_2) + 65 * BANDS
         cost = Cost(_FRAMES_BYTES + _PASS_BYTES * passes + _RADIX_2_BYTES * has_radix_2, math.ceil(instructions))
-        return CPiece(_HERE / "frames.c", fields, tables, cost, [_SQRTF], _HERE / "frames.h")
+        return CPiece("sound/frames.c", fields, tables, cost, [_SQRTF], "sound/frames.h")
 
 
 def _onnx_logs(b: Builder, mel: Mel, samples: str, length: int) -> str:

@@ -38,10 +38,7 @@ ${tables}
 /* For a positive number that is not tiny. It takes a fifth of the time of a small C library's logf. */
 INLINE float logarithm(float value)
 {
-    union {
-        float value;
-        uint32_t bits;
-    } number;
+    union float_word number;
     number.value = value;
     const uint32_t shifted = number.bits + 0x004afb0dul; /* so that what is left lies within a factor √2 of 1 */
     number.bits = (shifted & 0x007ffffful) + 0x3f3504f3ul;
@@ -192,19 +189,16 @@ NOINLINE void band_power(${name}_stream *stream, float *RESTRICT power)
 NOINLINE void analyse_frame(${name}_stream *stream, struct frame *RESTRICT frame)
 {
     /* Positive floats are in the order of their bits, which are quicker to compare. */
-    union {
-        int32_t bits;
-        float value;
-    } loudest = {0}, least, power;
+    union float_word loudest = {0}, least, power;
     band_power(stream, frame->power);
     for (int band = 0; band < BANDS; band++) {
         power.value = frame->power[band];
-        loudest.bits = power.bits > loudest.bits ? power.bits : loudest.bits;
+        loudest.integer = power.integer > loudest.integer ? power.integer : loudest.integer;
     }
     least.value = loudest.value * ${float_literal(least_share)};
     for (int band = 0; band < BANDS; band++) {
         power.value = frame->power[band];
-        power.bits = power.bits > least.bits ? power.bits : least.bits;
+        power.integer = power.integer > least.integer ? power.integer : least.integer;
         frame->power[band] = power.value;
         frame->shape[band] = logarithm(power.value / loudest.value);
     }

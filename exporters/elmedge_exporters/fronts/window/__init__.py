@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Self, cast
 
 import numpy as np
@@ -25,12 +24,11 @@ from elmedge_runtime.model.schema import Windowing
 from elmedge_runtime.model.window import FARTHEST, Window
 from elmedge_runtime.serve.guards import window_limits
 
-_HERE = Path(__file__).parent
 _CODE_BYTES, _STREAM_BYTES, _QUEUE_BYTES = 200, 270, 330
 READ_CALL_INSTRUCTIONS = 26
 """What a call of `read_samples` takes, beside `WindowEmitter.read_instructions` for each sample."""
 READ_STACK_BYTES = 16
-INPUT_AT = CPiece(_HERE / "input_at.c", cost=Cost(110))
+INPUT_AT = CPiece("window/input_at.c", cost=Cost(110))
 """Defines `input_at`, for a layer that begins to read in the middle of a window that may have gaps."""
 _INT16 = np.iinfo(np.int16)
 _COUNTS_SPREAD = 4
@@ -52,7 +50,7 @@ class Int16Model(Model):
 
 
 class WindowEmitter(FrontEmitter):
-    c_made_up = CPiece(_HERE / "made_up.c")
+    c_made_up = CPiece("window/made_up.c")
     """Defines `predict_made_up`, for the self-test."""
 
     @property
@@ -175,7 +173,7 @@ class WindowEmitter(FrontEmitter):
             "counts_per_unit": number_literals(counts) if (counts != 1).any() else None,
         }
         return CPiece(
-            _HERE / "window.c",
+            "window/window.c",
             fields,
             [Structs("channels", "channel", self.c_scaling())],
             Cost(_CODE_BYTES, 6 * channels * length if self.has_gaps else 0, 56),
@@ -184,14 +182,14 @@ class WindowEmitter(FrontEmitter):
     def c_extras(self) -> list[CPiece]:
         sample_bytes = self.shape[0] * np.dtype(self.input_type).itemsize
         stream = CPiece(
-            _HERE / "stream.c",
+            "window/stream.c",
             {"stride": cast(Windowing, self.model.schema.window).stride},
             cost=Cost(_STREAM_BYTES),
             functions=[PublicFunction("stream_init", 8), PublicFunction("add_sample", 48)],
             structs={"stream": 12 + sample_bytes * self.shape[1] + -(sample_bytes * self.shape[1]) % 4},
         )
         push = CPiece(
-            _HERE / "push.c",
+            "window/push.c",
             functions=[
                 PublicFunction("push", 16, "predict"),
                 *([PublicFunction("push_score", 16, "score")] if learns(self.model) else []),
@@ -199,7 +197,7 @@ class WindowEmitter(FrontEmitter):
             ],
         )
         queue = CPiece(
-            _HERE / "queue.c",
+            "window/queue.c",
             cost=Cost(_QUEUE_BYTES),
             functions=[
                 PublicFunction("queue_init", 8),
@@ -217,7 +215,7 @@ class WindowEmitter(FrontEmitter):
         fields: dict[str, Array] = dict(zip(("lower", "upper", "least_swing", "lively_swing"), received, strict=True))
         fields["most_pinned"] = (np.arange(1, length + 1) / length <= share[:, None]).sum(axis=1, dtype=np.int32)
         return CPiece(
-            _HERE / "guard.c",
+            "window/guard.c",
             tables=[Structs("guards", "guard", fields)],
             functions=[
                 PublicFunction("check", 64 + 4 * self.model.schema.n_outputs, "novelty")

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
@@ -20,7 +19,6 @@ from elmedge_runtime.model.dense import Activation, Dense
 from elmedge_runtime.model.linear import Linear
 from elmedge_runtime.model.model import Member, Model
 
-_HERE = Path(__file__).parent
 # A weight that is found by its index costs about as much as this many in a row.
 _SPARSE_TERM_COST = 5
 # The most outputs whose sums stay in an FPU's registers.
@@ -129,7 +127,7 @@ class DenseEmitter(LinearMember):
             "skip_zeros": _skips_zeros(members[0].front.model),
             "sums_fit_registers": members[0].width <= _MOST_HELD,
         }
-        return dense_piece(_HERE / "dense.c", members, fields, [_record(emitter, lanes) for emitter in members])
+        return dense_piece("dense/dense.c", members, fields, [_record(emitter, lanes) for emitter in members])
 
 
 def activations(members: Sequence[DenseEmitter]) -> set[Activation]:
@@ -141,7 +139,7 @@ def any_sparse(members: Sequence[DenseEmitter]) -> bool:
 
 
 def dense_piece(
-    template: Path, members: Sequence[DenseEmitter], fields: dict[str, Any], rows: list[dict[str, Any]], *shared: Table
+    template: str, members: Sequence[DenseEmitter], fields: dict[str, Any], rows: list[dict[str, Any]], *shared: Table
 ) -> CPiece:
     """The kernel of either arithmetic. `rows` has the first fields of each member's `struct dense`."""
     kinds = activations(members)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -137,7 +136,7 @@ class IntegerDense(DenseEmitter, IntegerMember):
             "long_rows": members[0].front.c_inputs > _MOST_UNROLLED,
         }
         shared = [tanh_table] if "tanh" in activations(members) else []
-        return dense_piece(Path(__file__).with_name("dense_integer.c"), members, fields, rows, *shared)
+        return dense_piece("dense/dense_integer.c", members, fields, rows, *shared)
 
     def _record(self, block: int, with_sparse: bool) -> dict[str, Any]:
         """The first fields of its `struct dense`."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -157,7 +156,7 @@ class RulesEmitter(MemberEmitter):
             "pick_type": c_type(pick_type),
             "cell_factor_bits": FACTOR_BITS,
         }
-        return CPiece(Path(__file__).with_name("rules.c"), fields, records("rules_members", "rules", rows))
+        return CPiece("rules/rules.c", fields, records("rules_members", "rules", rows))
 
     def _record(self, width: int, pick_type: np.dtype[Any], any_ranks: bool) -> dict[str, Any]:
         """Its `struct rules`."""

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -20,7 +19,6 @@ from elmedge_runtime.model.learning import Learner
 from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.serve.session import CLASS_INDEX
 
-_HERE = Path(__file__).parent
 _CODE_BYTES, _RECORD_BYTES = 3280, 24
 _PROGRESS = 8
 """The floats that come before the members' in a state, as its enum names them."""
@@ -44,7 +42,7 @@ class AnomaliesEmitter(HeadEmitter):
 
     def c(self) -> CPiece:
         fields = {"threshold": THRESHOLD, "percent": f"{100 * cast(Anomalies, self.model.head).false_alarms:g}"}
-        return CPiece(_HERE / "anomalies.c", fields)
+        return CPiece("anomalies/anomalies.c", fields)
 
     def c_extras(self) -> list[CPiece]:
         return [learning_piece(self.model)] if self.model.state else []
@@ -116,7 +114,7 @@ def learning_outline(model: Model, members: Sequence[Member]) -> CPiece:
     # Only learning holds all of a window's nodes, and has the code that scores them so.
     code, stack = (_CODE_BYTES + 500, 64) if model.schema.window else (_CODE_BYTES, 48)
     return CPiece(
-        _HERE / "learning.c",
+        "anomalies/learning.c",
         cost=Cost(code + tables),
         needs=[state_piece(0, numbers, scratch=_scratch(model, members))],
         functions=[

@@ -1,23 +1,28 @@
-"""Exporting the head for classification. Each temperature is folded into its member's readout."""
+"""Exporting the head for classification, its unknown guard and its teaching. Temperatures are folded into readouts."""
 
-from pathlib import Path
 from typing import cast
 
 import numpy as np
 
 from elmedge_exporters.emitters import Arithmetic, HeadEmitter, Port, Results
-from elmedge_exporters.heads.classes.novelty import novelty_piece
-from elmedge_exporters.heads.classes.teaching import teaching_piece
-from elmedge_exporters.writing.c_tables import Strings
-from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction
+from elmedge_exporters.heads.state import state_piece
+from elmedge_exporters.writing.c_tables import Numbers, Strings
+from elmedge_exporters.writing.c_template import LOGF, Cost, CPiece, PublicFunction
 from elmedge_exporters.writing.c_text import comment_text
 from elmedge_exporters.writing.onnx_builder import Builder
+from elmedge_runtime.model import teaching
 from elmedge_runtime.model.classes import Classes
+from elmedge_runtime.model.embedding import Novelty, Teaching
 from elmedge_runtime.serve.session import CLASS_INDEX
 
-_HERE = Path(__file__).parent
 _CODE_BYTES, _SOFTMAX_BYTES = 130, 250
 _SOFTMAX_INSTRUCTIONS = {"float": 33, "integer": 23}
+_NOVELTY_BYTES, _SHORTFALL_BYTES, _NOVELTY_FRAME_BYTES = 530, 32, 48
+_TEACHING_BYTES, _TEACHING_FRAME_BYTES, _AXIS_INSTRUCTIONS = 2800, 64, 18
+_TEACHING_CONSTANTS = (
+    *("TRAINED_LESSONS", "MOST_LESSONS", "MOST_TRUST", "HALF_TRUST_LESSONS", "LEAST_PROBABILITY"),
+    *("MEAN_ERROR", "PRIOR_LESSONS", "GAP_SHARE", "FREE_GAP", "SPREAD_MARGIN"),
+)
 
 
 class ClassesEmitter(HeadEmitter):
@@ -56,12 +61,12 @@ class ClassesEmitter(HeadEmitter):
 
     def c_scores(self, members: int, arithmetic: Arithmetic) -> CPiece:
         instructions = 25 + (_SOFTMAX_INSTRUCTIONS[arithmetic] + 9 * (members > 1)) * self.model.schema.n_outputs
-        return CPiece(_HERE / "softmax.c", cost=Cost(_SOFTMAX_BYTES, instructions))
+        return CPiece("classes/softmax.c", cost=Cost(_SOFTMAX_BYTES, instructions))
 
     def c(self) -> CPiece:
         labels = [str(label) for label in self.model.schema.classes]
         return CPiece(
-            _HERE / "classes.c",
+            "classes/classes.c",
             {"alarm": self.head.alarm},
             [Strings("class_names", labels)],
             Cost(_CODE_BYTES, (19 if self.head.alarm else 15) * len(labels)),
@@ -71,6 +76,69 @@ class ClassesEmitter(HeadEmitter):
     def c_extras(self) -> list[CPiece]:
         guard, teaching, size = self.model.novelty, self.model.teaching, self.model.embedding_size
         return [
-            *([novelty_piece(guard, size)] if guard else []),
-            *([teaching_piece(teaching, bool(guard), size)] if teaching else []),
+            *([_novelty_piece(guard, size)] if guard else []),
+            *([_teaching_piece(teaching, bool(guard), size)] if teaching else []),
         ]
+
+
+def novelty_nodes(b: Builder, guard: Novelty, embedding: str, shortfalls: str | None, class_index: str) -> str:
+    """[N], from the embedding's first axes [N, a], and its shortfalls [N, k] if it has them."""
+    means, factors = (
+        b.op("Gather", b.narrow(values, f"novelty.{name}"), class_index) for name, values in guard.arrays().items()
+    )
+    away = b.unsqueeze(b.op("Sub", embedding, means), 2)
+    terms = b.op("MatMul", factors, away)
+    if shortfalls:
+        named = b.op("GatherElements", shortfalls, b.unsqueeze(class_index, 1), axis=1)
+        terms = b.op("Concat", terms, b.unsqueeze(b.op("Relu", named), 2), axis=1)
+    return b.op("ReduceL2", terms, axes=[1, 2], keepdims=0)
+
+
+def _novelty_piece(guard: Novelty, embedding_size: int) -> CPiece:
+    """elmedge_runtime/model/embedding.py is its reference."""
+    triangles = guard.factors[(..., *np.tril_indices(guard.axes))]
+    return CPiece(
+        "classes/novelty.c",
+        {"axes": guard.axes, "scored": guard.scored},
+        [
+            Numbers("novelty_means", guard.means.astype(np.float32)),
+            Numbers("novelty_triangles", triangles.astype(np.float32)),
+        ],
+        Cost(_NOVELTY_BYTES + _SHORTFALL_BYTES * guard.scored, 60 + 8 * triangles.shape[1] + 12 * guard.axes),
+        functions=[PublicFunction("novelty", _NOVELTY_FRAME_BYTES + 4 * embedding_size, "predict")],
+    )
+
+
+def _teaching_piece(start: Teaching, guarded: bool, embedding_size: int) -> CPiece:
+    """elmedge_runtime/model/teaching.py is its reference."""
+    (classes, axes), floats = start.means.shape, teaching.state_floats(start)
+    constants = {key: getattr(teaching, key) for key in _TEACHING_CONSTANTS}
+    constants |= {"TEMPERATURE": start.temperature, "REACH": start.reach, "SHARPENING": start.sharpening}
+    constants |= {"SQUARED_RADIUS": start.radius**2, "TRAINED_SPREAD": start.spread, "LANDMARK_STEP": start.step}
+    tables, landmarks = [Numbers("trained_means", start.means.astype(np.float32))], len(start.owners)
+    if landmarks:
+        tables += [
+            Numbers("landmarks", start.landmarks.astype(np.int8)),
+            Numbers("landmark_owners", start.owners.astype(np.int16)),
+        ]
+    teaching_bytes = _TEACHING_FRAME_BYTES + 4 * (embedding_size + classes)
+    answering = teaching_bytes + _TEACHING_FRAME_BYTES + 4 * (axes + start.spare)
+    # Checking the state, and then the distance from each place and each new class.
+    instructions = 26 * floats + 10 * teaching.NAME_BYTES * start.spare + 250 * (classes + start.spare)
+    instructions += (classes + start.spare + landmarks + 1) * (_AXIS_INSTRUCTIONS * axes + 60)
+    fields = {"spare": start.spare, "name_bytes": teaching.NAME_BYTES, "axes": axes, "landmarks": landmarks}
+    return CPiece(
+        "classes/teaching.c",
+        {"constants": constants, **fields},
+        tables,
+        Cost(_TEACHING_BYTES, instructions),
+        needs=[LOGF, state_piece(teaching.state_stamp(start), floats, teaching.NAME_BYTES * start.spare)],
+        functions=[
+            PublicFunction("init", 48),
+            PublicFunction("teach", teaching_bytes, "predict"),
+            PublicFunction("classify", answering, "predict"),
+            *([PublicFunction("classify_novelty", answering, "predict")] if guarded else []),
+            PublicFunction("lessons", 48),
+            PublicFunction("forget_class", 48),
+        ],
+    )

@@ -14,11 +14,7 @@ INLINE int32_t falling_exp(int32_t below)
 /* exp(-below) to within 3e-7, in a third of the instructions of expf and with none of its tables. NAN stays NAN. */
 INLINE float falling_exp(float below)
 {
-    union {
-        float value;
-        uint32_t bits;
-        int32_t integer;
-    } rounded, power;
+    union float_word rounded, power;
 #ifdef FAST_MATH
     if (float_magnitude(&below) > FLOAT_INFINITY) {
         return below;

@@ -143,7 +143,6 @@ static int apply_lessons(const ${name}_state *state, const float *embedding, flo
     }
     return best;
 }
-%% if guarded
 
 static float novelty_from_lessons(const float *embedding, const float *record)
 {
@@ -152,21 +151,15 @@ static float novelty_from_lessons(const float *embedding, const float *record)
     const float allowed = (spread > SQUARED_RADIUS ? spread : SQUARED_RADIUS) * (1.0f + 1.0f / lessons);
     return sqrtf(squared_distance(embedding, record + LESSON_MEAN) / allowed);
 }
-%% endif
 
 int ${name}_init(${name}_state *state)
 {
     if (!state) {
         return ${NAME}_ERROR_NULL;
     }
-    for (int32_t i = 0; i < STATE_NUMBERS; i++) {
-        state->numbers[i] = 0.0f;
+    for (uint32_t byte = 0; byte < sizeof *state; byte++) {
+        ((unsigned char *)state)[byte] = 0;
     }
-%% if spare
-    for (int i = 0; i < STATE_NAME_BYTES; i++) {
-        state->names[i] = 0;
-    }
-%% endif
     state->stamp = STAMP;
     state->checksum = state_checksum(state);
     return 0;

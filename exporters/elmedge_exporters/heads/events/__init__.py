@@ -1,7 +1,5 @@
 """Exporting events: the trigger, whose reference is elmedge_runtime/model/events.py, and the listener around it."""
 
-from pathlib import Path
-
 import numpy as np
 
 from elmedge_exporters.emitters import FrontEmitter
@@ -9,7 +7,6 @@ from elmedge_exporters.writing.c_tables import Numbers
 from elmedge_exporters.writing.c_template import Cost, CPiece, PublicFunction, in_order
 from elmedge_runtime.model.events import RELEASE, SETTLED, background_classes
 
-_HERE = Path(__file__).parent
 _TRIGGER_BYTES = {"classification": 430, "anomaly": 310}
 _LISTENER_BYTES, _VARIANT_BYTES = 220, 140
 _STILL_BYTES, _STILL_SAMPLE_INSTRUCTIONS = 150, 18
@@ -25,7 +22,7 @@ def event_pieces(front: FrontEmitter, learns: bool) -> list[CPiece]:
     trained = 2 if schema.task == "anomaly" else schema.n_outputs
     is_event = ~np.isin(np.arange(trained), background_classes(schema))
     trigger = CPiece(
-        _HERE / "trigger.c",
+        "events/trigger.c",
         {"rule": schema.events, "trained": trained, "levels": trained + spare, "settled": SETTLED, "release": RELEASE},
         [Numbers("is_event", is_event.astype(np.uint8))],
         Cost(_TRIGGER_BYTES[schema.task], _STEP_INSTRUCTIONS + _CLASS_INSTRUCTIONS * trained),
@@ -44,7 +41,7 @@ def event_pieces(front: FrontEmitter, learns: bool) -> list[CPiece]:
         if schema.window:
             functions.append(PublicFunction(f"listen{suffix}_window", 40 + 4 * count, answering))
     listener = CPiece(
-        _HERE / "listener.c",
+        "events/listener.c",
         {"gated": bool(schema.events.still), "variants": variants},
         cost=Cost(_LISTENER_BYTES + _VARIANT_BYTES * len(variants)),
         functions=functions,
@@ -57,5 +54,5 @@ def _stillness(front: FrontEmitter) -> CPiece:
     swings = (np.array(front.model.schema.events.still) * front.counts_per_unit.ravel()).clip(0, 3e38)
     instructions = _STILL_SAMPLE_INSTRUCTIONS * int(np.prod(front.shape))
     return CPiece(
-        _HERE / "still.c", {}, [Numbers("still_swings", swings.astype(np.float32))], Cost(_STILL_BYTES, instructions)
+        "events/still.c", {}, [Numbers("still_swings", swings.astype(np.float32))], Cost(_STILL_BYTES, instructions)
     )

@@ -1,6 +1,5 @@
 """Exporting the head for regression."""
 
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -14,7 +13,6 @@ from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.interval import Interval
 from elmedge_runtime.model.regression import Regression
 
-_HERE = Path(__file__).parent
 # float32 resolves 6e-8 of a value, and parity allows 1e-4 of a spread. A target this many spreads from 0 needs more.
 _DISTANT = 300.0
 _CLIP_BYTES, _INTERVAL_BYTES = 96, 1200
@@ -68,7 +66,7 @@ class RegressionEmitter(HeadEmitter):
         if dtype == "float64" and self.front.input_type != "float64":
             code += DOUBLE_BYTES if head.clip or head.interval else _DOUBLE_PRODUCT_BYTES
         fields = {"ends": number_literals(self._ends)}
-        return CPiece(_HERE / "regression.c", fields, tables, Cost(code, each * len(head.scale)))
+        return CPiece("regression/regression.c", fields, tables, Cost(code, each * len(head.scale)))
 
     def c_extras(self) -> list[CPiece]:
         if not (interval := self.head.interval):
@@ -82,7 +80,7 @@ class RegressionEmitter(HeadEmitter):
             "clipped": self.head.clip is not None,
         }
         piece = CPiece(
-            _HERE / "interval.c",
+            "regression/interval.c",
             fields,
             [*tables, Numbers("ramp_sources", np.array(interval.sources).astype(np.int16))],
             Cost(_INTERVAL_BYTES),

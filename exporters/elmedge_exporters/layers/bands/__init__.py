@@ -1,6 +1,5 @@
 """Exporting the layers on statistics of the mel bands: sparse nodes, the statistics themselves, or loudness."""
 
-from pathlib import Path
 from typing import Any
 
 from elmedge_exporters.emitters import GraphInputs
@@ -12,7 +11,6 @@ from elmedge_runtime.model.bands import LEAST_STEP, LEAST_VARIANCE
 from elmedge_runtime.model.loudness import Loudness
 from elmedge_runtime.model.mel import BANDS, DEPTH, WEIGHT_POWER
 
-_HERE = Path(__file__).parent
 _FIRST_AGE = 2
 
 
@@ -49,12 +47,12 @@ class BandStatisticsEmitter(SoundLayer[Any], StatisticsEmitter):
     def c_summary(self, function: str) -> CPiece:
         fields = {"function": function, "pool": function.removesuffix("_channel")}
         floors = {"least_variance": LEAST_VARIANCE, "least_step": LEAST_STEP}
-        return CPiece(_HERE / "statistics.c", {**fields, **floors}, cost=Cost(600, 115 * BANDS, 96))
+        return CPiece("bands/statistics.c", {**fields, **floors}, cost=Cost(600, 115 * BANDS, 96))
 
     def frame_step(self, name: str) -> FrameStep:
         front = self.front
         instructions = BANDS * (18 * front.frames_for_an_answer + 28 * (front.frames - 1))
-        piece = CPiece(_HERE / "pooling.c", {"layer": name}, cost=Cost(400, instructions, 4 * BANDS + 64))
+        piece = CPiece("bands/pooling.c", {"layer": name}, cost=Cost(400, instructions, 4 * BANDS + 64))
         return FrameStep(piece, [Kept(f"{name}_logs", BANDS + 1)], _FIRST_AGE, BANDS + 1, 4 * BANDS + 3)
 
 
@@ -69,9 +67,9 @@ class LoudnessEmitter(SoundLayer[Loudness]):
         return b.op("Log", b.op("ReduceMean", power, axes=[1]))
 
     def c(self, name: str) -> CPiece:
-        return CPiece(_HERE / "loudness.c", {"layer": name}, cost=Cost(160, 50, 32))
+        return CPiece("bands/loudness.c", {"layer": name}, cost=Cost(160, 50, 32))
 
     def frame_step(self, name: str) -> FrameStep:
         instructions = (6 * BANDS + 30) * self.front.frames_for_an_answer + 20 * self.front.frames
         fields = {"layer": name, "ratio": self.layer.band_weights[1]}
-        return FrameStep(CPiece(_HERE / "power.c", fields, cost=Cost(180, instructions, 32)), first_age=2, sums=1)
+        return FrameStep(CPiece("bands/power.c", fields, cost=Cost(180, instructions, 32)), first_age=2, sums=1)

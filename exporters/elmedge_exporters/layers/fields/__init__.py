@@ -1,7 +1,5 @@
 """Exporting receptive fields on mel frames."""
 
-from pathlib import Path
-
 import numpy as np
 
 from elmedge_exporters.emitters import GraphInputs
@@ -13,12 +11,11 @@ from elmedge_runtime.arrays import Array
 from elmedge_runtime.model.mel import BANDS, DEPTH, TILE
 from elmedge_runtime.model.receptive import CEPSTRA, COSINES, LEAST_EXCESS, LEVEL_GAIN, QUIET_PENALTY, Fields
 
-_HERE = Path(__file__).parent
 _NODE_BLOCK = 8
-_KERNEL = CPiece(_HERE / "pooling.c", {"quiet_penalty": QUIET_PENALTY}, cost=Cost(700))
-MATCH_PATTERNS = CPiece(_HERE / "matching.c", {"tile": TILE}, cost=Cost(300))
+_KERNEL = CPiece("fields/pooling.c", {"quiet_penalty": QUIET_PENALTY}, cost=Cost(700))
+MATCH_PATTERNS = CPiece("fields/matching.c", {"tile": TILE}, cost=Cost(300))
 _REMEMBER_FRAME = CPiece(
-    _HERE / "patches.c",
+    "fields/patches.c",
     {"cepstra": CEPSTRA, "level_gain": LEVEL_GAIN},
     [Numbers("cepstral_cosines", COSINES[: BANDS // 2].astype(np.float32))],
     Cost(700, 750),  # for one frame
@@ -88,7 +85,7 @@ class FieldsEmitter(SoundLayer[Fields]):
             for windows in self._open_at_each_tile()
         )
         piece = CPiece(
-            _HERE / "layer_pooling.c",
+            "fields/layer_pooling.c",
             {"layer": name, "first_age": self._first_age},
             records(f"{name}_shape", "field_layer", [record]),
             Cost(120, int(instructions) + 30 * self.front.frames_for_an_answer, 320),
@@ -111,9 +108,9 @@ class FieldsEmitter(SoundLayer[Fields]):
 
     def c(self, name: str) -> CPiece:
         scaling = {"centers": self.layer.centers.astype(np.float32), "scales": self.layer.scales.astype(np.float32)}
-        kernel = CPiece(_HERE / "nodes.c", {"block": _NODE_BLOCK, "least_excess": LEAST_EXCESS}, cost=Cost(230))
+        kernel = CPiece("fields/nodes.c", {"block": _NODE_BLOCK, "least_excess": LEAST_EXCESS}, cost=Cost(230))
         return CPiece(
-            _HERE / "layer.c",
+            "fields/layer.c",
             {"layer": name, "count": self._count, "pooled": self._pooled},
             [Structs(f"{name}_scaling", "field_scaling", scaling)],
             Cost(30, 30 * self._count + 20 * self.blocks, 8 * _NODE_BLOCK + 160),

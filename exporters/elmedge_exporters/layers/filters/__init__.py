@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from elmedge_runtime.arrays import Array
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.filters import MAX_STEP, MIXED, TAPS, Filters
 
-HERE = Path(__file__).parent
 _BLOCKS = (16, 12)
 """How many responses the float C may keep in registers."""
 _AVERAGED_AT_ONCE = 2 * MAX_STEP
@@ -115,13 +113,13 @@ class FiltersEmitter(LayerEmitter[Filters]):
         needs = [pool, INPUT_AT] if self.in_pieces and self.front.has_gaps else [pool]
         if layer.step > 1:
             averaging = {"step": layer.step, "means_at_once": _AVERAGED_AT_ONCE // layer.step}
-            needs.append(CPiece(HERE / "averages.c", averaging, cost=Cost(190 + 12 * layer.step)))
+            needs.append(CPiece("filters/averages.c", averaging, cost=Cost(190 + 12 * layer.step)))
         if viewed:
             needs.append(
-                CPiece(HERE / "views.c", {**shape, **self.c_view_fields()}, cost=Cost(480 + 130 * self.in_pieces))
+                CPiece("filters/views.c", {**shape, **self.c_view_fields()}, cost=Cost(480 + 130 * self.in_pieces))
             )
         kernel = CPiece(
-            HERE / "filters.c",
+            "filters/filters.c",
             {**shape, "mixed": mixed, "viewed": viewed, "chunk": _CHUNK, "largest_group": LARGEST_GROUP},
             cost=Cost((800 if self.in_pieces else 330) + (220 + 60 * viewed) * (mixed > 1)),
             needs=needs,
@@ -136,7 +134,7 @@ class FiltersEmitter(LayerEmitter[Filters]):
             24, self._reading_instructions() + pool.cost.instructions, held + 90 + max(pool.cost.stack_bytes, reading)
         )
         fields = {"layer": name, "groups": len(counts), "viewed": viewed, "least_deviation": self.least_deviation}
-        return CPiece(HERE / "layer.c", fields, tables, cost, [kernel])
+        return CPiece("filters/layer.c", fields, tables, cost, [kernel])
 
     def c_numbers(self) -> dict[str, Array]:
         """The first fields of `struct filter`."""
@@ -156,7 +154,7 @@ class FiltersEmitter(LayerEmitter[Filters]):
         instructions = 50 * len(self.layer.taps) + calls * (60 + 25 * partial_blocks + 50 * self.in_pieces)
         instructions += taps * (block * 5 // 4 + 7) + blocks * (14 + ramps * (6 * block + 2) + 29 * block // 4)
         cost = Cost(380 + (38 + 24 * ramps) * block + 130 * partial_blocks + 200 * self.in_pieces, instructions, 150)
-        return CPiece(HERE / "pool.c", {**fields, "partial_blocks": partial_blocks}, cost=cost)
+        return CPiece("filters/pool.c", {**fields, "partial_blocks": partial_blocks}, cost=cost)
 
     @property
     def _widest(self) -> list[int]:

@@ -33,22 +33,19 @@ NOINLINE void measure_channels(const FLASH struct filter_group *group, int group
 /* As read_samples, for a channel that is counted from 0${" through the views" if viewed else ""}. */
 INLINE score_type read_source(const struct mixer *mixer, int source, int first, int count, score_type held, score_type *x)
 {
-%% if viewed
+    const int channel = source${" % CHANNELS" if viewed else ""};
 %% if step > 1
-    const score_type base = source < CHANNELS ? 0 : mixer->levels[source % CHANNELS].base;
-    held = read_means(mixer->window, source % CHANNELS, first, count, held, base, x);
+    const score_type base = ${"source < CHANNELS ? 0 : mixer->levels[channel].base" if viewed else "0"};
+    held = read_means(mixer->window, channel, first, count, held, base, x);
 %% else
-    held = read_samples(mixer->window, source % CHANNELS, first, count, held, x);
+    held = read_samples(mixer->window, channel, first, count, held, x);
 %% endif
+%% if viewed
     if (source >= CHANNELS) {
-        apply_view(&mixer->levels[source % CHANNELS], source >= 2 * CHANNELS, count, x);
+        apply_view(&mixer->levels[channel], source >= 2 * CHANNELS, count, x);
     }
-    return held;
-%% elif step > 1
-    return read_means(mixer->window, source, first, count, held, 0, x);
-%% else
-    return read_samples(mixer->window, source, first, count, held, x);
 %% endif
+    return held;
 }
 
 /* Writes the mix for `count` samples from `first` on. */

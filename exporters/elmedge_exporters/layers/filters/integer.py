@@ -8,7 +8,7 @@ import numpy as np
 from elmedge_exporters.emitters import IntegerLayer
 from elmedge_exporters.fixed_point import NODE_ONE, quotient, to_integers
 from elmedge_exporters.fronts.window import IntegerWindow
-from elmedge_exporters.layers.filters import HERE, FiltersEmitter
+from elmedge_exporters.layers.filters import FiltersEmitter
 from elmedge_exporters.writing.c_template import Cost, CPiece
 from elmedge_runtime.arrays import Array, Ints
 from elmedge_runtime.model.filters import Filters, respond
@@ -100,4 +100,4 @@ class IntegerFilters(FiltersEmitter, IntegerLayer[Filters]):
         instructions = count * (100 + self.length * (12 + 3 * self.layer.ramps)) + 90 * calls
         instructions += 18 * taps + 80 * blocks
         cost = Cost(420, instructions, 4 * _RUN + 130)
-        return CPiece(HERE / "pool_integer.c", {**fields, "gain_bits": _GAIN_BITS, "run": _RUN}, cost=cost)
+        return CPiece("filters/pool_integer.c", {**fields, "gain_bits": _GAIN_BITS, "run": _RUN}, cost=cost)

@@ -1,7 +1,5 @@
 """The layer whose nodes are a row's inputs."""
 
-from pathlib import Path
-
 import numpy as np
 
 from elmedge_exporters.emitters import GraphInputs, LayerEmitter
@@ -25,4 +23,4 @@ class InputsEmitter(LayerEmitter[Inputs]):
             Numbers(f"{name}_places", order.astype(np.int16)),
             Numbers(f"{name}_offsets", self.front.offset[order].astype(np.float32)),
         ]
-        return CPiece(Path(__file__).with_name("inputs.c"), {"layer": name}, tables, Cost(64, 4 * len(order)))
+        return CPiece("inputs/inputs.c", {"layer": name}, tables, Cost(64, 4 * len(order)))

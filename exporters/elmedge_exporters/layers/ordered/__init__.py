@@ -1,6 +1,5 @@
 """Exporting the layer of ordered parts."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,17 +15,16 @@ from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.mel import BANDS, TILE
 from elmedge_runtime.model.ordered import BEND, CEPSTRA, NO_PATH, ROOT_COSINES, TAPS, OrderedParts
 
-_HERE = Path(__file__).parent
 _PATCH = TAPS * CEPSTRA
 # The costs are fitted to what tests/devices/test_sound.py measures.
 _REMEMBER_PLACE = CPiece(
-    _HERE / "places.c",
+    "ordered/places.c",
     {"cepstra": CEPSTRA, "taps": TAPS},
     [Numbers("root_cosines", ROOT_COSINES.astype(np.float32))],
     Cost(700, 1_000),
     [MATCH_PATTERNS],
 )
-_SCORE_PARTS = CPiece(_HERE / "parts.c", {"bend": BEND}, cost=Cost(900))
+_SCORE_PARTS = CPiece("ordered/parts.c", {"bend": BEND}, cost=Cost(900))
 
 
 class OrderedPartsEmitter(SoundLayer[OrderedParts]):
@@ -77,7 +75,7 @@ class OrderedPartsEmitter(SoundLayer[OrderedParts]):
         products = _PATCH * axes + axes * units + units * padded
         tiles = -(-self.front.frames_for_an_answer // (2 * TILE))
         piece = CPiece(
-            _HERE / "layer_scoring.c",
+            "ordered/layer_scoring.c",
             {"layer": name},
             records(f"{name}_shape", "parts_layer", [record]),
             Cost(100, round(tiles * (8.4 * products + 50 * units + 200 * padded + 2_500)), 200),
@@ -95,9 +93,9 @@ class OrderedPartsEmitter(SoundLayer[OrderedParts]):
 
     def c(self, name: str) -> CPiece:
         steps = int((self.layer.gaps[:, 1] - self.layer.gaps[:, 0] + 1).sum())
-        kernel = CPiece(_HERE / "paths.c", {"no_path": NO_PATH}, cost=Cost(350))
+        kernel = CPiece("ordered/paths.c", {"no_path": NO_PATH}, cost=Cost(350))
         cost = Cost(40, self._places * (9 * steps + 22 * len(self.layer.gaps)), 4 * self._places + 120)
-        return CPiece(_HERE / "layer.c", {"layer": name, "places": self._places}, cost=cost, needs=[kernel])
+        return CPiece("ordered/layer.c", {"layer": name, "places": self._places}, cost=cost, needs=[kernel])
 
 
 def _tiled(matrix: Ints) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,6 @@ from elmedge_runtime.model.summaries import (
     SummaryLayer,
 )
 
-HERE = Path(__file__).parent
 _NODE_BLOCK = 8
 _LONGEST_CHUNK = 128
 """C holds this many samples of an interval at a time, and reads a longer one twice."""
@@ -54,7 +52,7 @@ class StatisticsEmitter(LayerEmitter[Any]):
     def c(self, name: str) -> CPiece:
         summary, width = self.c_summary(f"{name}_channel"), self.layer.summary.width
         cost = Cost(60, self.blocks * (summary.cost.instructions + 15), 24 + 4 * width + summary.cost.stack_bytes)
-        return CPiece(HERE / "statistics.c", {"layer": name, "width": width}, cost=cost, needs=[summary])
+        return CPiece("summaries/statistics.c", {"layer": name, "width": width}, cost=cost, needs=[summary])
 
     def c_summary(self, function: str) -> CPiece:
         """Defines `void FUNCTION(window, channel, statistics)`, which writes one channel's."""
@@ -76,14 +74,15 @@ class StatisticsEmitter(LayerEmitter[Any]):
         frame = 20 + bands * (34 + 2 * bands * (6.4 + 5 / together))
         instructions = reading_instructions + fields["frames"] * frame + bands * (LOGF_INSTRUCTIONS + 15) + 40
         cost = Cost(620, math.ceil(instructions), 8 * bands + 140)
-        return CPiece(HERE / "spectrum.c", {**fields, "together": together}, tables, cost, [LOGF])
+        return CPiece("summaries/spectrum.c", {**fields, "together": together}, tables, cost, [LOGF])
 
     def _c_latest(self, size: int, fields: dict[str, Any]) -> CPiece:
         front, widening = self.front, 5 * isinstance(self, IntegerLayer)
         instructions = 20 + READ_CALL_INSTRUCTIONS + size * (front.read_instructions + widening)
         if front.has_gaps:  # It may have to look back through the whole window for a sample.
             instructions += 80 + 15 * (front.shape[1] - size)
-        return CPiece(HERE / "latest.c", fields, (), Cost(100, instructions, 150), [INPUT_AT] if front.has_gaps else [])
+        needs = [INPUT_AT] if front.has_gaps else []
+        return CPiece("summaries/latest.c", fields, cost=Cost(100, instructions, 150), needs=needs)
 
     def _c_intervals(self, intervals: Intervals, size: int, fields: dict[str, Any]) -> CPiece:
         names, chunk = set(intervals.statistics), min(size, _LONGEST_CHUNK)
@@ -94,7 +93,7 @@ class StatisticsEmitter(LayerEmitter[Any]):
         part = size * sample + reads * reading + 20 + 4 * len(names) + logs * self.log_instructions
         cost = Cost(130 + 80 * reads + 45 * len(names), intervals.parts * part, 4 * chunk + 110 + READ_STACK_BYTES)
         fields |= {"chunk": chunk, "statistics": intervals.statistics}
-        return CPiece(HERE / "intervals.c", fields, cost=cost, needs=[self.logarithm] if logs else [])
+        return CPiece("summaries/intervals.c", fields, cost=cost, needs=[self.logarithm] if logs else [])
 
 
 def wave_tables(function: str, waves: Array) -> list[Numbers]:
@@ -125,12 +124,12 @@ class SummaryEmitter(StatisticsEmitter):
         terms, sparse = fields["weights"].shape[1], "sources" in fields
         fields = {"weights": fields.pop("weights"), "bias": bias, **fields}
         form = {"kind": f"{'sparse' if sparse else 'dense'}_{terms}", "terms": terms, "sparse": sparse}
-        kernel = CPiece(HERE / "sparse_nodes.c", {**form, "block": _NODE_BLOCK}, cost=Cost(110 + 12 * terms))
+        kernel = CPiece("summaries/sparse_nodes.c", {**form, "block": _NODE_BLOCK}, cost=Cost(110 + 12 * terms))
         node_instructions = 18 + terms * (5 if sparse else 3)
         instructions = channels * (summary.cost.instructions + 15) + nodes * node_instructions + 12 * self.blocks
         stack = 24 + 4 * channels * width + max(summary.cost.stack_bytes, 4 * _NODE_BLOCK + 88)
         return CPiece(
-            HERE / "layer.c",
+            "summaries/layer.c",
             {"layer": name, "width": width, "nodes": nodes, "kind": form["kind"]},
             [Structs(f"{name}_nodes", f"{form['kind']}_node", fields)],
             Cost(60, instructions, stack),

@@ -9,7 +9,7 @@ import numpy as np
 from elmedge_exporters.emitters import IntegerLayer
 from elmedge_exporters.fixed_point import NODE_ONE, integer_log, product, quotient, to_integers
 from elmedge_exporters.fronts.window import IntegerWindow
-from elmedge_exporters.layers.summaries import HERE, SummaryEmitter, wave_tables
+from elmedge_exporters.layers.summaries import SummaryEmitter, wave_tables
 from elmedge_exporters.writing.c_template import Cost, CPiece, library_code
 from elmedge_runtime.arrays import Array, Ints
 from elmedge_runtime.model.summaries import QUIET, QUIET_POWER, QUIET_SHARE, Intervals, Spectrum
@@ -56,7 +56,7 @@ class IntegerSummary(SummaryEmitter, IntegerLayer[Any]):
         instructions = reading_instructions + fields["frames"] * (20 + bands * (50 + 2 * bands * term))
         instructions += (bands + 1) * (self.log_instructions + 20) + 40
         cost = Cost(500 + 4 * min(bands, 28), instructions, 16 * bands + 110)
-        return CPiece(HERE / "spectrum_integer.c", fields, tables, cost, [self.logarithm])
+        return CPiece("summaries/spectrum_integer.c", fields, tables, cost, [self.logarithm])
 
     def c_numbers(self) -> tuple[Array, Array]:
         weights, bias = to_integers(self.layer.weights * 2**_WEIGHT_BITS), to_integers(self.layer.bias * NODE_ONE)

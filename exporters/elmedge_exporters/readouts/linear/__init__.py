@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
@@ -23,7 +22,6 @@ from elmedge_exporters.writing.onnx_builder import Builder
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.linear import Linear
 
-_HERE = Path(__file__).parent
 WEIGHT_COSTS = {"float32": (2, 8), "float16": (5, 22), "int8": (4, 16), "integer": (2, 8)}
 """The instructions that multiplying by one weight in a row takes, and their bytes."""
 _CODE_BYTES, _MEMBER_BYTES, _FRAME_BYTES = 170, 28, 32
@@ -82,8 +80,8 @@ class LinearEmitter(ReadoutEmitter, LinearMember):
     @classmethod
     def c(cls, members: Sequence[Self]) -> CPiece:
         tables = records("linear_members", "linear", [emitter.c_record() for emitter in members])
-        consumer = CPiece(_HERE / "consumer.c", {"unrolled": members[0].width <= _MOST_UNROLLED})
-        return CPiece(_HERE / "linear.c", tables=tables, needs=[consumer, cls.c_layers(members)])
+        consumer = CPiece("linear/consumer.c", {"unrolled": members[0].width <= _MOST_UNROLLED})
+        return CPiece("linear/linear.c", tables=tables, needs=[consumer, cls.c_layers(members)])
 
 
 class IntegerLinear(LinearEmitter, IntegerMember):

@@ -1,7 +1,6 @@
 """The readout for anomalies: the distance from a layer's nodes to the nearest cluster of healthy rows."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Self, cast
 
 import numpy as np
@@ -14,7 +13,6 @@ from elmedge_runtime.arrays import Floats
 from elmedge_runtime.model.mixtures import FARTHEST, Mixtures
 from elmedge_runtime.model.model import Member
 
-_HERE = Path(__file__).parent
 _CODE_BYTES, _FRAME_BYTES = 700, 96
 _BLOCK = 8
 """The nodes of a window that C scales at a time."""
@@ -94,7 +92,8 @@ class MixturesEmitter(ReadoutEmitter):
             stack,
         )
         tables = [*(table for tables in mixtures for table in tables), records]
-        return CPiece(_HERE / "mixtures.c", fields, tables, cost, [LOGF, CPiece(_HERE / "consumer.c", fields), layers])
+        needs = [LOGF, CPiece("mixtures/consumer.c", fields), layers]
+        return CPiece("mixtures/mixtures.c", fields, tables, cost, needs)
 
     def _instructions(self) -> int:
         count, clusters, nodes = map(int, self.readout.means.shape)
