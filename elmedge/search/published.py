@@ -10,8 +10,7 @@ from elmedge.dataset import Examples
 from elmedge.recipe import Ridge
 from elmedge.search.budget import blank_dense, require_within_limits
 from elmedge.search.candidates import Candidate, Ensemble, Setting
-from elmedge.solvers.precision import Float32Check
-from elmedge.solvers.ridge import SumsPath, SvdPath
+from elmedge.solvers.ridge import Float32Check, SumsPath, SvdPath
 from elmedge.validation.folds import Fold, describe_folds, held_rows, make_folds
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.dense import Dense

@@ -83,7 +83,7 @@ class LogisticFit(GrowingFit):
             self._rows = design.take(rows, axis=1), self.targets.take(rows, axis=1), self.weights[rows] * stands_for
 
     def solve(self, ridge: float) -> Floats:
-        return logistic.solve(self.solution, *self._rows, self._hessian, ridge, _STEPS, _TOLERANCE)
+        return logistic.solve(self.solution, self._rows, self._hessian, ridge, _STEPS, _TOLERANCE)
 
 
 FITS: dict[str, type[GrowingFit]] = {"ridge": GrowingFit, "logistic": LogisticFit}

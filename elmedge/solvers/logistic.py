@@ -7,7 +7,6 @@ A solution [m + 1, k] is β and then the intercept.
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -20,6 +19,9 @@ from elmedge_runtime.model.parts import Layer
 # exp(-60) is still a normal float32, and subnormal numbers are slow.
 _LOWEST_LOGIT = -60.0
 _INTERCEPT_RIDGE = 1e-3
+
+Rows = tuple[Floats, Floats, Floats]
+"""The design [m + 1, n], the one-hots [k, n] and the weights [n]."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,19 +97,10 @@ def penalties(nodes: int, ridge: float) -> Floats:
     return np.array([*[ridge] * nodes, min(ridge, _INTERCEPT_RIDGE)], dtype=np.float32)[:, None]
 
 
-def solve(
-    start: Floats,
-    design: Floats,
-    onehot: Floats,
-    weights: Floats,
-    guess: Floats,
-    ridge: float,
-    steps: int,
-    tolerance: float,
-) -> Floats:
+def solve(start: Floats, rows: Rows, guess: Floats, ridge: float, steps: int, tolerance: float) -> Floats:
     """The solution on rows whose H is in memory, given a guess at the Hessian."""
-    measure = partial(cross_entropy, design=design, onehot=onehot, weights=weights)
-    return minimise(measure, start, penalties(len(start) - 1, ridge), whitening(guess, ridge), steps, tolerance)
+    penalty, white = penalties(len(start) - 1, ridge), whitening(guess, ridge)
+    return minimise(lambda solution: cross_entropy(solution, *rows), start, penalty, white, steps, tolerance)
 
 
 def minimise(

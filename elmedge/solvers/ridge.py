@@ -13,12 +13,14 @@ from elmedge.dataset import Examples
 from elmedge.solvers.sums import BLOCK_ROWS, Sums, accumulate, float32_suffices
 from elmedge_runtime.arrays import Floats, Ints
 from elmedge_runtime.model.linear import Linear
-from elmedge_runtime.model.parts import Layer
+from elmedge_runtime.model.parts import Head, Layer
 
 _EPS = float(np.finfo(np.float64).eps)
 JITTER = 3e-6
 """float32 products carry errors of about this share of a node's own sum of squares."""
 _EXTRA_RIDGES = np.array([0, *np.geomspace(8 * _EPS, 100 * JITTER, 12)])
+# A fifth of what parity allows, since a target rounds differently and meets rows that were not tried.
+_ALLOWANCE = 2e-5
 
 
 def cholesky(gram: Floats, ridge: Floats | float, scale: float) -> Floats:
@@ -105,3 +107,25 @@ class SvdPath:
             return np.asarray(targets - scaled @ self._projected / ((scaled * left).sum(axis=1, keepdims=True) * root))
         scaled *= self._values**2
         return _left_out(scaled @ self._projected / root, (scaled * left).sum(axis=1), targets)
+
+
+class Float32Check:
+    """How far float32 moves a member's scores, which is why the ridge has a floor.
+
+    It runs the member both ways on some of its inputs [n, d], on rows mixed from them, and across their ranges.
+    """
+
+    def __init__(self, layer: Layer, inputs: Floats, head: Head) -> None:
+        rng = np.random.default_rng(0)
+        real = inputs[rng.integers(len(inputs), size=128)].astype(np.float64)
+        anywhere = rng.uniform(inputs.min(axis=0), inputs.max(axis=0), (64, inputs.shape[1]))
+        rows = np.vstack([real, rng.permuted(real, axis=0), anywhere])
+        self._wide, self._narrow, self._head = layer(rows), layer(rows.astype(np.float32)), head
+
+    def passes(self, solution: Floats) -> bool:
+        """Whether no posterior, or standardised prediction, changes too much under a solution [m + 1, k]."""
+        wide, narrow = Linear.of(solution)(self._wide), Linear.of(solution)(self._narrow).astype(float)
+        if solution.shape[1] == 1:
+            # For one output BLAS keeps several partial sums, and loses less than a target's single running sum.
+            narrow = np.cumsum(self._narrow * solution[:-1, 0].astype(np.float32), axis=1)[:, -1:] + solution[-1]
+        return bool(np.abs(self._head.scores(wide[None]) - self._head.scores(narrow[None])).max() <= _ALLOWANCE)

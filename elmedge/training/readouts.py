@@ -13,8 +13,7 @@ from elmedge.dataset import Examples, Totals
 from elmedge.search.candidates import Candidate, Ensemble
 from elmedge.search.rule_search import RulesCandidate
 from elmedge.solvers import logistic
-from elmedge.solvers.precision import Float32Check
-from elmedge.solvers.ridge import CholeskyRidge, whitening
+from elmedge.solvers.ridge import CholeskyRidge, Float32Check, whitening
 from elmedge.solvers.sums import Sums, accumulate
 from elmedge.training.cell_readouts import solve_rules
 from elmedge.training.encoder import EncodedRows
@@ -111,7 +110,7 @@ def _solve_logistic(candidates: Sequence[Candidate], rows: EncodedRows) -> list[
     for candidate in candidates:
         design = logistic.design_matrix(candidate.member.layer, sample.inputs)
         start = _solution(candidate.member).astype(np.float32)
-        solve = partial(logistic.solve, start, design, onehot, weights, logistic.hessian(start, design, weights, rng))
+        solve = partial(logistic.solve, start, (design, onehot, weights), logistic.hessian(start, design, weights, rng))
         solved.append(_float32_safe(candidate, rows, lambda ridge, solve=solve: solve(ridge / unit, *_IN_MEMORY)))  # type: ignore[misc]
         if rows.stream is not None:
             hessians.append(
@@ -159,13 +158,9 @@ def _slope(layers: tuple[Layer, ...], solutions: tuple[Floats, ...], examples: E
 
 
 def _solve_cells(candidates: Sequence[Candidate], rows: EncodedRows) -> list[Solved]:
-    solved = []
-    for candidate in candidates:
-        strongest = strongest_rules(cast(Rules, candidate.member.layer), rows.unencoded, rows.sample.targets)
-        solved.append(
-            Solved(solve_rules(cast(RulesCandidate, candidate), rows), candidate.ridge, facts={"rules": strongest})
-        )
-    return solved
+    (candidate,) = candidates
+    strongest = strongest_rules(cast(Rules, candidate.member.layer), rows.unencoded, rows.sample.targets)
+    return [Solved(solve_rules(cast(RulesCandidate, candidate), rows), candidate.ridge, facts={"rules": strongest})]
 
 
 def _solution(member: Member) -> Floats:
