@@ -7,8 +7,7 @@ import pytest
 
 from elmedge_exporters import registry
 from elmedge_exporters.c.file import export_c
-from elmedge_exporters.onnx.file import export_onnx
-from elmedge_exporters.onnx.size import OnnxSize
+from elmedge_exporters.onnx.file import OnnxSize, export_onnx
 from elmedge_exporters.rounding import round_weights
 from elmedge_runtime import Predictor
 from elmedge_runtime.files.document import FORMAT_VERSION

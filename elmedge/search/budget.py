@@ -14,10 +14,8 @@ from elmedge.recipe import Recipe
 from elmedge.tasks.objective import LONGEST_NUMBER
 from elmedge_exporters.c.cost import CCost
 from elmedge_exporters.emitters import Arithmetic
-from elmedge_exporters.integer_model import uncovered
-from elmedge_exporters.lowering import lower_for_c
-from elmedge_exporters.onnx.file import room_for_facts
-from elmedge_exporters.onnx.size import OnnxSize
+from elmedge_exporters.lowering import lower_for_c, uncovered
+from elmedge_exporters.onnx.file import OnnxSize, room_for_facts
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.files.limits import exceeded_limit
 from elmedge_runtime.model.dense import Activation, Dense

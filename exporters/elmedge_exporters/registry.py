@@ -42,7 +42,7 @@ class Stage(NamedTuple, Generic[EmitterT]):
     def emitter(self, arithmetic: Arithmetic) -> type[EmitterT]:
         if arithmetic == "float":
             return self.in_float
-        assert self.in_integers is not None, "ask integer_model.uncovered first"
+        assert self.in_integers is not None, "ask lowering.uncovered first"
         return self.in_integers
 
 

@@ -12,8 +12,7 @@ from elmedge_exporters.c.cost import Footprint, instructions_without_fpu
 from elmedge_exporters.c.library import library_header, pack_library
 from elmedge_exporters.c.source import CSource, write_source
 from elmedge_exporters.emitters import Arithmetic, InputType
-from elmedge_exporters.integer_model import IntegerModel
-from elmedge_exporters.lowering import Lowered, lower_for_c
+from elmedge_exporters.lowering import IntegerModel, Lowered, lower_for_c
 from elmedge_exporters.parity import (
     Parity,
     ParityError,

@@ -3,8 +3,7 @@
 import numpy as np
 
 from elmedge_exporters.fixed_point import shares
-from elmedge_exporters.integer_model import fusion_weights
-from elmedge_exporters.lowering import Lowered
+from elmedge_exporters.lowering import Lowered, fusion_weights
 from elmedge_exporters.writing.c_tables import Numbers
 from elmedge_exporters.writing.c_template import Cost, CPiece
 

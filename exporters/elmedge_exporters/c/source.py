@@ -18,8 +18,7 @@ from elmedge_exporters.emitters import MemberEmitter, learns
 from elmedge_exporters.fixed_point import FACTOR_BITS, OUTPUT_BITS, SHARE_BITS
 from elmedge_exporters.fronts.window import WindowEmitter
 from elmedge_exporters.heads.events import event_pieces
-from elmedge_exporters.integer_model import IntegerModel
-from elmedge_exporters.lowering import Lowered
+from elmedge_exporters.lowering import IntegerModel, Lowered
 from elmedge_exporters.parity import TOLERANCE
 from elmedge_exporters.writing.c_tables import Numbers, Table, c_type
 from elmedge_exporters.writing.c_template import CPiece, find_template, in_order, render, without_unused

@@ -5,12 +5,13 @@ is left out, and whatever can act on the weights does so, in nodes that are fold
 """
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from onnx import helper
+from onnx import GraphProto, helper
 
-from elmedge_exporters.emitters import Port
+from elmedge_exporters.emitters import GraphInputs, Port
 from elmedge_exporters.heads.classes import novelty_nodes
 from elmedge_exporters.lowering import Lowered, lower
 from elmedge_exporters.onnx.choquet import DOMAIN, DOMAIN_VERSION, FUNCTION, add_choquet, choquet_function
@@ -20,18 +21,20 @@ from elmedge_exporters.writing.onnx_builder import IR_VERSION, OPSET, Builder, e
 from elmedge_runtime.arrays import Floats
 from elmedge_runtime.files import checksum
 from elmedge_runtime.files.atomic import atomic_write
-from elmedge_runtime.files.document import describe, to_json
+from elmedge_runtime.files.document import describe, describe_member, to_json
 from elmedge_runtime.files.onnx import METADATA_KEY
-from elmedge_runtime.files.probes import make_probes
+from elmedge_runtime.files.probes import longest_probes, make_probes
 from elmedge_runtime.model.fields import Document
 from elmedge_runtime.model.fusion import Fusion
-from elmedge_runtime.model.model import Model
+from elmedge_runtime.model.model import Member, Model
 from elmedge_runtime.model.parts import Precision
 from elmedge_runtime.model.schema import listed
 from elmedge_runtime.serve.session import CLASS_INDEX, EMBEDDING, INPUT, NOVELTY, open_session
 
 _BLOCK_ROWS = 256
 _FACTS_BYTES, _MEMBER_FACTS_BYTES = 210, 58
+# The graph's length and, twice, the metadata's are varints, which grow by up to two bytes as members are added.
+_VARINT_GROWTH = 6
 
 
 def build_onnx(model: Model, precision: Precision | None = None, inline: bool = False) -> bytes:
@@ -124,6 +127,24 @@ def _fuse(b: Builder, fusion: Fusion, scores: str, outputs: int, inline: bool) -
 def room_for_facts(members: int) -> int:
     """The bytes that a size budget keeps for the document's `training`."""
     return _FACTS_BYTES + _MEMBER_FACTS_BYTES * members
+
+
+class OnnxSize:
+    """The most bytes of a file, from a model with no members yet, whose fusion and head are at their longest."""
+
+    def __init__(self, outline: Model) -> None:
+        self._lowered = lowered = lower(outline)
+        # Whether the input can be float32 may depend on the members.
+        narrow, probes = replace(lowered, front=replace(lowered.front, wide_columns=())), longest_probes(outline)
+        self.frame = max(len(serialise(variant, probes)) for variant in (lowered, narrow)) + _VARINT_GROWTH
+        """All but the members."""
+
+    def member(self, member: Member) -> int:
+        b, last = Builder(), len(self._lowered.reference.fusion.densities) - 1
+        inputs = GraphInputs(INPUT, b.fresh_name(), "input.gain")
+        self._lowered.emitter(member, last).onnx(b, f"member{last}", inputs)
+        graph: int = GraphProto(node=b.nodes, initializer=b.initializers).ByteSize()
+        return graph + len(to_json(describe_member(member)) + ",")
 
 
 def _run_against_reference(content: bytes, lowered: Lowered, rows: Floats) -> Parity:
