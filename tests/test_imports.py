@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 ORDERS = {
     "runtime/elmedge_runtime": "version arrays errors model files input serve __init__ __main__",
     "exporters/elmedge_exporters": (
-        "rounding parity fixed_point writing emitters fronts layers readouts fused heads registry integer_model "
+        "rounding parity fixed_point writing emitters fronts layers readouts fused heads registry "
         "lowering report onnx c __init__"
     ),
     "elmedge": (

@@ -25,7 +25,7 @@ _ALARM_SMOOTHINGS, _SMOOTHINGS_IN_A_STRETCH = (5, 8, 12), 15
 _ALARM_MARGIN, _LOWEST_ALARM_THRESHOLD, _HIGHEST_ALARM_THRESHOLD = 0.15, 0.4, 0.8
 
 
-def fit_trigger(played: Played, schema: Schema) -> Events:
+def fit_trigger(played: Played, schema: Schema, smoothed: bool = True) -> Events:
     """The settings with the best F1, counting that of their neighbours, so that they lie well inside the good ones."""
     assert schema.window is not None
     answers = schema.window.length / schema.window.stride
@@ -36,7 +36,7 @@ def fit_trigger(played: Played, schema: Schema) -> Events:
     if truth.short.mean() < 0.5:
         smoothing_shares += _LASTING_SMOOTHINGS
         hold_off_shares += _LASTING_HOLD_OFFS
-    smoothings = sorted({max(1.0, round(share * answers, 1)) for share in smoothing_shares})
+    smoothings = sorted({max(1.0, round(share * answers, 1)) for share in smoothing_shares} if smoothed else {1.0})
     hold_offs = sorted({max(1, round(share * answers)) for share in hold_off_shares})
 
     def f1(rule: Events) -> float:

@@ -178,6 +178,8 @@ def with_embedding(model: Model, rows: Dataset, inputs: Floats, held: Ints, held
             margin = _STREAM_MARGIN if _is_for_streams(rows) or model.training.get("tilt") else 1.0
             radii *= margin / gain
             solution = np.hstack([solution, np.append(nodes.scales, 1)[:, None] * scores * gains / margin])
+        elif rows.schema.events.background:
+            radii *= _STREAM_MARGIN
         model = GuardSums(class_moments(near, classes, k), radii).fitted(model)
     columns = zip(model.members, readouts, nodes.solutions(solution), temperatures, strict=True)
     members = tuple(

@@ -38,7 +38,8 @@ from elmedge_runtime.model.schema import Schema, Windowing
 from elmedge_runtime.model.sound import Sound
 
 _FOLDS, _MOST_MEMBERS = 3, 3
-_LEAST_BACKGROUND_SECONDS = 120
+_SECONDS_FOR_A_WORD = 120
+"""Of background. With less, the general members do better, as on ten words with ten minutes of it."""
 _FEWEST_IN_NOISE, _MOST_IN_A_FOLD = 400, 600
 """Held-out takes are played in noise again until there are the first. No more than the second are played in a fold."""
 _LEAST_FOUND = 0.6
@@ -66,9 +67,9 @@ def fit_spotter(rows: Dataset, recipe: Recipe, progress: Progress, on_held: OnHe
     # A short pause between words may hold one that was not found.
     others = np.flatnonzero(runs.among(is_background) & (runs.alone | (runs.lengths > LONGEST_CLIP * mel.rate)))
     samples = int(runs.lengths[others].sum())
-    if samples < _LEAST_BACKGROUND_SECONDS * mel.rate or not (
-        takes := find_takes(recordings, ~is_background, mel, rng)
-    ):
+    if samples < _SECONDS_FOR_A_WORD * mel.rate * (~is_background).sum():
+        return None
+    if not (takes := find_takes(recordings, ~is_background, mel, rng)):
         return None
     words = [Word(code, np.median(takes.lengths[takes.classes == code])) for code in np.unique(takes.classes).tolist()]
     if not (window := _window(rows, words, mel)):
@@ -165,7 +166,7 @@ def _with_trigger(
     is_word, window = ~schema.marked(schema.events.background), cast(Windowing, schema.window)
     if not asked:
         readouts = readouts.lowered(np.zeros(len(is_word)))
-        rule = fit_trigger(readouts.played([*streams.background, *streams.noisy]), schema)
+        rule = fit_trigger(readouts.played([*streams.background, *streams.noisy]), schema, smoothed=False)
         return replace(schema, events=rule), readouts
     takes, nodes = best_windows(streams.noisy)
     hold_off = max(1, round(_HOLD_OFF_SECONDS * window.rate / window.stride))
