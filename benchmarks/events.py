@@ -1,13 +1,12 @@
-"""Events from the command line: python -m benchmarks.events postures|nano|skab|cost DATA [--vote-with CHECKOUT]
+"""Events from the command line: python -m benchmarks.events postures|nano|skab|cost DATA
 
 DATA is the folder that holds postures-train.csv.gz, or the folder nano or skab; cost takes nano.
 Events are scored here from what
 `predict` writes, apart from `evaluate`. Beside them stands a plain vote: an event wherever two of three answers in a
-row agree on another class than before. --vote-with takes those answers from a checkout of another version.
+row agree on another class than before.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -52,16 +51,9 @@ for sys.argv[1:] in json.load(sys.stdin):
 """
 
 
-def run(commands: list[list[object]], checkout: Path | None = None) -> None:
-    paths = (
-        {"PYTHONPATH": os.pathsep.join(str(checkout / part) for part in (".", "exporters", "runtime"))}
-        if checkout
-        else {}
-    )
+def run(commands: list[list[object]]) -> None:
     text = pd.Series([list(map(str, command)) for command in commands]).to_json(orient="values")
-    done = subprocess.run(
-        [sys.executable, "-P", "-c", _PROGRAM], input=text, text=True, env=os.environ | paths, capture_output=True
-    )
+    done = subprocess.run([sys.executable, "-P", "-c", _PROGRAM], input=text, text=True, capture_output=True)
     if done.returncode:
         raise SystemExit(done.stderr)
 
@@ -78,29 +70,25 @@ def voted(answers: pd.DataFrame, background: tuple[str, ...], length: int) -> pd
 
 
 def both_ways(
-    folder: Path, jobs: list[tuple[list[object], Path]], background: tuple[str, ...], length: int, checkout: Path | None
+    folder: Path, jobs: list[tuple[list[object], Path]], background: tuple[str, ...], length: int
 ) -> dict[str, list[pd.DataFrame]]:
     """The events of each job, which is the arguments of `train` and a file to predict: the model's, and the vote's."""
     named = [word for label in background if label != "normal" for word in ("--background", label)]
-    ours, others = list[list[object]](), list[list[object]]()
+    commands = list[list[object]]()
     for i, (training, test) in enumerate(jobs):
-        model, other = folder / f"{i}.elm", folder / f"{i}{'.other' if checkout else ''}.elm"
-        ours += [
-            ["train", *training, *named, "-o", model],
+        commands += [
+            ["train", *training, *named, "-o", model := folder / f"{i}.elm"],
             ["predict", model, test, "--events", "-o", folder / f"{i}.csv"],
+            ["predict", model, test, "-o", folder / f"{i}.answers.csv"],
         ]
-        if checkout:
-            others.append(["train", *training, "-o", other])
-        others.append(["predict", other, test, "-o", folder / f"{i}.answers.csv"])
-    run(ours)
-    run(others, checkout)
+    run(commands)
     return {
         "events": [pd.read_csv(folder / f"{i}.csv") for i in range(len(jobs))],
         "2-of-3 vote": [voted(pd.read_csv(folder / f"{i}.answers.csv"), background, length) for i in range(len(jobs))],
     }
 
 
-def postures(data: Path, folder: Path, checkout: Path | None) -> None:
+def postures(data: Path, folder: Path) -> None:
     test = data / "postures-test.csv.gz"
     options = [
         "--target",
@@ -114,9 +102,7 @@ def postures(data: Path, folder: Path, checkout: Path | None) -> None:
         "--group",
         "subject",
     ]
-    found = both_ways(
-        folder, [([data / "postures-train.csv.gz", *options], test)], _ACTIVITIES, _POSTURES_WINDOW, checkout
-    )
+    found = both_ways(folder, [([data / "postures-train.csv.gz", *options], test)], _ACTIVITIES, _POSTURES_WINDOW)
     labels = pd.read_csv(test).activity.fillna("")
     runs = labels.reset_index().groupby(labels.ne(labels.shift()).cumsum())
     truth = [(rows.activity.iloc[0], rows["index"].min() + 1, rows["index"].max() + 1) for _, rows in runs]
@@ -143,7 +129,7 @@ def idle_rows(count: int, level: np.ndarray, rng: np.random.Generator) -> np.nda
     return np.r_[level, 0, 0, 0] + wander + rng.normal(0, [0.01] * 3 + [2] * 3, (count, 6))
 
 
-def nano(data: Path, folder: Path, checkout: Path | None, seed: int = 0) -> None:
+def nano(data: Path, folder: Path, seed: int = 0) -> None:
     rng, learned, tested, columns = np.random.default_rng(seed), [], [], []
     for path in sorted(data.glob("*.csv")):
         rows = pd.read_csv(path)
@@ -174,7 +160,7 @@ def nano(data: Path, folder: Path, checkout: Path | None, seed: int = 0) -> None
         ("takes alone", learned, ()),
     ):
         job = [write(takes, "train.csv"), *options], folder / "stream.csv"
-        for way, (events,) in both_ways(folder, [job], background, _TAKE_ROWS, checkout).items():
+        for way, (events,) in both_ways(folder, [job], background, _TAKE_ROWS).items():
             owners = np.searchsorted(starts, events.end, "right") - 1
             in_time = events.end.to_numpy() < starts[owners] + 2 * _TAKE_ROWS
             right = sum(
@@ -185,7 +171,7 @@ def nano(data: Path, folder: Path, checkout: Path | None, seed: int = 0) -> None
     print_table(("nano, trained on", "by", "one event, and the right one", "%", "events in all"), table)
 
 
-def skab(data: Path, folder: Path, checkout: Path | None) -> None:
+def skab(data: Path, folder: Path) -> None:
     healthy = next(data.glob("anomaly-free/*.gz"))
     jobs, faults, columns = [], [], pd.read_csv(healthy, sep=";").columns
     for i, path in enumerate([healthy, *sorted({*data.glob("*/*.gz")} - {healthy})]):
@@ -196,7 +182,7 @@ def skab(data: Path, folder: Path, checkout: Path | None) -> None:
         jobs.append(([folder / f"train{i}.csv", "--task", "anomaly"], folder / f"test{i}.csv"))
         faults.append(log.anomaly[cut:].to_numpy() > 0 if i else np.zeros(len(log) - cut, bool))
     table = []
-    for way, found in both_ways(folder, jobs, ("normal",), 1, checkout).items():
+    for way, found in both_ways(folder, jobs, ("normal",), 1).items():
         during = [faulty[events.end.to_numpy(int) - 1] for events, faulty in zip(found, faults, strict=True)]
         caught, runs = sum(alarms.any() for alarms in during[1:]), len(jobs) - 1
         table.append(
@@ -214,7 +200,7 @@ def skab(data: Path, folder: Path, checkout: Path | None) -> None:
     )
 
 
-def cost(data: Path, folder: Path, checkout: Path | None) -> None:
+def cost(data: Path, folder: Path) -> None:
     """On an emulated Cortex-M4F, for nano's takes alone, so that the test for stillness counts too."""
     takes = [str(path) for path in sorted(data.glob("*.csv"))]
     windows = pd.read_csv(takes[0]).to_numpy(np.float32).reshape(-1, _TAKE_ROWS, 6).transpose(0, 2, 1)[:8]
@@ -243,12 +229,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=["postures", "nano", "skab", "cost"])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--vote-with", type=Path, metavar="CHECKOUT")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        {"postures": postures, "nano": nano, "skab": skab, "cost": cost}[args.name](
-            args.data, Path(folder), args.vote_with
-        )
+        {"postures": postures, "nano": nano, "skab": skab, "cost": cost}[args.name](args.data, Path(folder))
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def choose_frugally(search: Search, pools: Sequence[Pool]) -> Ensemble:
     trust = {pool: pool.trust / search.independent for pool in grown}
     for pool in grown:
         if best[pool] in tied:
-            trust[pool] = max(trust[pool], priors.TIED_TRUST / search.independent, pool.hedge)
+            trust[pool] = max(trust[pool], priors.TIED_TRUST / search.independent)
     grown = {pool: sizes for pool, sizes in grown.items() if trust[pool] or best[pool] in helpful}
     source = {candidate: pool for pool, sizes in grown.items() for candidate in sizes}
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from elmedge.dataset import Examples
-from elmedge.search import priors
 from elmedge.search.candidates import Candidate, Setting
 from elmedge.solvers.held_out import RANKING_RIDGE, Sharing, eliminate, energy, ridge_solutions, strongest_units
 from elmedge.solvers.sums import Sums, sums_of
@@ -25,7 +24,6 @@ _RIDGES = 10 ** np.arange(-5, -1.9, 0.5)
 _SHRINKING, _QUICK_SHRINKING = 0.55, 0.42
 """Each size is this share of the one before. The second is for single nodes, which cost little, with no budget."""
 _SHARING_GAINS = (1.2, 1.45, 1.8, 2.2)
-_ALL_BUT_PERFECT = 0.1
 _TEMPERATURE = 0.15
 _RANKING_ROWS = 1_000
 
@@ -54,11 +52,9 @@ class Pool:
     """How many held-out cases it takes to outweigh the belief that this kind of member is needed."""
     most: int | None = None
     """The units in its largest member, if not all."""
-    hedge: float = 0.0
-    """The least trust that it earns by tying with the best, as a share of that in all the held-out cases."""
     sharing: Sharing | None = None
     growth: float = 0.0
-    """The least trust that a large member beats a small one, in the unit of `hedge`. Below 0, the reverse."""
+    """The least trust that a large member beats a small one, as a share of that in all cases. Below 0, the reverse."""
 
     @property
     def units(self) -> int:
@@ -115,7 +111,7 @@ class Search:
             scale = final.energy()
             ridges = [given] if given else list(shares * scale)
             outputs = np.hstack([part.held_outputs(ridges, scale)[:-1] for part in parts])
-            best, judged = self._best(outputs, self._slack)
+            best, judged = self._best(outputs)
             # The best ridge moves little from one size to the next, so only its neighbours are tried.
             shares = _RIDGES[np.abs(np.log10(_RIDGES / shares[best])) < 0.6]
             member = Member(final.take(final.units), Linear.of(final.solve([ridges[best]], scale)[0]))
@@ -151,14 +147,7 @@ class Search:
             sizes.append(size)
         return sizes
 
-    @property
-    def _slack(self) -> float:
-        """The log-loss that a heavier ridge may cost. It holds better on recordings made under other conditions."""
-        rows = self.setting.rows
-        has_recordings = rows.groups is not None and rows.schema.task == "classification"
-        return priors.RECORDINGS_SLACK / self.independent if has_recordings else 0.0
-
-    def _best(self, outputs: Floats, slack: float = 0.0) -> tuple[int, HeldOutputs]:
+    def _best(self, outputs: Floats) -> tuple[int, HeldOutputs]:
         """Which of the outputs [ridges, n, k] to keep, for rising ridges."""
         judged, temperature = [], _TEMPERATURE
         for at_ridge in outputs:
@@ -168,8 +157,6 @@ class Search:
         # With few recordings the least loss is often owed to an odd one, so the middle of the good range is safer.
         good = np.flatnonzero(losses <= losses.min() + abs(losses.min()) / self.independent)
         best = int(good[(len(good) - 1) // 2])
-        if slack and losses.min() < _ALL_BUT_PERFECT:  # Such folds cannot show what a heavier ridge is worth.
-            best = max(best, int(np.flatnonzero(losses <= losses.min() + slack)[-1]))
         return best, judged[best]
 
 

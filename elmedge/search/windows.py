@@ -49,7 +49,7 @@ def choose_for_windows(setting: Setting) -> Ensemble:
     setting.progress("drawing filters", 0.0)
     pools = [
         _best_filters(search, floor, aligned),
-        *(_on_summary(search, *named, aligned) for named in summaries.items()),
+        *(_on_summary(search, *named) for named in summaries.items()),
     ]
     if setting.rows.schema.task == "regression":
         direct = draw_on_latest(windows)
@@ -89,23 +89,16 @@ def _filters(search: Search, floor: float, aligned: bool, step: int) -> Pool:
         most, trust = _UPDATABLE_FILTERS, max(trust, search.independent)
     if recipe.max_size:
         most = min(most, max(1, recipe.max_size // _BYTES_FOR_A_FILTER))
-    hidden, hedge = layer(windows).reshape(len(windows), _FILTERS, -1), _hedge(search, priors.BROAD_HEDGE)
+    hidden = layer(windows).reshape(len(windows), _FILTERS, -1)
     # Reading a mix takes about as long as `step` filters. Only where time is short is it worth weaker filters.
     reading = step if recipe.max_instructions else 0.3
     sharing = Sharing(shared_reads(layer, windows.shape[1], windows.shape[2] // step), reading)
-    return Pool("filters", [Draw(layer.take, hidden)], _FEWEST_FILTERS, trust, most, hedge, sharing, growth)
+    return Pool("filters", [Draw(layer.take, hidden)], _FEWEST_FILTERS, trust, most, sharing, growth)
 
 
-def _on_summary(search: Search, name: str, summary: Spectrum | Intervals, aligned: bool) -> Pool:
+def _on_summary(search: Search, name: str, summary: Spectrum | Intervals) -> Pool:
     statistics = summary(search.setting.examples.inputs)
     layer = draw_on_summary(summary, statistics, int(np.clip(len(statistics) // 3, *_SUMMARY_NODES)), search.rng)
-    narrow = summary in (_LEVELS, _TRENDS)
-    usual = _SUMMARY_NODES[0] if narrow else _USUAL_SUMMARY_NODES
+    usual = _SUMMARY_NODES[0] if summary in (_LEVELS, _TRENDS) else _USUAL_SUMMARY_NODES
     most = None if search.setting.budget.limited else usual
-    hedge = _hedge(search, priors.NARROW_HEDGE if narrow else priors.BROAD_HEDGE)
-    hidden, growth = layer.nodes(statistics)[..., None], 0.0 if aligned else priors.SLIDING_GROWTH
-    return Pool(name, [Draw(layer.take, hidden)], _FEWEST_SUMMARY_NODES, most=most, hedge=hedge, growth=growth)
-
-
-def _hedge(search: Search, hedge: float) -> float:
-    return 0.0 if search.setting.rows.groups is None else hedge
+    return Pool(name, [Draw(layer.take, layer.nodes(statistics)[..., None])], _FEWEST_SUMMARY_NODES, most=most)

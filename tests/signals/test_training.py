@@ -65,7 +65,7 @@ def test_an_estimator_is_saved_loaded_and_cloned(fitted, tmp_path):
     np.testing.assert_array_equal(
         clone(fitted).fit(*gestures(60)).predict_proba(windows), loaded.predict_proba(windows)
     )
-    with pytest.raises(ValueError, match=r"\[cases, 2, 24\]"):
+    with pytest.raises(ValueError, match=r"2 channels .* by 24 samples"):
         loaded.predict(windows[:, :, 1:])
     with pytest.raises(ValueError, match="from 8 to 8,192"):
         clone(fitted).fit(windows[:, :, :5], labels)
