@@ -82,8 +82,6 @@ def splits(folder):
 
 
 def accuracy(args):
-    from benchmarks.ds_cnn import DsCnn
-
     lines, fused = [], []
     for name in args.sets:
         ours, peers, by_fusion = [], [], []
@@ -98,6 +96,8 @@ def accuracy(args):
                     name, test.name, seed, np.round(ours[-1], 1), [len(m.layer) for m in model.members], file=sys.stderr
                 )
             for seed in range(args.peer_seeds):
+                from benchmarks.ds_cnn import DsCnn
+
                 peer, seconds = timed(DsCnn(mel_of(rows.schema), seed).fit, rows.features, rows.targets)
                 peers.append([*clips.accuracies(peer), reading + seconds])
                 print(name, test.name, "DS-CNN", np.round(peers[-1], 1), file=sys.stderr)

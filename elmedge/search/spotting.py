@@ -17,7 +17,8 @@ from elmedge_runtime.model.mel import TILE, Mel
 from elmedge_runtime.model.ordered import CEPSTRA, TAPS, OrderedParts, patches_at, path_scores, place_values
 
 # These were set on held-out training speakers, against other talk than the test's. See docs/method.md.
-USUAL_UNITS, _AXES = 360, 48
+_AXES, _USUAL_WEIGHTS = 48, 21_600
+"""The second is of all units together, for one word. It takes about 3 million instructions a second, frames and all."""
 _FRAMES_FOR_A_PART, _PARTS = 2.8, (4, 20)
 _MARGIN = 0.1
 """As a share of the word: how far the parts reach past each end of it."""
@@ -52,6 +53,11 @@ class Word(NamedTuple):
         usual = (self.parts[1] - self.parts[0]) * self.length / 2
         gap = [max(1, round(_GAP_RANGE[0] * usual)), int(np.ceil(_GAP_RANGE[1] * usual))]
         return np.array([[0, 0], *[gap] * (len(self.parts) - 1)])
+
+
+def usual_units(words: Sequence[Word]) -> int:
+    parts = max(len(word.parts) for word in words)
+    return _USUAL_WEIGHTS // (_AXES + max(3 * TILE, parts + -parts % TILE))
 
 
 def blank_layer(words: Sequence[Word], units: int, mel: Mel) -> OrderedParts:

@@ -23,7 +23,7 @@ from elmedge.examples.splitting import LONGEST_CLIP
 from elmedge.examples.words import Takes, find_takes
 from elmedge.recipe import Progress, Recipe
 from elmedge.search.budget import Budget, with_room_for
-from elmedge.search.spotting import USUAL_UNITS, Lessons, Word, blank_layer, fit_layer
+from elmedge.search.spotting import Lessons, Word, blank_layer, fit_layer, usual_units
 from elmedge.training.channels import window_front
 from elmedge.training.hearing import Heard, Hearing, Readouts, best_windows
 from elmedge.validation.dealing import deal_windows
@@ -144,7 +144,7 @@ def _sizes(outline: Model, words: Sequence[Word], mel: Mel, recipe: Recipe) -> t
     def member(tiles: int) -> Member:
         return Member(blank_layer(words, TILE * tiles, mel), readout)
 
-    largest = member(budget.most_nodes(lambda tiles: [member(tiles)], 1, USUAL_UNITS // TILE))
+    largest = member(budget.most_nodes(lambda tiles: [member(tiles)], 1, usual_units(words) // TILE))
     count = budget.most_nodes(lambda count: [largest] * count, 1, _MOST_MEMBERS) if recipe.max_instructions else 1
     return budget, [cast(OrderedParts, largest.layer)] * count
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from elmedge.search import spotting
-from elmedge.training import spotter
 from tests.c.cases import STRICT
 from tests.cli.running import run
 from tests.sound.sounds import WAKE, said_again, talk, write
@@ -52,7 +51,7 @@ def record(folder, people, seconds, rng):
 
 def test_python_the_pipe_and_the_firmware_hear_each_wake_word_once(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(spotter, "USUAL_UNITS", 96)
+    monkeypatch.setattr(spotting, "_USUAL_WEIGHTS", 5_760)
     monkeypatch.setattr(spotting, "_COPIES", 600)
     rng = np.random.default_rng(0)
     record("clips", 3, 115, rng)
