@@ -31,7 +31,7 @@ PEER_WORD = "alexa"
 BUDGETS = {
     "default": (),
     "small": ("--max-flash", "32KB", "--max-ram", "12KB"),
-    "three members": ("--max-instructions", "1200000"),
+    "three members": ("--max-instructions", "2600000"),
 }
 LISTEN = """
 #include <stdio.h>

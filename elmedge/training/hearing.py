@@ -105,7 +105,7 @@ class Readouts(NamedTuple):
             solution = np.zeros((nodes.shape[2] + 1, len(background)))
             solution[:, fit.classes_[-len(fit.coef_) :]] = np.vstack([fit.coef_.T, fit.intercept_])
             solution[:, background] = solution[:, [background.argmax()]]
-            solution[-1, background] -= np.log(background.sum()) + 0.01 * np.arange(background.sum())  # with no tie
+            solution[-1, background] -= np.log(background.sum())
             members.append(Linear.of(solution))
         held = Examples(nodes[0], objective.encode(classes), 1 / np.bincount(classes)[classes])
         judged = [HeldOutputs(member(of_member), 0.0) for member, of_member in zip(members, nodes, strict=True)]

@@ -104,6 +104,8 @@ def fit_spotter(rows: Dataset, recipe: Recipe, progress: Progress, on_held: OnHe
 
         heard, nodes = best_windows([*streams.quiet, *streams.noisy])
         readouts = Readouts.fitted(nodes, takes.classes[heard], streams.background, is_background, recipe)
+        commonest = np.bincount(runs.codes[others], runs.lengths[others]).argmax()
+        readouts = readouts.lowered(0.01 * (is_background & (np.arange(len(is_background)) != commonest)))
         heard, nodes = best_windows(streams.quiet)
         if np.mean((outputs := readouts.outputs(nodes)).argmax(axis=1) == takes.classes[heard]) < _LEAST_FOUND:
             return None
