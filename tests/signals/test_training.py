@@ -50,11 +50,12 @@ def test_choosing_filters_does_not_flatter_the_validation_score():
     assert noise.model_.training["validation"]["score"] < 0.68
 
 
-def test_members_that_tie_on_recordings_share_the_density():
+def test_members_that_tie_on_recordings_keep_their_prior_share_of_the_density():
+    """Ten groups are ten cases. Filters are trusted as 30 more, and each of up to four others that tie as 2."""
     fitted = elmedge.ELMWindowClassifier().fit(*gestures(60), groups=np.arange(60) // 6)
     assert fitted.model_.training["validation"]["score"] == 1
     assert len(fitted.densities_) >= 3
-    assert fitted.densities_.max() < 0.7 * fitted.densities_.sum()
+    assert fitted.densities_.min() >= 2 / (10 + 30 + 4 * 2) * fitted.densities_.sum()
 
 
 def test_an_estimator_is_saved_loaded_and_cloned(fitted, tmp_path):
