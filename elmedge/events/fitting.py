@@ -84,10 +84,15 @@ def fit_alarms(stretches: Sequence[Floats], schema: Schema) -> Events:
     return Events(smoothing=smoothing, threshold=threshold, hold_off=round(2 * smoothing))
 
 
+def trigger_levels(probabilities: Floats, smoothing: float) -> Floats:
+    """The levels [n, ...] that a trigger has after each answer, for probabilities of that shape."""
+    return np.asarray(lfilter([1 / smoothing], [1, 1 / smoothing - 1], probabilities, axis=0))
+
+
 def alarm_peak(scores: Floats, schema: Schema, smoothing: float) -> float:
     """The highest level that a detector's scores [n] give its trigger, which alarms if that reaches its threshold."""
     shares = event_probabilities(schema, scores[:, None])[:, 1]
-    return float(lfilter([1 / smoothing], [1, 1 / smoothing - 1], shares).max())
+    return float(trigger_levels(shares, smoothing).max())
 
 
 def _best(rules: Array, scores: Floats) -> Events:

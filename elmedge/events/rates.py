@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
-from scipy.signal import lfilter
 from scipy.special import expit, logit
 
 from elmedge.applicability import Spelling, spell
+from elmedge.events.fitting import trigger_levels
 from elmedge.events.scoring import Played
 from elmedge_runtime.errors import DataError
 from elmedge_runtime.model.schema import Schema
@@ -45,7 +45,7 @@ def threshold_for_rate(played: Played, schema: Schema, per_hour: float) -> float
     first, last = (played.runs.at((played.ends - rows).clip(0)) for rows in (2 * schema.window.length, 0))
     is_background = others[first] == others[last + 1]  # The window, and the one before it.
     given = played.outputs[:, is_event] * (is_background & ~played.ignored)[:, None]
-    levels = lfilter([1 / rule.smoothing], [1, 1 / rule.smoothing - 1], given, axis=0).max(axis=1)
+    levels = trigger_levels(given, rule.smoothing).max(axis=1)
     apart = max(rule.hold_off, schema.window.length // schema.window.stride // 2)
     peaks = np.flatnonzero(levels == maximum_filter1d(levels, 2 * apart + 1))
     peaks = -np.sort(-logit(levels[peaks[np.diff(peaks, prepend=-apart - 1) > apart]].clip(1e-12, _SUREST)))

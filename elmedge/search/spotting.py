@@ -140,7 +140,7 @@ class _Learner:
 
     def __init__(self, word: Word, lessons: Lessons, learned: Bools, share: float) -> None:
         own, self._share = learned & (lessons.classes == word.code), share
-        self._word, self._copies, self._wrong = word, lessons.right[own], lessons.wrong[own]
+        self._copies, self._wrong = lessons.right[own], lessons.wrong[own]
         self._kinds, self._rivals = np.flatnonzero(own) % WRONG_KINDS, lessons.right[learned & ~own]
         self._offsets = np.abs(lessons.progress[own] - word.parts[:, None, None])  # [parts, copies, places]
         first_places = self._copies.shape[1] * np.arange(len(self._copies))

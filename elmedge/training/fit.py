@@ -64,7 +64,7 @@ _GROWING_ROWS, _GROWING_CELLS = 50_000, 50_000_000
 
 def fit_model(data: Dataset, recipe: Recipe, progress: Progress = no_progress, on_held: OnHeld | None = None) -> Model:
     """Raises DataError if the rows, or the recipe for these rows, cannot give a model."""
-    if mel_of(data.schema) and (spotter := fit_spotter(data, recipe, progress, on_held)):
+    if (mel := mel_of(data.schema)) and (spotter := fit_spotter(data, mel, recipe, progress, on_held)):
         return spotter
     rows, stream = merge_repeats(usable_rows(data)), None
     most = min(_GROWING_ROWS, _GROWING_CELLS // (rows.schema.n_outputs + rows.schema.width))
@@ -85,7 +85,7 @@ def fit_stream(
     """
     if math.inf == recipe.C:
         raise DataError("The pseudo-inverse needs every row in memory, and this input is streamed. Give a finite C.")
-    if mel_of(sample.schema) and (spotter := fit_spotter(sample, recipe, progress, on_held)):
+    if (mel := mel_of(sample.schema)) and (spotter := fit_spotter(sample, mel, recipe, progress, on_held)):
         return spotter
     given = _Given(sample, stream.n_rows, weighted)
     if events_are_rare(sample) and not weighted:

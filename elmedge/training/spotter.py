@@ -57,13 +57,12 @@ class _Streams(NamedTuple):
     background: list[Heard]
 
 
-def fit_spotter(rows: Dataset, recipe: Recipe, progress: Progress, on_held: OnHeld | None) -> Model | None:
+def fit_spotter(rows: Dataset, mel: Mel, recipe: Recipe, progress: Progress, on_held: OnHeld | None) -> Model | None:
     """For sound. None unless its events are short, as words are, among minutes of background, and the recipe allows."""
     schema, recordings, rng = rows.schema, rows.recordings, np.random.default_rng(recipe.seed)
     if recordings is None or not schema.events.background or recipe.needs_general_members:
         return None
-    front = cast(Sound, window_front(rows))
-    mel, runs, is_background = front.mel, recordings.runs, schema.marked(schema.events.background)
+    runs, is_background = recordings.runs, schema.marked(schema.events.background)
     # A short pause between words may hold one that was not found.
     others = np.flatnonzero(runs.among(is_background) & (runs.alone | (runs.lengths > LONGEST_CLIP * mel.rate)))
     samples = int(runs.lengths[others].sum())
@@ -78,7 +77,7 @@ def fit_spotter(rows: Dataset, recipe: Recipe, progress: Progress, on_held: OnHe
         asked_rate(recipe.false_per_hour, samples, mel.rate, recipe.spelling),
         replace(schema, window=window),
     )
-    outline = Model(schema, Sound.of(front.channels[0], window), (), Fusion(), Classes())
+    outline = Model(schema, Sound.of(window_front(rows).channels[0], window), (), Fusion(), Classes())
     budget, blanks = _sizes(outline, words, mel, recipe)
     held_rows = _rows_of(takes, recordings, schema)
     parts = deal_windows(takes.classes, np.asarray(held_rows.groups), np.asarray(held_rows.ends), 0, _FOLDS, rng)
@@ -167,7 +166,6 @@ def _with_trigger(
     """For a rate, the words' logits are moved so that the threshold is about a half, where a window's label changes."""
     is_word, window = ~schema.marked(schema.events.background), cast(Windowing, schema.window)
     if not asked:
-        readouts = readouts.lowered(np.zeros(len(is_word)))
         rule = fit_trigger(readouts.played([*streams.background, *streams.noisy]), schema, smoothed=False)
         return replace(schema, events=rule), readouts
     takes, nodes = best_windows(streams.noisy)
